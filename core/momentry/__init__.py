@@ -1,0 +1,1 @@
+"""Count the moments that determine a family, and fit it from samples."""

@@ -1,0 +1,1 @@
+"""Polynomials, series, Gröbner bases and continuation."""

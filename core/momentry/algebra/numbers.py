@@ -1,0 +1,31 @@
+"""The one door between users' numbers and exact rationals."""
+
+import numbers
+from decimal import Decimal
+from fractions import Fraction
+
+import sympy
+from flint import fmpq, fmpz
+
+
+def rational(value: object) -> fmpq:
+    """Read a number exactly; a float is the decimal that was typed, not its binary neighbour.
+
+    Raises `ValueError` for anything but a finite rational number.
+
+    >>> rational(0.1), rational(sympy.Rational(2, 6))
+    (1/10, 1/3)
+    """
+    if isinstance(value, fmpq | fmpz):
+        return fmpq(value)
+    if isinstance(value, numbers.Rational):
+        return fmpq(int(value.numerator), int(value.denominator))
+    if isinstance(value, sympy.Float):
+        value = float(value)
+    if isinstance(value, numbers.Real | Decimal) and Decimal(str(value)).is_finite():
+        return rational(Fraction(str(value)))
+    raise ValueError(f"{value!r} is not a finite rational number")
+
+
+def sympy_number(value: fmpq | fmpz) -> sympy.Rational:
+    return sympy.Rational(int(value.numerator), int(value.denominator))

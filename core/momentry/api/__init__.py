@@ -1,0 +1,1 @@
+"""The public functions: each resolves its arguments, then calls the engine."""

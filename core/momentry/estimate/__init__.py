@@ -1,0 +1,1 @@
+"""From moments and samples to parameters."""

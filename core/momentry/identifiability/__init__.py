@@ -1,0 +1,1 @@
+"""How many moments determine a member, and what proves it."""

@@ -1,0 +1,1 @@
+"""Families, their domains and their moments."""

@@ -1,0 +1,1 @@
+"""Exact reasoning over the real numbers."""

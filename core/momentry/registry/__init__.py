@@ -1,0 +1,1 @@
+"""Plugins, and the specification strings that name them."""

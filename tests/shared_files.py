@@ -1,0 +1,29 @@
+"""Reference data that live beside the checkout, not in it."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def shared_path(name):
+    """The path of a reference file; the test is skipped where it is absent."""
+    path = SHARED / name
+    if not path.exists():
+        pytest.skip(f"the reference file ../shared/{name} is absent")
+    return path
+
+
+def shared_cases(name, keep=lambda case: True):
+    """The entries of a JSON list, for `parametrize`; one skipped case where it is absent."""
+    path = SHARED / name
+    if not path.exists():
+        skip = pytest.mark.skip(reason=f"the reference file ../shared/{name} is absent")
+        return [pytest.param(None, marks=skip)]
+    return [
+        pytest.param(case, id=" ".join(filter(None, [case.get("data"), case["family"]])))
+        for case in json.loads(path.read_text())
+        if keep(case)
+    ]
