@@ -1,1 +1,65 @@
-"""The built-in families."""
+"""The built-in families and forms. They load as any other plugin does."""
+
+from collections.abc import Callable
+
+import momentry as mt
+from momentry_families.affine import affine
+from momentry_families.binomial import bernoulli, binomial
+from momentry_families.convolution import convolution
+from momentry_families.gamma import chi_squared, exponential, gamma
+from momentry_families.gaussian import gaussian
+from momentry_families.inverse_gaussian import inverse_gaussian
+from momentry_families.laplace import laplace
+from momentry_families.mixture import mixture
+from momentry_families.negative_binomial import geometric, negative_binomial
+from momentry_families.point import point
+from momentry_families.poisson import poisson
+from momentry_families.product import product
+from momentry_families.uniform import uniform
+
+__all__ = [
+    "affine",
+    "bernoulli",
+    "binomial",
+    "chi_squared",
+    "convolution",
+    "exponential",
+    "gamma",
+    "gaussian",
+    "geometric",
+    "inverse_gaussian",
+    "laplace",
+    "mixture",
+    "negative_binomial",
+    "point",
+    "poisson",
+    "product",
+    "uniform",
+]
+
+
+@mt.hookimpl
+def momentry_families() -> list[mt.Family]:
+    continuous = [chi_squared, exponential, gamma, gaussian, inverse_gaussian, laplace, uniform]
+    return [*continuous, bernoulli, binomial, geometric, negative_binomial, point, poisson]
+
+
+@mt.hookimpl
+def momentry_forms() -> list[Callable[..., mt.Family]]:
+    return [affine, convolution, mixture, product]
+
+
+@mt.hookimpl
+def momentry_refusals() -> dict[str, str]:
+    reasons = {
+        "weibull": "its moment of order n is scaleⁿ·Γ(1 + n/shape). Try gamma",
+        "pareto": "its moment of order n is scaleⁿ·a/(a − n), and infinite from order a",
+        "cauchy": "it has no finite moment",
+        "t student_t students_t": "its moments are infinite from order df. Try laplace",
+        "beta": "its mean is a/(a + b)",
+        "lognormal log_normal lognorm": (
+            "its moments are exponential in its parameters, and do not determine it. "
+            "Fit gaussian to the logarithms"
+        ),
+    }
+    return {name: reason for names, reason in reasons.items() for name in names.split()}

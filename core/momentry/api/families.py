@@ -1,0 +1,50 @@
+"""Families by name."""
+
+from functools import lru_cache
+
+from momentry.errors import FamilyError
+from momentry.model.distribution import Distribution, member
+from momentry.model.family import Family, Values
+from momentry.registry.discovery import registry
+from momentry.registry.specification import parse
+
+
+def families() -> list[str]:
+    """The names of the registered families, sorted."""
+    entries = registry().entries
+    return sorted(name for name, entry in entries.items() if isinstance(entry.value, Family))
+
+
+def family(spec: str | Family) -> Family:
+    """The family that a specification builds.
+
+    >>> family("mixture(gaussian, k=2)").parameters
+    (weight_1, mean_1, variance_1, mean_2, variance_2)
+    """
+    if isinstance(spec, Family):
+        return spec
+    if not isinstance(spec, str):
+        raise FamilyError(f"expected a family or its specification, got {type(spec).__name__}")
+    return _first_equal(parse(spec, registry().lookup))
+
+
+@lru_cache(maxsize=128)
+def _first_equal(built: Family) -> Family:
+    """Equal families become one object, which keeps the polynomials derived so far."""
+    return built
+
+
+def register(new: Family) -> Family:
+    """Make a family known by its name in this process, as a plugin would."""
+    registry().register(new)
+    return new
+
+
+def distribution(spec: str | Family, params: Values | None = None) -> Distribution:
+    """One member of a family.
+
+    >>> round(float(distribution("poisson", {"rate": 2}).cdf(1)), 4)
+    0.406
+    """
+    chosen = family(spec)
+    return Distribution(chosen, member(chosen, params or {}))

@@ -1,0 +1,27 @@
+"""Sizes past which input is refused at once. docs/limits.md lists them."""
+
+import numbers
+
+from momentry.errors import FamilyError
+
+SPECIFICATION_LENGTH = 10_000
+NESTING = 20
+DIGITS = 300
+PARTS = 1_000
+COMPONENTS = 100
+DIMENSION = 1_000
+ORDER = 200
+MOMENTS = 25_000
+SAMPLE_VALUES = 1_000_000_000
+RESAMPLES = 100_000
+
+
+def whole_number(
+    what: str, value: object, low: int, high: int, error: type[Exception] = FamilyError
+) -> int:
+    """``value`` as an int, if it is a whole number from ``low`` to ``high``."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < low:
+        raise error(f"{what} must be a whole number, {low} or more, got {value}")
+    if int(value) > high:
+        raise error(f"{what} is {value}, past the limit of {high:,}")
+    return int(value)

@@ -1,0 +1,106 @@
+"""One member of a family."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from momentry import limits
+from momentry.algebra.compiled import Array
+from momentry.errors import DataError, FamilyError
+from momentry.model.family import Family, Values
+
+
+def log_sum_exp(terms: Array) -> Array:
+    """log Σ exp along the first axis."""
+    top = np.max(terms, axis=0)
+    top = np.where(np.isfinite(top), top, 0.0)
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.asarray(top + np.log(np.exp(terms - top).sum(axis=0)))
+
+
+def on_common_measure(family: Family, terms: Array) -> Array:
+    """Components' log densities, with none left for a density where another puts an atom."""
+    atomic = np.array([not c.part.family.support[0].has_density for c in family.components])
+    if family.dim == 1 and atomic.any() and not atomic.all():
+        on_atom = np.isfinite(terms[atomic]).any(axis=0)
+        terms[~atomic] = np.where(on_atom, -np.inf, terms[~atomic])
+    return terms
+
+
+def component_logpdfs(family: Family, x: Array, values: Values) -> Array:
+    """log(weight · density) of each component, along a first axis."""
+    with np.errstate(divide="ignore"):
+        terms = [
+            np.log(np.maximum(c.weight(values), 0)) + c.part.family.logpdf(x, c.part.values(values))
+            for c in family.components
+        ]
+    return on_common_measure(family, np.stack(np.broadcast_arrays(*terms)))
+
+
+def plain(values: Values) -> dict[str, Any]:
+    """Values with Python floats in place of arrays of no dimensions."""
+    return {name: value if np.ndim(value) else float(value) for name, value in values.items()}
+
+
+def member(family: Family, given: Values) -> dict[str, Any]:
+    """Check one member's values, and fill in the weights that take the rest."""
+    values = {str(name): value for name, value in given.items()}
+    for name in values:
+        family.require(name)
+    if missing := [name for name in family.domains if name not in values]:
+        raise FamilyError(f"{family}: give a value for {', '.join(missing)}")
+    for name, domain in family.domains.items():
+        try:
+            value = np.asarray(values[name], dtype=float)
+        except (TypeError, ValueError):
+            value = np.array(np.nan)
+        if value.shape != domain.shape or not domain.contains(value):
+            raise FamilyError(f"{family}: {name} must be {domain}, got {values[name]}")
+        values[name] = value
+    full = plain(family.unpack(family.pack(values)))
+    for simplex in family.simplexes:
+        rest = full[simplex.rest]
+        if rest < -1e-9 or abs(float(values.get(simplex.rest, rest)) - rest) > 1e-6:
+            weights = " + ".join([*simplex.free, simplex.rest])
+            raise FamilyError(f"{family}: {weights} must be {simplex.total}")
+        full[simplex.rest] = max(rest, 0.0)
+    for constraint in family.constraints:
+        if not constraint.subs(dict(zip(family.parameters, family.pack(full), strict=True))):
+            raise FamilyError(f"{family}: the parameters must satisfy {constraint}")
+    return full
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """A family with values for its parameters. Multivariate points lie along the last axis."""
+
+    family: Family
+    params: dict[str, Any]
+
+    def _points(self, x: ArrayLike) -> Array:
+        points = np.asarray(x, dtype=float)
+        if self.family.dim > 1 and points.shape[-1:] != (self.family.dim,):
+            raise DataError(f"{self.family} needs {self.family.dim} columns, got {points.shape}")
+        return points
+
+    def logpdf(self, x: ArrayLike) -> Any:
+        """The log of the density, or of the mass where there is an atom."""
+        return np.array(self.family.logpdf(self._points(x), self.params))[()]
+
+    def pdf(self, x: ArrayLike) -> Any:
+        return np.exp(self.logpdf(x))
+
+    def cdf(self, x: ArrayLike) -> Any:
+        return np.array(self.family.cdf(self._points(x), self.params))[()]
+
+    def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Array:
+        n = limits.whole_number("n", n, 0, limits.SAMPLE_VALUES // self.family.dim, DataError)
+        return self.family.sample(np.random.default_rng(seed), n, self.params)
+
+    def class_probabilities(self, x: ArrayLike) -> Array:
+        """The probability that each point came from each component, along a last axis."""
+        terms = component_logpdfs(self.family, self._points(x), self.params)
+        with np.errstate(invalid="ignore"):
+            return np.moveaxis(np.exp(terms - log_sum_exp(terms)), 0, -1)

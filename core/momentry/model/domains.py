@@ -1,0 +1,210 @@
+"""Where parameters live, and the unconstrained coordinates in which they are searched."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy
+from flint import fmpq
+
+from momentry.algebra.compiled import Array
+from momentry.algebra.numbers import rational, sympy_number
+
+
+class Domain(ABC):
+    """The values that one named parameter may take: a number, a vector or a matrix."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return ()
+
+    @property
+    def size(self) -> int:
+        """How many numbers make one value."""
+        return math.prod(self.shape)
+
+    def entries(self, name: str) -> list[str]:
+        """The names of those numbers."""
+        return [name]
+
+    @abstractmethod
+    def conditions(self, entries: Sequence[sympy.Symbol]) -> list[sympy.Rel]:
+        """Polynomial inequalities that define the domain, apart from being whole."""
+
+    @abstractmethod
+    def contains(self, value: Any) -> Any:
+        """Membership, over any leading axes."""
+
+    def pack(self, value: Array) -> Array:
+        """(..., *shape) to (..., size)."""
+        return value[..., None]
+
+    def unpack(self, entries: Array) -> Array:
+        return entries[..., 0]
+
+    def constrain(self, free: Array) -> Array:
+        """Map any real entries to entries of a value inside the domain."""
+        return free
+
+    def release(self, entries: Array) -> Array:
+        """The inverse of `constrain`."""
+        return entries
+
+
+@dataclass(frozen=True)
+class Interval(Domain):
+    """The numbers from ``low`` to ``high``, or only the whole ones.
+
+    ``closed`` says whether each end belongs. An interval serves as a domain or as a support.
+
+    >>> str(Interval(0, 1, closed=(False, True)))
+    'in (0, 1]'
+    """
+
+    low: float = -math.inf
+    high: float = math.inf
+    closed: tuple[bool, bool] = (True, True)
+    whole: bool = False
+
+    def __str__(self) -> str:
+        if self.high == math.inf:
+            if self.low == -math.inf:
+                return "a whole number" if self.whole else "a real number"
+            if self.closed[0]:
+                return f"{'a whole number, ' * self.whole}{self.low:g} or more"
+            return "positive" if self.low == 0 else f"above {self.low:g}"
+        left = "[" if self.closed[0] and self.low > -math.inf else "("
+        right = "]" if self.closed[1] else ")"
+        return f"{'a whole number ' * self.whole}in {left}{self.low:g}, {self.high:g}{right}"
+
+    def conditions(self, entries: Sequence[sympy.Symbol]) -> list[sympy.Rel]:
+        relations = [sympy.Ge if closed else sympy.Gt for closed in self.closed]
+        return [
+            relation(sign * (entries[0] - sympy_number(rational(end))), 0)
+            for relation, sign, end in zip(relations, (1, -1), (self.low, self.high), strict=True)
+            if math.isfinite(end)
+        ]
+
+    def contains(self, value: Any) -> Any:
+        above = value >= self.low if self.closed[0] else value > self.low
+        below = value <= self.high if self.closed[1] else value < self.high
+        return above & below & np.isfinite(value) & (not self.whole or np.floor(value) == value)
+
+    def constrain(self, free: Array) -> Array:
+        if math.isfinite(self.low) and math.isfinite(self.high):
+            return np.asarray(self.low + (self.high - self.low) / (1 + np.exp(-free)))
+        if math.isfinite(self.low):
+            return np.asarray(self.low + np.exp(free))
+        return self.high - np.exp(free) if math.isfinite(self.high) else free
+
+    def release(self, entries: Array) -> Array:
+        gaps = [
+            np.log(np.maximum(gap, 1e-300))
+            for gap, end in ((entries - self.low, self.low), (self.high - entries, self.high))
+            if math.isfinite(end)
+        ]
+        if len(gaps) == 2:
+            return np.asarray(np.clip(gaps[0] - gaps[1], -30, 30))
+        return gaps[0] if gaps else entries
+
+
+@dataclass(frozen=True)
+class Vectors(Domain):
+    """All real vectors of one length."""
+
+    dim: int
+
+    def __str__(self) -> str:
+        return f"a vector of {self.dim} numbers"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.dim,)
+
+    def entries(self, name: str) -> list[str]:
+        return [f"{name}[{i}]" for i in range(self.dim)]
+
+    def conditions(self, entries: Sequence[sympy.Symbol]) -> list[sympy.Rel]:
+        return []
+
+    def contains(self, value: Any) -> Any:
+        return np.isfinite(value).all(axis=-1)
+
+    def pack(self, value: Array) -> Array:
+        return value
+
+    def unpack(self, entries: Array) -> Array:
+        return entries
+
+
+@dataclass(frozen=True)
+class PositiveDefinite(Domain):
+    """Symmetric positive definite matrices; the entries are the upper triangle, row by row."""
+
+    dim: int
+
+    def __str__(self) -> str:
+        return f"a symmetric positive definite {self.dim}×{self.dim} matrix"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.dim, self.dim)
+
+    @property
+    def size(self) -> int:
+        return self.dim * (self.dim + 1) // 2
+
+    def entries(self, name: str) -> list[str]:
+        return [f"{name}[{i},{j}]" for i in range(self.dim) for j in range(i, self.dim)]
+
+    def conditions(self, entries: Sequence[sympy.Symbol]) -> list[sympy.Rel]:
+        matrix = sympy.Matrix(self.unpack(np.array(entries, dtype=object)))
+        return [matrix[:n, :n].det(method="berkowitz") > 0 for n in range(1, self.dim + 1)]
+
+    def contains(self, value: Any) -> Any:
+        diagonal = np.diagonal(value, axis1=-2, axis2=-1)
+        plausible = np.isfinite(value).all(axis=(-2, -1)) & (diagonal > 0).all(axis=-1)
+        value = np.where(plausible[..., None, None], value, np.eye(self.dim))
+        # Eigenvalues are accurate only on the scale of correlations.
+        scale = np.sqrt(np.diagonal(value, axis1=-2, axis2=-1))
+        correlation = value / (scale[..., :, None] * scale[..., None, :])
+        symmetric = np.abs(correlation - correlation.mT).max(axis=(-2, -1)) < 1e-10
+        return plausible & symmetric & (np.linalg.eigvalsh(correlation)[..., 0] > 0)
+
+    def pack(self, value: Array) -> Array:
+        return value[..., *np.triu_indices(self.dim)]
+
+    def unpack(self, entries: Array) -> Array:
+        rows, columns = np.triu_indices(self.dim)
+        value = np.empty((*entries.shape[:-1], *self.shape), dtype=entries.dtype)
+        value[..., rows, columns] = value[..., columns, rows] = entries
+        return value
+
+    def constrain(self, free: Array) -> Array:
+        factor, diagonal = np.triu(self.unpack(free)), np.arange(self.dim)
+        factor[..., diagonal, diagonal] = np.exp(factor[..., diagonal, diagonal] / 2)
+        return self.pack(factor.mT @ factor)
+
+    def release(self, entries: Array) -> Array:
+        factor, diagonal = np.linalg.cholesky(self.unpack(entries)).mT, np.arange(self.dim)
+        factor[..., diagonal, diagonal] = 2 * np.log(factor[..., diagonal, diagonal])
+        return self.pack(factor)
+
+
+@dataclass(frozen=True)
+class Simplex:
+    """Weights that sum to ``total``: the free ones, and the one that takes the rest."""
+
+    free: tuple[str, ...]
+    rest: str
+    total: fmpq
+
+
+reals = Interval()
+positive = Interval(0, closed=(False, True))
+unit_interval = Interval(0, 1)
+integers = Interval(whole=True)
+naturals = Interval(0, whole=True)

@@ -1,0 +1,144 @@
+"""Where the observations of one coordinate live."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from momentry.algebra.compiled import Array
+from momentry.model.domains import Interval, reals
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """The image of an interval under x ↦ scale·x + shift."""
+
+    interval: Interval
+    scale: float = 1.0
+    shift: float = 0.0
+
+    @property
+    def ends(self) -> list[float]:
+        ends = self.interval.low, self.interval.high
+        return sorted(self.scale * end + self.shift for end in ends)
+
+    @property
+    def single(self) -> bool:
+        return self.interval.low == self.interval.high
+
+    def contains(self, x: Array) -> Any:
+        if (self.scale, self.shift) == (1, 0):
+            return self.interval.contains(x)
+        y = (x - self.shift) / self.scale
+        if self.interval.whole:
+            y = np.where(np.abs(y - np.rint(y)) < 1e-9, np.rint(y), y)
+        return self.interval.contains(y)
+
+    def __str__(self) -> str:
+        if self.single:
+            return f"{self.ends[0]:g}"
+        if (self.scale, self.shift) == (1, 0):
+            return str(self.interval)
+        return f"{self.shift:g} + {self.scale:g}·y where y is {self.interval}"
+
+
+@dataclass(frozen=True)
+class Support:
+    """A set that holds every member's observations, and the kind of mass on it."""
+
+    pieces: tuple[_Piece, ...]
+    has_atoms: bool
+    has_density: bool
+
+    @staticmethod
+    def of(description: Interval | tuple[float, float] | Iterable[float]) -> "Support":
+        """From an `Interval`, a tuple (low, high), or a set, list or range of points."""
+        if isinstance(description, tuple):
+            description = Interval(*map(float, description))  # type: ignore[arg-type]
+        if isinstance(description, range) and description.step == 1:
+            description = Interval(description.start, description.stop - 1, whole=True)
+        if isinstance(description, Interval):
+            return Support((_Piece(description),), description.whole, not description.whole)
+        points = sorted(set(map(float, description)))
+        return Support(tuple(_Piece(Interval(x, x)) for x in points), True, False)
+
+    def __str__(self) -> str:
+        return " or ".join(map(str, self.pieces))
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        ends = [end for piece in self.pieces for end in piece.ends]
+        return min(ends), max(ends)
+
+    @property
+    def countable(self) -> bool:
+        """Whether the atoms stay in the same places for every member."""
+        return all(piece.single or piece.interval.whole for piece in self.pieces)
+
+    @property
+    def size(self) -> int | None:
+        """The number of points, where it is finite and small enough to list."""
+        low, high = self.ends
+        if not self.countable or any(p.interval.high - p.interval.low > 1e6 for p in self.pieces):
+            return None
+        return len(self.atoms(low, high))
+
+    def contains(self, x: Array) -> Any:
+        return np.logical_or.reduce([piece.contains(x) for piece in self.pieces])
+
+    def atoms(self, low: float, high: float) -> Array:
+        """The isolated points from ``low`` to ``high``, in order."""
+        found = [np.empty(0)]
+        for piece in self.pieces:
+            if piece.single:
+                found.append(np.array(piece.ends[:1]))
+            elif piece.interval.whole:
+                first, last = sorted((end - piece.shift) / piece.scale for end in (low, high))
+                first, last = max(first, piece.interval.low), min(last, piece.interval.high)
+                steps = np.arange(math.floor(first), math.ceil(last) + 1, dtype=float)
+                found.append(piece.scale * steps[piece.interval.contains(steps)] + piece.shift)
+        points = np.unique(np.concatenate(found))
+        return points[(low <= points) & (points <= high)]
+
+    def mapped(self, scale: float, shift: float) -> "Support":
+        """The support of scale·X + shift."""
+        if not scale:
+            return Support.of([shift])
+        moved = (
+            _Piece(piece.interval, scale * piece.scale, scale * piece.shift + shift)
+            if piece.interval != reals
+            else piece
+            for piece in self.pieces
+        )
+        return replace(self, pieces=tuple(moved))
+
+    def __or__(self, other: "Support") -> "Support":
+        """The support of a mixture."""
+        return Support(
+            tuple(dict.fromkeys(self.pieces + other.pieces)),
+            self.has_atoms or other.has_atoms,
+            self.has_density or other.has_density,
+        )
+
+    def __add__(self, other: "Support") -> "Support":
+        """A set that holds every sum of one point of each."""
+        pieces = tuple(dict.fromkeys(_sum(a, b) for a in self.pieces for b in other.pieces))
+        return Support(
+            pieces, self.has_atoms and other.has_atoms, self.has_density or other.has_density
+        )
+
+
+def _sum(a: _Piece, b: _Piece) -> _Piece:
+    if a.single:
+        a, b = b, a
+    if b.single:
+        return replace(a, shift=a.shift + b.ends[0])
+    low, high = a.ends[0] + b.ends[0], a.ends[1] + b.ends[1]
+    step, larger = sorted([abs(a.scale), abs(b.scale)])
+    if not (a.interval.whole and b.interval.whole and (larger / step).is_integer()):
+        return _Piece(Interval(low, high))
+    shift = a.shift + b.shift
+    first, last = np.rint((np.array([low, high]) - shift) / step).tolist()
+    return _Piece(Interval(first, last, whole=True), step, shift)

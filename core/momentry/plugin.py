@@ -1,0 +1,37 @@
+"""What a plugin needs beyond `momentry.define`: to write a form, a prover or a reduction."""
+
+from momentry.algebra.compiled import Array
+from momentry.algebra.indices import Index, splits
+from momentry.algebra.numbers import rational, sympy_number
+from momentry.algebra.polynomials import Polynomial
+from momentry.limits import COMPONENTS, DIMENSION, PARTS, whole_number
+from momentry.model.composite import Composite
+from momentry.model.distribution import component_logpdfs, log_sum_exp
+from momentry.model.domains import PositiveDefinite, Simplex, Vectors
+from momentry.model.family import Component, Crossings, Part, Values, written
+from momentry.model.support import Support
+
+__all__ = [
+    "COMPONENTS",
+    "DIMENSION",
+    "PARTS",
+    "Array",
+    "Component",
+    "Composite",
+    "Crossings",
+    "Index",
+    "Part",
+    "Polynomial",
+    "PositiveDefinite",
+    "Simplex",
+    "Support",
+    "Values",
+    "Vectors",
+    "component_logpdfs",
+    "log_sum_exp",
+    "rational",
+    "splits",
+    "sympy_number",
+    "whole_number",
+    "written",
+]

@@ -1,0 +1,104 @@
+"""Finding plugins, on first use, so that one that is broken stops no other."""
+
+import threading
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+import pluggy
+
+from momentry.errors import FamilyError, suggestion
+from momentry.model.family import Family
+from momentry.registry import hooks
+
+
+class PluginWarning(UserWarning):
+    """A plugin failed to load, or claims a name that another has."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A family or a form, and the plugin that provides it."""
+
+    value: Callable[..., Family]
+    plugin: str
+
+
+class Registry:
+    def __init__(self, points: Iterable[EntryPoint]) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.provers: list[Any] = []
+        self._refusals: dict[str, str] = {}
+        self._clashes: dict[str, str] = {}
+        for point in sorted(points, key=lambda point: (point.name, point.value)):
+            try:
+                self._load(point.name, point.load())
+            except (Exception, SystemExit) as error:
+                message = f"the plugin {point.name!r} was skipped: {type(error).__name__}: {error}"
+                warnings.warn(message, PluginWarning, stacklevel=2)
+
+    def _load(self, name: str, plugin: object) -> None:
+        """Collect all that a plugin provides before any of it is kept."""
+        manager = pluggy.PluginManager("momentry")
+        manager.add_hookspecs(hooks)
+        manager.register(plugin, name)
+        manager.check_pending()
+        families = [family for found in manager.hook.momentry_families() for family in found]
+        forms = [form for found in manager.hook.momentry_forms() for form in found]
+        provers = [prover for found in manager.hook.momentry_provers() for prover in found]
+        refusals = [item for found in manager.hook.momentry_refusals() for item in found.items()]
+        named = [(_name(f), f) for f in families] + [(form.__name__, form) for form in forms]
+        self.provers += provers
+        self._refusals.update(refusals)
+        for key, value in named:
+            known = self.entries.setdefault(key, Entry(value, name))
+            if known.value is not value:
+                self._clashes[key] = f"the plugins {known.plugin!r} and {name!r} both define {key!r}"
+                warnings.warn(self._clashes[key], PluginWarning, stacklevel=2)
+
+    def register(self, family: Family) -> None:
+        """Add a family. Running a notebook's cell again replaces what that cell registered."""
+        name, plugin = _name(family), "mt.register"
+        known = self.entries.get(name)
+        if known is not None and known.value is family:
+            return
+        if known is not None and known.plugin != plugin:
+            raise FamilyError(f"the plugin {known.plugin!r} and {plugin} both define {name!r}")
+        self.entries[name] = Entry(family, plugin)
+
+    def lookup(self, name: str) -> Callable[..., Family]:
+        if name in self._clashes:
+            raise FamilyError(f"{self._clashes[name]}; uninstall one, or import the one you mean")
+        if name in self.entries:
+            return self.entries[name].value
+        if name.lower() in self._refusals:
+            raise FamilyError(f"{name} is not polynomial: {self._refusals[name.lower()]}")
+        raise FamilyError(f"unknown family {name!r}; {suggestion(name, sorted(self.entries))}")
+
+
+def _name(family: object) -> str:
+    if not isinstance(family, Family) or not repr(family).isidentifier():
+        raise FamilyError(f"only a named family from mt.define can be registered, got {family!r}")
+    return repr(family)
+
+
+_registry: Registry | None = None
+_lock = threading.RLock()
+_loading = False
+
+
+def registry() -> Registry:
+    """The registry of everything installed in the entry point group ``momentry``."""
+    global _registry, _loading
+    with _lock:
+        if _registry is None:
+            if _loading:
+                raise FamilyError("a plugin cannot look families up by name while plugins load")
+            _loading = True
+            try:
+                _registry = Registry(entry_points(group="momentry"))
+            finally:
+                _loading = False
+        return _registry

@@ -1,0 +1,31 @@
+"""What a plugin can provide."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import pluggy
+
+from momentry.model.family import Family
+
+hookspec = pluggy.HookspecMarker("momentry")
+hookimpl = pluggy.HookimplMarker("momentry")
+
+
+@hookspec
+def momentry_families() -> Iterable[Family]:  # type: ignore[empty-body]
+    """Families, each known by its name."""
+
+
+@hookspec
+def momentry_forms() -> Iterable[Callable[..., Family]]:  # type: ignore[empty-body]
+    """Functions that build a family from others, each known by its ``__name__``."""
+
+
+@hookspec
+def momentry_provers() -> Iterable[Any]:  # type: ignore[empty-body]
+    """Further provers for the moment count."""
+
+
+@hookspec
+def momentry_refusals() -> Mapping[str, str]:  # type: ignore[empty-body]
+    """Names of families that are not polynomial, each with the reason."""

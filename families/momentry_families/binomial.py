@@ -1,0 +1,35 @@
+"""The binomial distribution, and the Bernoulli: its single trial."""
+
+import numpy as np
+import sympy
+from scipy.special import betainc, betaln, xlog1py, xlogy
+
+import momentry as mt
+from momentry.plugin import Array
+
+
+def _logpdf(x: Array, trials: Array, p: Array) -> Array:
+    ways = -np.log(trials + 1) - betaln(x + 1, trials - x + 1)
+    return np.where(x <= trials, ways + xlogy(x, p) + xlog1py(trials - x, -p), -np.inf)
+
+
+binomial = mt.define(
+    "binomial",
+    parameters={"trials": mt.Interval(0, closed=(False, True), whole=True), "p": mt.unit_interval},
+    cgf=lambda t, trials, p: trials * sympy.log(1 + p * (sympy.exp(t) - 1)),
+    support=lambda trials, p: mt.Interval(0, trials, whole=True),
+    logpdf=_logpdf,
+    cdf=lambda x, trials, p: np.where(x < trials, betainc(trials - x, x + 1, 1 - p), 1.0),
+    sample=lambda rng, n, trials, p: rng.binomial(int(trials), p, n),
+    limits={"trials": "the Poisson limit"},
+)
+
+bernoulli = mt.define(
+    "bernoulli",
+    parameters={"p": mt.unit_interval},
+    mgf=lambda t, p: 1 - p + p * sympy.exp(t),
+    support=range(2),
+    logpdf=lambda x, p: np.where(x == 1, np.log(p), np.log1p(-p)),
+    cdf=lambda x, p: np.where(x < 1, 1 - p, 1.0),
+    sample=lambda rng, n, p: rng.binomial(1, p, n),
+)

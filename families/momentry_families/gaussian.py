@@ -1,0 +1,28 @@
+"""The Gaussian (normal) distribution."""
+
+import numpy as np
+from scipy.special import ndtr
+
+import momentry as mt
+from momentry.plugin import Crossings
+from momentry_families.multivariate_gaussian import MultivariateGaussian
+
+gaussian = mt.define(
+    "gaussian",
+    parameters={"mean": mt.reals, "variance": mt.positive},
+    cgf=lambda t, mean, variance: mean * t + variance * t**2 / 2,
+    support=mt.reals,
+    logpdf=lambda x, mean, variance: (
+        (x - mean) ** 2 * (-0.5 / variance) - np.log(2 * np.pi * variance) / 2
+    ),
+    cdf=lambda x, mean, variance: ndtr((x - mean) / np.sqrt(variance)),
+    sample=lambda rng, n, mean, variance: rng.normal(mean, np.sqrt(variance), n),
+    crossings=[
+        Crossings(
+            "Gaussian densities",
+            source="Kalai, Moitra and Valiant (2010)",
+            changes=lambda m: 2 * m - 2,
+        )
+    ],
+    multivariate=MultivariateGaussian,
+)

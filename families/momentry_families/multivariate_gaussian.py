@@ -1,0 +1,56 @@
+"""The Gaussian distribution with a mean vector and a covariance matrix."""
+
+import numpy as np
+import sympy
+
+import momentry as mt
+from momentry.plugin import Array, Index, Polynomial, PositiveDefinite, Support, Values, Vectors
+
+
+class MultivariateGaussian(mt.Family):
+    """K(t) = mean·t + tᵀ·covariance·t/2."""
+
+    offers = frozenset({"logpdf", "cdf", "sample"})
+
+    def __init__(self, dim: int) -> None:
+        self.dim = dim
+        self.domains = {"mean": Vectors(dim), "covariance": PositiveDefinite(dim)}
+        self.support = (Support.of(mt.reals),) * dim
+
+    def __repr__(self) -> str:
+        return f"gaussian(dim={self.dim})"
+
+    def derive_cumulant(self, index: Index) -> Polynomial:
+        axes = [str(axis) for axis, n in enumerate(index) for _ in range(n)]
+        if len(axes) > 2:
+            return self.ring.constant(0)
+        entry = f"{'mean' if len(axes) == 1 else 'covariance'}[{','.join(axes)}]"
+        return self.ring.gen(self.ring.variable_to_index(entry))
+
+    def cgf(self, t: sympy.Symbol) -> sympy.Expr | None:
+        return self.cumulant(1) * t + self.cumulant(2) * t**2 / 2 if self.dim == 1 else None
+
+    def spread(self, values: Values) -> tuple[Array, Array]:
+        return np.asarray(values["mean"]), np.diagonal(values["covariance"], axis1=-2, axis2=-1)
+
+    def logpdf(self, x: Array, values: Values) -> Array:
+        valid = self.domains["covariance"].contains(np.asarray(values["covariance"]))
+        covariance = np.where(valid[..., None, None], values["covariance"], np.eye(self.dim))
+        factor = np.linalg.cholesky(covariance)
+        centred = (x[..., None] if self.dim == 1 else x) - values["mean"]
+        whiten = np.linalg.inv(factor)
+        if whiten.ndim == 2:
+            white = centred @ whiten.T
+        else:
+            white = np.einsum("...ij,...j->...i", whiten, centred)
+        log_volume = np.log(np.diagonal(factor, axis1=-2, axis2=-1) * np.sqrt(2 * np.pi)).sum(-1)
+        return np.where(valid, -np.einsum("...i,...i", white, white) / 2 - log_volume, -np.inf)
+
+    def cdf(self, x: Array, values: Values) -> Array:
+        from scipy.stats import multivariate_normal
+
+        return np.asarray(multivariate_normal(values["mean"], values["covariance"], seed=0).cdf(x))
+
+    def sample(self, rng: np.random.Generator, n: int, values: Values) -> Array:
+        draws = rng.multivariate_normal(values["mean"], values["covariance"], n, method="cholesky")
+        return draws[:, 0] if self.dim == 1 else draws

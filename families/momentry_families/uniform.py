@@ -1,0 +1,17 @@
+"""The uniform distribution on an interval."""
+
+import numpy as np
+import sympy
+
+import momentry as mt
+
+uniform = mt.define(
+    "uniform",
+    parameters={"low": mt.reals, "high": mt.reals},
+    constraints=lambda low, high: low < high,
+    mgf=lambda t, low, high: (sympy.exp(high * t) - sympy.exp(low * t)) / ((high - low) * t),
+    support=lambda low, high: (low, high),
+    logpdf=lambda x, low, high: np.where((low <= x) & (x <= high), -np.log(high - low), -np.inf),
+    cdf=lambda x, low, high: np.clip((x - low) / (high - low), 0, 1),
+    sample=lambda rng, n, low, high: rng.uniform(low, high, n),
+)
