@@ -95,7 +95,8 @@ class Affine(Composite):
 
     @property
     def preimage(self) -> tuple[mt.Family, Array, Array] | None:
-        return (self.base, self._matrix, self._vector) if "logpdf" in self.offers else None
+        invertible = "logpdf" in self.offers and self.dim > 1 and self.base.support[0].has_density
+        return (self.base, self._matrix, self._vector) if invertible else None
 
     def derive_cumulant(self, index: Index) -> Polynomial:
         """Cumulants are multilinear, so expand Π (scale·X)_i over the base's coordinates."""

@@ -10,8 +10,7 @@ point = mt.define(
     parameters={"at": mt.reals},
     cgf=lambda t, at: at * t,
     support=lambda at: {at},
-    # An estimate of the point is right only to rounding.
-    logpdf=lambda x, at: np.where(np.abs(x - at) <= 1e-12 * np.abs(at), 0.0, -np.inf),
+    logpdf=lambda x, at: np.where(x == at, 0.0, -np.inf),
     cdf=lambda x, at: np.where(x < at, 0.0, 1.0),
     sample=lambda rng, n, at: np.full(n, at),
     crossings=[Crossings("atoms", source="a point is one atom")],

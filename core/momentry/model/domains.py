@@ -17,6 +17,18 @@ from momentry.algebra.numbers import rational, sympy_number
 class Domain(ABC):
     """The values that one named parameter may take: a number, a vector or a matrix."""
 
+    whole: bool = False
+
+    @property
+    def unbounded(self) -> bool:
+        """Whether every shift keeps a value inside."""
+        return False
+
+    @property
+    def conic(self) -> bool:
+        """Whether every change of units keeps a value inside."""
+        return True
+
     @property
     def shape(self) -> tuple[int, ...]:
         return ()
@@ -69,6 +81,14 @@ class Interval(Domain):
     closed: tuple[bool, bool] = (True, True)
     whole: bool = False
 
+    @property
+    def unbounded(self) -> bool:
+        return (self.low, self.high, self.whole) == (-math.inf, math.inf, False)
+
+    @property
+    def conic(self) -> bool:
+        return not self.whole and {abs(self.low), abs(self.high)} <= {0, math.inf}
+
     def __str__(self) -> str:
         if self.high == math.inf:
             if self.low == -math.inf:
@@ -119,6 +139,10 @@ class Vectors(Domain):
 
     def __str__(self) -> str:
         return f"a vector of {self.dim} numbers"
+
+    @property
+    def unbounded(self) -> bool:
+        return True
 
     @property
     def shape(self) -> tuple[int, ...]:

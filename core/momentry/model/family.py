@@ -181,6 +181,16 @@ class Family(ABC):
                 return sympy_number(simplex.total) - sum(map(sympy.Symbol, simplex.free))
         return sympy.Symbol(name)
 
+    def positions(self, part: Part) -> list[int]:
+        """Where a part's free numbers lie in a packed vector."""
+        spans = (self.slices[part.names[name]] for name in part.family.domains)
+        return [i for span in spans for i in range(span.start, span.stop)]
+
+    @cached_property
+    def entry_domains(self) -> tuple[Domain, ...]:
+        """The domain that each free number belongs to."""
+        return tuple(domain for domain in self.domains.values() for _ in range(domain.size))
+
     def pack(self, values: Values) -> Array:
         """The free numbers, along a last axis."""
         blocks = [domain.pack(np.asarray(values[name])) for name, domain in self.domains.items()]
@@ -303,6 +313,11 @@ class Family(ABC):
     def factors(self) -> tuple[Part, ...]:
         """Independent blocks of consecutive coordinates."""
         return (self.itself,)
+
+    @property
+    def preimage(self) -> "tuple[Family, Array, Array] | None":
+        """(base, A, b) where this is the density of A·X + b, for X from base and A invertible."""
+        return None
 
     @property
     def swaps(self) -> tuple[Mapping[str, str], ...]:

@@ -73,6 +73,10 @@ class Support:
         return min(ends), max(ends)
 
     @property
+    def everything(self) -> bool:
+        return any(piece.interval == reals for piece in self.pieces)
+
+    @property
     def countable(self) -> bool:
         """Whether the atoms stay in the same places for every member."""
         return all(piece.single or piece.interval.whole for piece in self.pieces)

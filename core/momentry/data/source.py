@@ -1,0 +1,157 @@
+"""Data wherever they live, behind one operation: summarise each block, and merge."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from momentry.data.arrays import as_table
+from momentry.data.columns import Request
+from momentry.data.table import Table, joined
+from momentry.errors import DataError
+
+if TYPE_CHECKING:
+    from momentry.data.files import Reading
+
+T = TypeVar("T")
+
+#: A stream of no more values than this is held in memory.
+_HELD_VALUES = 1 << 21
+_LOOSE_ROWS = 1 << 16
+
+
+class Source(ABC):
+    dim: int
+    columns: tuple[str, ...]
+    #: Sentences on how the data were read. They are complete after the first pass.
+    notes: Sequence[str] = ()
+    #: All the rows, where they are in memory.
+    table: Table | None = None
+    rereadable = True
+
+    @abstractmethod
+    def reduce(self, summarise: Callable[[Table], T], merge: Callable[[T, T], T]) -> T:
+        """One pass over the rows. ``merge`` is associative and commutative."""
+
+
+class Stream(Source):
+    """Blocks that arrive one after another, each time that ``start`` is called."""
+
+    def __init__(
+        self,
+        start: Callable[[], Iterator[Table]],
+        notes: Callable[[], Sequence[str]],
+        rereadable: bool = True,
+    ) -> None:
+        self._start, self._notes, self.rereadable = start, notes, rereadable
+        blocks, held, size = filter(len, start()), [], 0
+        for block in blocks:
+            held.append(block)
+            size += block.values.size
+            if size > _HELD_VALUES:
+                break
+        if not held:
+            raise DataError(" ".join(["the data are empty.", *notes()]).rstrip("."))
+        self.dim, self.columns = held[0].dim, held[0].columns
+        self._held: list[Table] | None = None
+        self._begun: Iterator[Table] | None = chain(held, blocks)
+        if size <= _HELD_VALUES or (len(held) == 1 and not self._more(blocks, held)):
+            self._held, self.rereadable = list(map(self._checked, held)), True
+            self.table = joined(held)
+
+    @staticmethod
+    def _more(blocks: Iterator[Table], held: list[Table]) -> bool:
+        following = next(blocks, None)
+        held += [] if following is None else [following]
+        return following is not None
+
+    @property
+    def notes(self) -> Sequence[str]:  # type: ignore[override]
+        return list(dict.fromkeys(self._notes()))
+
+    def _checked(self, block: Table) -> Table:
+        names = [[name.casefold() for name in names] for names in (block.columns, self.columns)]
+        if block.dim != self.dim or names[0] != names[1]:
+            found, expected = (", ".join(b.columns) or b.dim for b in (block, self))
+            raise DataError(
+                f"the columns of {block.origin or 'a later chunk'} ({found}) are not those of the "
+                f"first part ({expected})"
+            )
+        return block
+
+    def reduce(self, summarise: Callable[[Table], T], merge: Callable[[T, T], T]) -> T:
+        blocks: Iterable[Table] | None = self._held or self._begun
+        if blocks is None and not self.rereadable:
+            raise DataError("an iterator can be read only once; pass a list, a file or a Dask array")
+        self._begun = None
+        blocks = blocks or filter(len, self._start())
+        return reduce(merge, map(summarise, map(self._checked, blocks)))
+
+
+def in_memory(table: Table, notes: Sequence[str] = ()) -> Source:
+    return Stream(lambda: iter([table]), lambda: notes)
+
+
+def from_files(
+    patterns: Sequence[str | os.PathLike[str]], request: Request, reading: "Reading | None" = None
+) -> Source:
+    from momentry.data.files import File, Reading, expand
+
+    files = [File(path, request, reading or Reading()) for path in expand(patterns)]
+    return Stream(
+        lambda: chain.from_iterable(file.tables() for file in files),
+        lambda: [note for file in files for note in file.notes],
+    )
+
+
+def _from_iterator(items: Iterator[Any], request: Request) -> Source:
+    notes: list[str] = []
+
+    def chunks() -> Iterator[Any]:
+        loose = []
+        for item in items:
+            if np.ndim(item):
+                yield item
+                continue
+            loose.append(item)
+            if len(loose) == _LOOSE_ROWS:
+                yield loose
+                loose = []
+        yield loose
+
+    def tables() -> Iterator[Table]:
+        for number, chunk in enumerate(chunks(), start=1):
+            if len(chunk):
+                table, found = as_table(chunk, None, request)
+                notes.extend(note for note in found if note not in notes)
+                # The iterator may fill the same buffer again.
+                yield replace(table, values=table.values.copy(), origin=f"chunk {number}")
+
+    return Stream(tables, lambda: notes, rereadable=False)
+
+
+def as_source(
+    data: Any, weights: Any = None, columns: str | Sequence[str] = (), dim: int | None = None
+) -> Source:
+    """``weights`` holds frequencies, or names their column; False says that there are none."""
+    if isinstance(data, Source):
+        return data
+    named = isinstance(weights, str) or weights is False
+    request = Request([columns] if isinstance(columns, str) else columns, weights if named else None, dim)
+    weights = None if named else weights
+    if type(data).__module__.partition(".")[0] in ("dask", "dask_expr"):
+        from momentry.data.partitions import Partitions
+
+        return Partitions(data, weights, request)
+    paths = data if isinstance(data, list | tuple) and data else [data]
+    is_files = isinstance(data, str) or all(isinstance(path, os.PathLike) for path in paths)
+    if not (is_files or isinstance(data, Iterator)):
+        return in_memory(*as_table(data, weights, request))
+    if weights is not None:
+        raise DataError("with files or chunks, weights must be the name of a column")
+    return from_files(paths, request) if is_files else _from_iterator(data, request)

@@ -1,0 +1,96 @@
+"""Coordinates in which a search cannot leave the domain."""
+
+import numpy as np
+
+from momentry.algebra.compiled import Array, Compiled
+from momentry.algebra.polynomials import from_sympy
+from momentry.model.domains import Domain, Interval
+from momentry.model.family import Family
+
+
+class Coordinates:
+    """Logarithms of positive parameters, log-ratios of weights, and so on.
+
+    A parameter that may be any real number is measured in ``unit``. Whole numbers are relaxed to
+    real ones. Constraints between parameters are not built in; `valid` tests them.
+    """
+
+    def __init__(self, family: Family, unit: float = 1.0) -> None:
+        self.family, self.unit = family, unit
+        self.simplexes = [
+            (simplex, [family.slices[name].start for name in simplex.free])
+            for simplex in family.simplexes
+            if simplex.free
+        ]
+        weights = {name for simplex in family.simplexes for name in simplex.free}
+        intervals: dict[Domain, list[int]] = {}
+        self._blocks: list[tuple[Domain, list[int] | slice]] = []
+        for name, domain in family.domains.items():
+            if not isinstance(domain, Interval):
+                self._blocks.append((domain, family.slices[name]))
+            elif name not in weights:
+                intervals.setdefault(domain, []).append(family.slices[name].start)
+        self._blocks += intervals.items()
+        self.linear = np.array([d.unbounded for d in family.entry_domains], dtype=bool)
+        self.whole = np.array([d.whole for d in family.entry_domains], dtype=bool)
+        #: How far one step may go along each coordinate.
+        self.reach = np.where(self.linear, np.inf, 2.0)
+        sides = [from_sympy(c.gts - c.lts, family.ring) for c in family.constraints]
+        self._constraints = Compiled(sides) if sides else None
+
+    def _smooth(self, z: Array) -> Array:
+        theta = np.empty_like(z)
+        for domain, where in self._blocks:
+            theta[..., where] = self.unit * z[..., where] if domain.unbounded else domain.constrain(z[..., where])
+        for simplex, where in self.simplexes:
+            odds = np.exp(z[..., where])
+            theta[..., where] = odds * (float(simplex.total) / (1 + odds.sum(axis=-1, keepdims=True)))
+        return theta
+
+    def parameters(self, z: Array) -> Array:
+        theta = self._smooth(z)
+        if self.whole.any():
+            near = np.rint(theta)
+            theta = np.where(self.whole & (np.abs(theta - near) < 1e-12 * np.abs(near)), near, theta)
+        return theta
+
+    def of(self, theta: Array) -> Array:
+        z = np.empty_like(theta)
+        for domain, where in self._blocks:
+            z[..., where] = theta[..., where] / self.unit if domain.unbounded else domain.release(theta[..., where])
+        for simplex, where in self.simplexes:
+            rest = float(simplex.total) - theta[..., where].sum(axis=-1, keepdims=True)
+            z[..., where] = np.log(np.maximum(theta[..., where], 1e-13) / np.maximum(rest, 1e-13))
+        return z
+
+    def with_jacobian(self, z: Array) -> tuple[Array, Array]:
+        """θ and ∂θ/∂z for a batch, by a complex step, which is exact to rounding."""
+        moved = self._smooth(z[:, None, :] + 1e-30j * np.eye(z.shape[1]))
+        return self.parameters(z), 1e30 * moved.imag.mT
+
+    def valid(self, theta: Array) -> Array:
+        valid = np.isfinite(theta).all(axis=-1)
+        if self._constraints is not None:
+            valid &= (self._constraints(theta) > 0).all(axis=-1)
+        return np.asarray(valid)
+
+    def admissible(self, theta: Array, relaxed: bool = False) -> Array:
+        """Whether each point lies in the domain; ``relaxed`` excuses it from being whole."""
+        inside, values = self.valid(theta), self.family.unpack(theta)
+        for name, domain in self.family.domains.items():
+            value = np.ceil(values[name]) if relaxed and domain.whole else values[name]
+            inside &= domain.contains(value)
+        for simplex in self.family.simplexes:
+            inside &= values[simplex.rest] >= 0
+        return inside
+
+    def random(self, rng: np.random.Generator, count: int, spread: float = 0.7) -> Array:
+        """Valid points near the origin; fewer than ``count`` where constraints leave little room."""
+        found = np.empty((0, self.family.size))
+        for attempt in range(40):
+            z = rng.normal(0, spread * 1.1**attempt, (count << min(attempt, 5), self.family.size))
+            with np.errstate(all="ignore"):
+                found = np.concatenate([found, z[self.valid(self.parameters(z))]])
+            if len(found) >= count:
+                break
+        return found[:count]
