@@ -7,3 +7,4 @@ from momentry.model.distribution import Distribution
 from momentry.model.domains import Interval, integers, naturals, positive, reals, unit_interval
 from momentry.model.family import Family
 from momentry.registry.hooks import hookimpl
+from momentry.api.fitting import fit, sketch, bins

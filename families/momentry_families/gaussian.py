@@ -4,8 +4,7 @@ import numpy as np
 from scipy.special import ndtr
 
 import momentry as mt
-from momentry.plugin import Crossings
-from momentry_families.multivariate_gaussian import MultivariateGaussian
+from momentry_families.multivariate_gaussian import GAUSSIAN_DENSITIES, MultivariateGaussian
 
 gaussian = mt.define(
     "gaussian",
@@ -17,12 +16,6 @@ gaussian = mt.define(
     ),
     cdf=lambda x, mean, variance: ndtr((x - mean) / np.sqrt(variance)),
     sample=lambda rng, n, mean, variance: rng.normal(mean, np.sqrt(variance), n),
-    crossings=[
-        Crossings(
-            "Gaussian densities",
-            source="Kalai, Moitra and Valiant (2010)",
-            changes=lambda m: 2 * m - 2,
-        )
-    ],
+    crossings=[GAUSSIAN_DENSITIES],
     multivariate=MultivariateGaussian,
 )

@@ -4,13 +4,18 @@ import numpy as np
 import sympy
 
 import momentry as mt
-from momentry.plugin import Array, Index, Polynomial, PositiveDefinite, Support, Values, Vectors
+from momentry.plugin import Array, Crossings, Index, Polynomial, PositiveDefinite, Support, Values, Vectors
+
+GAUSSIAN_DENSITIES = Crossings(
+    "Gaussian densities", source="Kalai, Moitra and Valiant (2010)", changes=lambda m: 2 * m - 2
+)
 
 
 class MultivariateGaussian(mt.Family):
     """K(t) = mean·t + tᵀ·covariance·t/2."""
 
     offers = frozenset({"logpdf", "cdf", "sample"})
+    crossings = (GAUSSIAN_DENSITIES,)
 
     def __init__(self, dim: int) -> None:
         self.dim = dim

@@ -86,6 +86,25 @@ class Field:
             return self.read(node.base) ** int(node.exp)
         if node in (sympy.zoo, sympy.nan, sympy.oo, -sympy.oo):
             raise ZeroDivisionError
+        if isinstance(node, sympy.sinh | sympy.cosh | sympy.tanh | sympy.coth):
+            return self.read(node.rewrite(sympy.exp))
+        if node.is_Pow or isinstance(node, sympy.exp):
+            return self._power(*node.as_base_exp())
+        return self._generator(node)
+
+    def _power(self, base: sympy.Expr, exponent: sympy.Expr) -> Quotient:
+        """b^(2x + y/3) is (b^x)²·b^(y/3), so that related powers share their generators."""
+        product = self.one
+        for term in sympy.Add.make_args(sympy.expand_mul(exponent)):
+            ratio, rest = term.as_coeff_Mul(rational=True)
+            whole, part = divmod(ratio.p, ratio.q) if rest == 1 and base != sympy.E else (0, ratio.p)
+            if whole:
+                product *= self.read(base) ** whole
+            if part:
+                product *= self._generator(base ** (rest / ratio.q)) ** part
+        return product
+
+    def _generator(self, node: sympy.Expr) -> Quotient:
         if node not in self.generators:
             if len(self.generators) == self.ring.nvars():
                 raise NotPolynomial(node)

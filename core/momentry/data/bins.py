@@ -42,7 +42,7 @@ class Bins:
         if np.shape(low) != np.shape(high) or np.ndim(low) != 1:
             raise DataError("low and high must be columns of one length")
         ends = [as_table(end)[0].absolute().x for end in (low, high)]
-        table, _ = as_table(np.stack(ends, axis=1), np.add(counts, 0) if counts is not None else None)
+        table, _ = as_table(np.stack(ends, axis=1), counts)
         return Bins.of(table)
 
     def half_open(self, support: Support, owner: object) -> tuple[Array, Array]:

@@ -38,6 +38,7 @@ class Observations:
     source: Source | None = None
     bins: Bins | None = None
     offset: Array | None = None
+    marginals: tuple[Histogram, ...] = ()
     columns: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -72,7 +73,7 @@ class Observations:
         elif sketch.histograms and sketch.dim == 1:
             points, exact = sketch.histograms[0].points(), sketch.histograms[0].exact
         return Observations(
-            sketch.moments.count, points, exact, sketch.moments, columns=sketch.columns, notes=sketch.notes
+            sketch.moments.count, points, exact, sketch.moments, marginals=sketch.histograms, columns=sketch.columns, notes=sketch.notes
         )
 
     @staticmethod
@@ -82,6 +83,14 @@ class Observations:
         bins.half_open(family.support[0], family)
         points = bins.points(family.support[0])
         return Observations(points.count, points, bins=bins, notes=bins.notes)
+
+    def project(self, axes: slice) -> "Observations":
+        """Some of the columns of a sketch, or of published moments."""
+        points, exact = None if self.points is None else self.points.project(axes).distinct(), self.exact
+        if self.marginals and axes.stop - axes.start == 1:
+            points, exact = self.marginals[axes.start].points(), self.marginals[axes.start].exact
+        moments = self.moments and self.moments.project(axes)
+        return Observations(self.count, points, exact, moments, marginals=self.marginals[axes])
 
     def require_within(self, family: Family) -> None:
         """Check a sketch, whose rows have no numbers any more."""
@@ -97,7 +106,7 @@ class Observations:
 
     @property
     def dim(self) -> int:
-        held = self.points or self.moments
+        held = self.moments if self.points is None else self.points
         return held.dim if held else 0
 
     @property

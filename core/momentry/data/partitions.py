@@ -19,6 +19,8 @@ _BRANCHES = 8
 
 
 class Partitions(Source):
+    local = False
+
     def __init__(self, data: Any, weights: Any, request: Request) -> None:
         if hasattr(data, "rechunk") and data.ndim == 2 and data.numblocks[1] > 1:
             data = data.rechunk({1: -1})

@@ -33,6 +33,8 @@ class Source(ABC):
     #: All the rows, where they are in memory.
     table: Table | None = None
     rereadable = True
+    #: Whether blocks are summarised in this process, so that a summary may close over anything.
+    local = True
 
     @abstractmethod
     def reduce(self, summarise: Callable[[Table], T], merge: Callable[[T, T], T]) -> T:
@@ -91,6 +93,19 @@ class Stream(Source):
         self._begun = None
         blocks = blocks or filter(len, self._start())
         return reduce(merge, map(summarise, map(self._checked, blocks)))
+
+
+class Mapped(Source):
+    """Another source, with a function applied to each block."""
+
+    def __init__(self, source: Source, change: Callable[[Table], Table], columns: tuple[str, ...], dim: int) -> None:
+        self._source, self._change, self.columns, self.dim = source, change, columns, dim
+        self.rereadable, self.local = source.rereadable, source.local
+        self.table = None if source.table is None else change(source.table)
+
+    def reduce(self, summarise: Callable[[Table], T], merge: Callable[[T, T], T]) -> T:
+        change = self._change
+        return self._source.reduce(lambda table: summarise(change(table)), merge)
 
 
 def in_memory(table: Table, notes: Sequence[str] = ()) -> Source:

@@ -68,6 +68,14 @@ class Coordinates:
         moved = self._smooth(z[:, None, :] + 1e-30j * np.eye(z.shape[1]))
         return self.parameters(z), 1e30 * moved.imag.mT
 
+    def roundings(self, z: Array, j: int) -> Array:
+        """z with parameter j at each whole number next to it that its domain holds."""
+        theta = np.tile(self.parameters(z), (2, 1))
+        theta[:, j] = np.floor(theta[0, j]), np.ceil(theta[0, j])
+        moved = np.tile(z, (2, 1))
+        moved[:, j] = self.of(theta)[:, j]
+        return np.unique(moved[self.family.entry_domains[j].contains(theta[:, j])], axis=0)
+
     def valid(self, theta: Array) -> Array:
         valid = np.isfinite(theta).all(axis=-1)
         if self._constraints is not None:

@@ -84,7 +84,8 @@ class Crossings:
     ``changes(m)`` bounds the sign changes of any combination of m measures of this ``kind``, or is
     None where no bound is known. Without ``changes``, the measures are single atoms. With a
     ``kernel``, the fact is about mixing measures: each member is the named kernel mixed over one,
-    and its first n moments determine that measure's first n.
+    and its first n moments determine that measure's first n. In several dimensions the fact is
+    about the members' projections on any line.
     """
 
     kind: str

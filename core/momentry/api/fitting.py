@@ -1,0 +1,106 @@
+"""Fitting, and summarising data for a later fit."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from momentry import limits
+from momentry.api.families import family as find_family
+from momentry.data.bins import Bins
+from momentry.data.moments import Moments
+from momentry.data.observations import Observations
+from momentry.data.sketch import Sketch, as_count, default_order
+from momentry.data.source import as_source
+from momentry.errors import DataError
+from momentry.estimate.result import Fit
+from momentry.estimate.routes import Data, Fitter, columns_expected
+from momentry.model.family import Family
+
+
+def fit(
+    family: str | Family,
+    data: Any = None,
+    *,
+    weights: Any = None,
+    columns: str | Sequence[str] = (),
+    moments: Sequence[Any] | None = None,
+    n: float | None = None,
+    refine: bool = True,
+    bootstrap: int = 0,
+    seed: int = 0,
+) -> Fit:
+    """Estimate the member that produced the data. No starting values are needed.
+
+    ``data`` is a sequence, an array, a pandas or Polars column or frame, a Dask array or frame, an
+    iterator of chunks, a file's path, a `sketch`, or `bins`. ``weights`` are frequencies, or the
+    name of their column. In place of data, ``moments`` gives raw moments E[X], E[X²], … of a
+    sample of size ``n``. The moment estimate is refined to the likelihood's maximum unless
+    ``refine`` is false. ``bootstrap`` resamples, drawn with ``seed``, replace the standard errors.
+
+    >>> fit("gaussian", [0, 1, 2], weights=[1, 2, 5], refine=False).params
+    {'mean': 1.5, 'variance': 0.5}
+    """
+    chosen = find_family(family)
+    if (data is None) == (moments is None):
+        raise DataError("give either the data or their moments")
+    if moments is None and n is not None:
+        raise DataError("n goes with moments; the data have their own size")
+    if bootstrap:
+        limits.whole_number("bootstrap", bootstrap, 2, limits.RESAMPLES, DataError)
+    if moments is None:
+        given = prepared(data, weights, columns, columns_expected(chosen))
+    else:
+        given = _published(moments, n, chosen.dim)
+    result = Fitter(refine, bootstrap, seed)(chosen, given)
+    return result if result.n is None else replace(result, n=as_count(result.n))
+
+
+def prepared(data: Any, weights: Any, columns: str | Sequence[str], dim: int | None) -> Data:
+    if isinstance(data, Sketch | Bins) and (weights is not None or columns):
+        raise DataError("a sketch or bins already hold their frequencies and columns")
+    if isinstance(data, Sketch):
+        return Observations.of_sketch(data)
+    return data if isinstance(data, Bins | Observations) else as_source(data, weights, columns, dim)
+
+
+def _published(moments: Sequence[Any], n: float | None, dim: int) -> Observations:
+    if n is not None and not (isinstance(n, numbers.Real) and 0 < n < math.inf):
+        raise DataError(f"n must be a positive number, got {n!r}")
+    if np.ndim(moments) != 1 or not 0 < len(moments) <= (limits.ORDER if dim == 1 else limits.MOMENTS):
+        raise DataError(f"moments must be a list: E[X], E[X²], …, up to order {limits.ORDER} at most")
+    return Observations(n, moments=Moments.of_raw(list(moments), dim, n or 1.0))
+
+
+def sketch(
+    data: Any,
+    order: int | None = None,
+    *,
+    weights: Any = None,
+    columns: str | Sequence[str] = (),
+    histogram: bool = True,
+) -> Sketch:
+    """Read the data once, and keep their moments to ``order`` and a histogram.
+
+    The order is 8 by default, and lower for many columns.
+
+    >>> total = sketch([1, 2]) + sketch([3, 6])
+    >>> total.count, total.mean, total.central_moment(2)
+    (4, 3.0, 3.5)
+    """
+    source = as_source(data, weights, columns)
+    if order is None:
+        order = default_order(source.dim)
+    order = limits.whole_number("the order", order, 1, limits.ORDER, DataError)
+    total = source.reduce(partial(Sketch.of, order=order, histogram=histogram), add)
+    return replace(total, notes=tuple(source.notes))
+
+
+def bins(low: Any, high: Any, counts: Any) -> Bins:
+    """Binned data: ``counts[i]`` observations from ``low[i]`` to ``high[i]``, which may be infinite."""
+    return Bins.between(low, high, counts)
