@@ -8,3 +8,4 @@ from momentry.model.domains import Interval, integers, naturals, positive, reals
 from momentry.model.family import Family
 from momentry.registry.hooks import hookimpl
 from momentry.api.fitting import fit, sketch, bins
+from momentry.api.counting import moment_count, ideal_chain

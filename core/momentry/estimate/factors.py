@@ -21,11 +21,6 @@ from momentry.model.family import Family
 _MOST_SOLUTIONS = 64
 
 
-def separable(family: Family) -> bool:
-    names = [name for factor in family.factors for name in factor.names.values()]
-    return family.factors[0].family is not family and len(names) == len(set(names))
-
-
 def _blocks(family: Family) -> list[slice]:
     ends = itertools.accumulate((factor.family.dim for factor in family.factors), initial=0)
     return list(itertools.starmap(slice, itertools.pairwise(ends)))

@@ -12,7 +12,7 @@ from momentry.data.source import Mapped, Source
 from momentry.data.table import Table
 from momentry.errors import DataError, FamilyError
 from momentry.estimate.estimator import fit_observations, summary
-from momentry.estimate.factors import fit_factors, separable
+from momentry.estimate.factors import fit_factors
 from momentry.estimate.problem import order_needed
 from momentry.estimate.result import Fit
 from momentry.model.family import Family
@@ -35,7 +35,7 @@ class Fitter:
         family = in_dimension(family, data.dim)
         if family.preimage is not None and isinstance(data, Source):
             return self._through_preimage(family, data)
-        if separable(family):
+        if family.separable:
             return fit_factors(family, data, self)
         if isinstance(data, Observations):
             data.require_within(family)

@@ -316,6 +316,12 @@ class Family(ABC):
         return (self.itself,)
 
     @property
+    def separable(self) -> bool:
+        """Whether the family is a product of factors that share no parameter."""
+        names = [name for factor in self.factors for name in factor.names.values()]
+        return self.factors[0].family is not self and len(names) == len(set(names))
+
+    @property
     def preimage(self) -> "tuple[Family, Array, Array] | None":
         """(base, A, b) where this is the density of A·X + b, for X from base and A invertible."""
         return None

@@ -1,0 +1,37 @@
+"""How many moments determine a family."""
+
+from momentry.api.families import family as find_family
+from momentry.deadline import Deadline
+from momentry.identifiability.chain import Chain, follow_chain
+from momentry.identifiability.count import Count
+from momentry.identifiability.counting import count_moments
+from momentry.identifiability.evidence import Prover
+from momentry.identifiability.provers.catalogue import PROVERS
+from momentry.model.family import Family
+from momentry.registry.discovery import registry
+
+
+def provers() -> tuple[Prover, ...]:
+    return (*PROVERS, *registry().provers)
+
+
+def moment_count(family: str | Family, time_limit: float | None = 30) -> Count:
+    """Proved bounds on the number of moments that determine a member.
+
+    Out of time means wider bounds, never a guess. For a multivariate family it is the total order.
+
+    >>> moment_count("mixture(poisson, k=2)").value
+    3
+    """
+    deadline = Deadline(time_limit)
+    return count_moments(find_family(family), provers(), deadline)
+
+
+def ideal_chain(family: str | Family, time_limit: float | None = 30) -> Chain:
+    """Which orders enlarge the ideal of moment differences, and whether a later one can.
+
+    >>> ideal_chain("convolution(gaussian, laplace)")
+    Chain(convolution(gaussian, laplace), index=6, proved=True, redundant=[3, 5])
+    """
+    deadline = Deadline(time_limit)
+    return follow_chain(find_family(family), provers(), deadline)

@@ -1,0 +1,1 @@
+"""Small checks of certificates, which import no search."""

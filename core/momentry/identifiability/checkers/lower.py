@@ -1,0 +1,127 @@
+"""Lower bounds: ranks, and pairs of members that agree below an order and differ there."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sympy
+from flint import arb, ctx, fmpq, fmpq_poly, fmpz_poly
+
+from momentry.algebra.balls import enclosure, evaluate
+from momentry.algebra.indices import up_to
+from momentry.algebra.linear import generic_rank, independent_rows
+from momentry.algebra.numbers import sympy_number
+from momentry.algebra.polynomials import Polynomial, substitute
+from momentry.identifiability.evidence import Certificate, Evidence
+from momentry.identifiability.pairs import Pair, pair_of
+from momentry.model.family import Family
+from momentry.model.jacobian import gradient, gradient_at, simplest
+
+
+def rank_is_at_most(family: Family, order: int, rank: int) -> bool:
+    """A statement about every point, which the rank at one point cannot prove."""
+    if rank >= family.size:
+        return True
+    indices = up_to(family.dim, order)
+    for source in (lambda index: simplest(family, index), family.exact_cumulant):
+        varying = {str(p): p for p in map(source, indices) if not p.is_constant()}
+        if len(varying) <= rank:
+            return True
+    return generic_rank([gradient(simplest(family, index)) for index in indices]) <= rank
+
+
+def rank_grows(family: Family, order: int, point: Sequence[fmpq]) -> bool:
+    below = len(up_to(family.dim, order - 1))
+    rows = independent_rows([gradient_at(simplest(family, i), point) for i in up_to(family.dim, order)])
+    rank = sum(row < below for row in rows)
+    return rank < len(rows) and rank_is_at_most(family, order - 1, rank)
+
+
+def rank(family: Family, evidence: Evidence) -> bool:
+    """Near a generic point of an open domain, this order varies where the lower ones are fixed."""
+    pair, inside = pair_of(family), list(map(fmpq, evidence.certificate["interior"]))
+    return (
+        evidence.bound == "lower"
+        and not any(domain.whole for domain in family.entry_domains)
+        and all(side(*inside, *inside) > 0 for side, _ in pair.conditions)
+        and rank_grows(family, evidence.order, list(map(fmpq, evidence.certificate["point"])))
+    )
+
+
+def real_roots(f: fmpz_poly) -> list[arb]:
+    return sorted((root.real for root, _ in f.complex_roots() if root.imag.is_zero()), key=arb.mid)
+
+
+def _positive(value: fmpq_poly, f: fmpz_poly, root: int) -> bool:
+    """The sign of a non-zero element of Q(α)."""
+    bits = 64
+    while True:
+        with ctx.workprec(bits := 2 * bits):
+            ball = value.numer()(real_roots(f)[root])
+            if not ball.contains(0):
+                return bool(ball > 0)
+
+
+def _algebraic(certificate: Certificate) -> tuple[fmpz_poly, int, list[fmpq_poly]]:
+    f = fmpz_poly(list(map(int, certificate["polynomial"])))
+    return f, certificate["root"], [fmpq_poly(list(map(fmpq, g))) % f for g in certificate["values"]]
+
+
+def _exact_pair(pair: Pair, order: int, certificate: Certificate) -> bool:
+    """The parameters are polynomials in one real root of an irreducible polynomial."""
+    f, root, point = _algebraic(certificate)
+    if [power for _, power in f.factor()[1]] != [1] or not 0 <= root < len(real_roots(f)):
+        return False
+
+    def value(polynomial: Polynomial) -> fmpq_poly:
+        return evaluate(polynomial, point, fmpq_poly(), fmpq_poly(f))
+
+    domains = pair.family.entry_domains * 2
+    return (
+        all(g.degree() < 1 and g[0].denominator == 1 for g, d in zip(point, domains, strict=True) if d.whole)
+        and all(_positive(g, f, root) if (g := value(side)) else not strict for side, strict in pair.conditions)
+        and not any(map(value, pair.up_to(order - 1)))
+        and any(map(value, pair.level(order)))
+    )
+
+
+def restricted(pair: Pair, order: int, centre: Sequence[fmpq], unknowns: Sequence[int]) -> list[Polynomial]:
+    """The equations below ``order`` that are left when all but the unknowns are fixed."""
+    images = [x if j in unknowns else pair.ring.constant(centre[j]) for j, x in enumerate(pair.ring.gens())]
+    return list(filter(None, (substitute(p, images, pair.ring) for p in pair.up_to(order - 1))))
+
+
+def _enclosed_pair(pair: Pair, order: int, certificate: Certificate) -> bool:
+    """A small box holds a solution, and every point of the box is valid and differs at the order."""
+    centre, unknowns = list(map(fmpq, certificate["centre"])), certificate["unknowns"]
+    whole = [j for j, domain in enumerate(pair.family.entry_domains * 2) if domain.whole]
+    if any(j in unknowns or centre[j].denominator != 1 for j in whole) or min(unknowns) < 0:
+        return False
+    with ctx.workprec(400):
+        box = enclosure(restricted(pair, order, centre, unknowns), unknowns, centre, fmpq(certificate["radius"]))
+        return (
+            box is not None
+            and all(evaluate(side, box, arb(0)) > 0 for side, _ in pair.conditions)
+            and any(not evaluate(p, box, arb(0)).contains(0) for p in pair.level(order))
+        )
+
+
+def witness(family: Family, evidence: Evidence) -> bool:
+    check = _exact_pair if "values" in evidence.certificate else _enclosed_pair
+    return evidence.bound == "lower" and check(pair_of(family), evidence.order, evidence.certificate)
+
+
+def members(family: Family, certificate: Certificate) -> tuple[dict[str, Any], dict[str, Any]] | None:
+    """The two members of a certificate, by name: exact where it is, else as floats."""
+    if "values" in certificate:
+        f, root, point = _algebraic(certificate)
+        alpha = sympy.CRootOf(sympy.Poly(list(map(int, f.coeffs()))[::-1], sympy.Symbol("x")), root, radicals=True)
+        numbers = [sympy.Add(*(sympy_number(c) * alpha**n for n, c in enumerate(g.coeffs()))) for g in point]
+    elif "centre" in certificate:
+        numbers = [sympy.Float(float(fmpq(x))) for x in certificate["centre"]]
+    else:
+        return None
+    sides = [dict(zip(family.parameters, numbers[start:], strict=False)) for start in (0, family.size)]
+    rests = {simplex.rest: family.weight(simplex.rest) for simplex in family.simplexes}
+    names = [entry for name in family.names for entry in ([name] if name in rests else family.domains[name].entries(name))]
+    first, second = ({name: rests.get(name, sympy.Symbol(name)).xreplace(side) for name in names} for side in sides)
+    return first, second

@@ -1,0 +1,147 @@
+"""Whether generic parameters are determined up to relabelling, and if not, what is.
+
+"Generic" means outside a set of measure 0, and the other member may be any valid one.
+"""
+
+from itertools import combinations
+
+import sympy
+from flint import fmpq, fmpq_poly
+
+from momentry.algebra.indices import up_to
+from momentry.algebra.linear import independent_rows, null_space
+from momentry.algebra.polynomials import from_sympy, polynomial_ring, substitute, to_sympy
+from momentry.identifiability import structure
+from momentry.identifiability.checkers.closed_form import scale_terms
+from momentry.identifiability.pairs import pair_of
+from momentry.identifiability.provers.rank import generic_point
+from momentry.identifiability.structure import VARIABLES, kinds_of
+from momentry.model.family import Family
+from momentry.model.fibre import relabellings
+from momentry.model.jacobian import gradient_at, independent_moments, simplest
+from momentry.real.satisfiability import System, satisfiable
+
+_MOST_DECIDED = 4
+
+
+def determined(family: Family) -> list[sympy.Expr]:
+    """As many simple functions of the parameters as the moments fix near a generic point."""
+    moments = [simplest(family, index) for index in independent_moments(family)]
+    flat = [
+        direction
+        for seed in range(family.size + 1)
+        for direction in null_space([gradient_at(m, generic_point(family, seed)) for m in moments], family.size)
+    ]
+    forms = [sum((c * x for c, x in zip(row, family.ring.gens(), strict=True)), family.ring.constant(0)) for row in null_space(flat, family.size)]
+    candidates, point = forms + moments, generic_point(family)
+    return [to_sympy(candidates[i]) for i in independent_rows([gradient_at(p, point) for p in candidates])]
+
+
+def by_decision(family: Family, order: int) -> bool:
+    """No interior member shares its first moments with a member that is not a relabelling."""
+    pair, group = pair_of(family), relabellings(family)
+    moments = [simplest(family, index) for index in independent_moments(family)]
+    if len(moments) == family.size and all(moment.total_degree() == 1 for moment in moments):
+        return True
+    if family.size > _MOST_DECIDED or group is None or any(d.shape for d in family.domains.values()):
+        return False
+    apart = []
+    for renaming in group:
+        moved = (from_sympy(family.weight(renaming[name]), pair.ring) for name in family.domains)
+        apart.append(sum(((x - y) ** 2 for x, y in zip(moved, pair.ring.gens()[family.size :], strict=True)), pair.ring.constant(0)))
+    interior = [(side, strict or i % 2 == 0) for i, (side, strict) in enumerate(pair.conditions)]
+    return satisfiable(System(pair.up_to(order), interior, apart)) is False
+
+
+def _disjoint(a: Family, b: Family) -> bool:
+    """No member of one family is a member of the other."""
+    ring = polynomial_ring(f"x{i}" for i in range(a.size + b.size))
+    sides = [(a, ring.gens()[: a.size]), (b, ring.gens()[a.size :])]
+    indices = up_to(a.dim, 6 if a.dim == 1 else 3)
+    first, second = ([substitute(kind.exact_cumulant(i), images, ring) for i in indices] for kind, images in sides)
+    conditions = [
+        (substitute(side, [*images, *images], ring), strict)
+        for kind, images in sides
+        for side, strict in pair_of(kind).conditions[::2]
+    ]
+    return satisfiable(System([x - y for x, y in zip(first, second, strict=True)], conditions)) is False
+
+
+def _is_rational_ratio(numerator: fmpq_poly, denominator: fmpq_poly) -> bool:
+    """Whether this is f′/f for a rational f: it has simple poles with whole residues, and no more."""
+    common = numerator.gcd(denominator)
+    numerator, denominator = numerator // common, denominator // common
+    if numerator.degree() >= denominator.degree():
+        return False
+    for factor, power in denominator.factor()[1]:
+        residue = numerator * denominator.derivative().xgcd(factor)[1] % factor
+        if power > 1 or residue.degree() > 0 or residue[0].denominator != 1:
+            return False
+    return True
+
+
+def _dissimilar(family: Family, variable: str) -> bool:
+    """Generating functions with rational K′ are independent unless their ratio is rational."""
+    point, slopes = generic_point(family), []
+    for component in family.components:
+        if (slope := structure.rational_slope(component.part.family, variable)) is None:
+            return False
+        own = [point[j] for j in family.positions(component.part)]
+        slopes.append([fmpq_poly([c(*own) for c in side]) for side in (slope.p, slope.q)])
+    return not any(_is_rational_ratio(p * s - r * q, q * s) for (p, q), (r, s) in combinations(slopes, 2))
+
+
+def _own_exponents(family: Family) -> bool:
+    """Each component is a sum of exponentials whose exponents are its own parameters.
+
+    Another member must then use the same exponents. If one of its components took them from two of
+    ours, their two free weights would obey a relation, which generic ones do not.
+    """
+    kind, *others = kinds_of(family)
+    form, entries = structure.exponents(kind), [e for c in family.components for e in c.part.entries]
+    return (
+        not others
+        and structure.has_free_weights(family)
+        and form is not None
+        and sorted(str(rate) for rate, _ in form[1]) == sorted(kind.ring.names())
+        and len(set(entries)) == len(entries)
+    )
+
+
+def _kruskal(family: Family, order: int) -> bool:
+    """Kruskal (1977): a sum of k products is unique if the ranks of three groups add to 2k + 2."""
+    kind, *others = kinds_of(family)
+    k, point = len(family.components), generic_point(family)
+    if others or len(kind.factors) < 3 or k > 8 or len({n for f in kind.factors for n in f.entries}) < kind.size:
+        return False
+    total = 0
+    for group in (kind.factors[start::3] for start in range(3)):
+        rows = []
+        for component in family.components:
+            row = [fmpq(1)]
+            for factor in group[:k]:
+                own = [point[j] for j in family.positions(factor.within(component.part))]
+                moments = [factor.family.exact_moment(i)(*own) for i in up_to(factor.family.dim, min(order, k))]
+                row = [x * y for x in row[:64] for y in (fmpq(1), *moments)]
+            rows.append(row)
+        total += max(r for r in range(1, k + 1) if all(len(independent_rows(some)) == r for some in combinations(rows, r)))
+    return total >= 2 * k + 2
+
+
+def components_are_determined(family: Family, order: int) -> str | None:
+    """Why a generic mixture fixes its components as distributions, where a reason is known."""
+    flat = all(len(c.weights) <= 1 for c in family.components) and len({c.weights for c in family.components if c.weights}) == sum(bool(c.weights) for c in family.components)
+    if not flat or len(family.components) < 2 or sum(bool(s.free) for s in family.simplexes) > 1:
+        return None
+    if family.dim > 1:
+        return "Kruskal's condition holds for three groups of coordinates (cited)" if _kruskal(family, order) else None
+    if any(_dissimilar(family, variable) for variable in VARIABLES):
+        return "the components' generating functions are independent over the rational functions"
+    if scale_terms(family) and len({c.part.entries for c in family.components}) == len(family.components):
+        return "the moments determine the mixing measure, as in Prony's method"
+    return "the generating function shows each component's exponents" if _own_exponents(family) else None
+
+
+def kinds_are_distinct(family: Family) -> bool:
+    """A generic member can lie only in a family as large, so kinds can trade places only if equal."""
+    return all(a.size != b.size or _disjoint(a, b) for a, b in combinations(kinds_of(family), 2))

@@ -1,0 +1,1 @@
+"""The searches for bounds. Nothing that they find counts until a checker accepts it."""
