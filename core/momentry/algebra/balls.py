@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from flint import arb, arb_mat, ctx, fmpq, fmpq_poly, fmpz_mat, fmpz_poly
+from flint import arb, arb_mat, ctx, fmpq, fmpq_poly, fmpz, fmpz_mat, fmpz_poly
 
 from momentry.algebra.polynomials import Polynomial
 
@@ -29,10 +29,11 @@ def evaluate(polynomial: Polynomial, point: Sequence[T], zero: T, modulus: Any =
     return total
 
 
-def exact(ball: arb) -> fmpq:
-    """The midpoint."""
+def _scaled(ball: arb, bits: int) -> fmpz:
+    """The midpoint times 2^bits, rounded down."""
     mantissa, exponent = ball.mid().man_exp()
-    return fmpq(mantissa) * fmpq(2) ** int(exponent)
+    shift = int(exponent) + bits
+    return mantissa << shift if shift >= 0 else mantissa >> -shift
 
 
 def _values(system: Sequence[Polynomial], point: Sequence[arb]) -> arb_mat:
@@ -54,7 +55,9 @@ def newton(system: Sequence[Polynomial], unknowns: Sequence[int], start: Sequenc
             except ZeroDivisionError:
                 return None
             for i, j in enumerate(unknowns):
-                point[j] = exact(balls[j] - step[i, 0])
+                if not abs(step[i, 0].mid()) < 1 + abs(balls[j]):
+                    return None
+                point[j] = fmpq(_scaled(balls[j] - step[i, 0], precision + 50), 1 << (precision + 50))
             if all(abs(step[i, 0].mid()) < arb(2) ** (-precision // 2) for i in range(len(unknowns))):
                 if precision >= bits:
                     return point
@@ -86,7 +89,7 @@ def enclosure(
 def _relation(numbers: Sequence[arb], bits: int) -> list[int] | None:
     """Integers, much shorter than chance would give, that combine the numbers to nearly 0."""
     size = len(numbers)
-    rows = [[int(i == j) for j in range(size)] + [int(exact(x * arb(2) ** bits).floor())] for i, x in enumerate(numbers)]
+    rows = [[int(i == j) for j in range(size)] + [int(_scaled(x, bits))] for i, x in enumerate(numbers)]
     shortest = [int(entry) for entry in fmpz_mat(rows).lll().tolist()[0]]
     return shortest[:-1] if max(map(abs, shortest)).bit_length() < 0.8 * bits / size else None
 
@@ -94,7 +97,8 @@ def _relation(numbers: Sequence[arb], bits: int) -> list[int] | None:
 def recognised(numbers: Sequence[fmpq], degree: int, bits: int) -> tuple[fmpz_poly, fmpq, list[fmpq_poly]] | None:
     """A guess (f, α, g), by lattice reduction, that numbers[i] is g[i](α) for a root α of f."""
     with ctx.workprec(bits + 200):
-        near = sum((x * (i + 1) for i, x in enumerate(numbers)), fmpq(0))
+        # One coordinate almost always generates the field, and has a far shorter f than a sum.
+        near = numbers[-1]
         alpha, bits = arb(near), bits - 30
         if (relation := _relation([alpha**n for n in range(degree + 1)], bits)) is None:
             return None

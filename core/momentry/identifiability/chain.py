@@ -170,7 +170,7 @@ def follow_chain(family: Family, provers: Sequence[Prover], deadline: Deadline) 
         reach = search.last if search.bound else search.last - _LOOK_AHEAD
         for step in stream(lambda: _evident(family, reach), budget(deadline, 0.3)):
             search.steps[step.order] = step
-    if search.bound and not search.ending():
+    if not search.ending():
         for prover in (p for p in provers if p.name == "linear witness"):
             for found in run(prover, family, Known(len(search.known()), search.last, True, budget(deadline, 0.1))):
                 search.steps[found.order] = Step(found.order, True, None, prover.name)
