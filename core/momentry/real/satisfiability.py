@@ -5,6 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from momentry.algebra.polynomials import Polynomial
+from momentry.deadline import Deadline, call
+from momentry.errors import OutOfTime
+from momentry.real.elimination import exists, quantifier_free
+from momentry.real.formulas import ANY, RELATIONS, ZERO, Formula, atom, atoms_of, both, variables_of
+
+_OWN_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -19,9 +25,26 @@ class System:
     nonzero: Sequence[Polynomial] = ()
 
 
+def formula_of(system: System) -> Formula:
+    return both(
+        *(atom(p, ZERO) for p in system.equations),
+        *(atom(p, RELATIONS[">" if strict else ">="]) for p, strict in system.conditions),
+        *(atom(p, ANY - ZERO) for p in system.nonzero),
+    )
+
+
 def satisfiable(system: System) -> bool | None:
-    """None where it stays undecided. Run it under a deadline, as it may take any time."""
-    return _by_z3(system)
+    """None where it stays undecided. Run it under a deadline, as it may take any time.
+
+    Our own decomposition goes first. Where it takes long, z3's search for one model often does not.
+    """
+    if isinstance(formula := formula_of(system), bool):
+        return formula
+    ring, sentence = next(atoms_of(formula)).polynomial.context(), exists(sorted(variables_of(formula)), formula)
+    try:
+        return call(lambda: bool(quantifier_free(sentence, ring)), Deadline(_OWN_SECONDS))
+    except OutOfTime:
+        return _by_z3(system)
 
 
 def _by_z3(system: System) -> bool | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import sympy
-from flint import arb, ctx, fmpq, fmpq_poly, fmpz_poly
+from flint import arb, ctx, fmpq, fmpq_poly
 
 from momentry.algebra.balls import enclosure, evaluate
 from momentry.algebra.indices import up_to
@@ -15,6 +15,7 @@ from momentry.identifiability.evidence import Certificate, Evidence
 from momentry.identifiability.pairs import Pair, pair_of
 from momentry.model.family import Family
 from momentry.model.jacobian import gradient, gradient_at, simplest
+from momentry.real.algebraic import Algebraic, real_roots
 
 
 def rank_is_at_most(family: Family, order: int, rank: int) -> bool:
@@ -47,38 +48,23 @@ def rank(family: Family, evidence: Evidence) -> bool:
     )
 
 
-def real_roots(f: fmpz_poly) -> list[arb]:
-    return sorted((root.real for root, _ in f.complex_roots() if root.imag.is_zero()), key=arb.mid)
-
-
-def _positive(value: fmpq_poly, f: fmpz_poly, root: int) -> bool:
-    """The sign of a non-zero element of Q(α)."""
-    bits = 64
-    while True:
-        with ctx.workprec(bits := 2 * bits):
-            ball = value.numer()(real_roots(f)[root])
-            if not ball.contains(0):
-                return bool(ball > 0)
-
-
-def _algebraic(certificate: Certificate) -> tuple[fmpz_poly, int, list[fmpq_poly]]:
-    f = fmpz_poly(list(map(int, certificate["polynomial"])))
-    return f, certificate["root"], [fmpq_poly(list(map(fmpq, g))) % f for g in certificate["values"]]
+def _algebraic(certificate: Certificate) -> tuple[Algebraic, list[fmpq_poly]]:
+    alpha = Algebraic(tuple(map(int, certificate["polynomial"])), certificate["root"])
+    return alpha, [fmpq_poly(list(map(fmpq, g))) % alpha.modulus for g in certificate["values"]]
 
 
 def _exact_pair(pair: Pair, order: int, certificate: Certificate) -> bool:
     """The parameters are polynomials in one real root of an irreducible polynomial."""
-    f, root, point = _algebraic(certificate)
-    if [power for _, power in f.factor()[1]] != [1] or not 0 <= root < len(real_roots(f)):
-        return False
+    alpha, point = _algebraic(certificate)
 
     def value(polynomial: Polynomial) -> fmpq_poly:
-        return evaluate(polynomial, point, fmpq_poly(), fmpq_poly(f))
+        return evaluate(polynomial, point, fmpq_poly(), alpha.modulus)
 
     domains = pair.family.entry_domains * 2
     return (
-        all(g.degree() < 1 and g[0].denominator == 1 for g, d in zip(point, domains, strict=True) if d.whole)
-        and all(_positive(g, f, root) if (g := value(side)) else not strict for side, strict in pair.conditions)
+        alpha in real_roots(alpha.modulus)
+        and all(g.degree() < 1 and g[0].denominator == 1 for g, d in zip(point, domains, strict=True) if d.whole)
+        and all(alpha.sign(value(side)) >= strict for side, strict in pair.conditions)
         and not any(map(value, pair.up_to(order - 1)))
         and any(map(value, pair.level(order)))
     )
@@ -113,8 +99,8 @@ def witness(family: Family, evidence: Evidence) -> bool:
 def members(family: Family, certificate: Certificate) -> tuple[dict[str, Any], dict[str, Any]] | None:
     """The two members of a certificate, by name: exact where it is, else as floats."""
     if "values" in certificate:
-        f, root, point = _algebraic(certificate)
-        alpha = sympy.CRootOf(sympy.Poly(list(map(int, f.coeffs()))[::-1], sympy.Symbol("x")), root, radicals=True)
+        root, point = _algebraic(certificate)
+        alpha = root.as_sympy()
         numbers = [sympy.Add(*(sympy_number(c) * alpha**n for n, c in enumerate(g.coeffs()))) for g in point]
     elif "centre" in certificate:
         numbers = [sympy.Float(float(fmpq(x))) for x in certificate["centre"]]

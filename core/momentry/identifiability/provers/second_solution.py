@@ -10,7 +10,7 @@ from itertools import chain, islice
 from math import factorial
 
 import numpy as np
-from flint import arb, ctx, fmpq
+from flint import fmpq, fmpq_poly
 
 from momentry.algebra import balls
 from momentry.algebra.compiled import Array, Compiled, with_gradients
@@ -26,6 +26,7 @@ from momentry.model.coordinates import Coordinates
 from momentry.model.family import Family
 from momentry.model.jacobian import simplest
 from momentry.model.moment_map import moment_map
+from momentry.real.algebraic import real_roots
 
 _STARTS = 96
 #: How widely successive rounds scatter their starts.
@@ -130,12 +131,11 @@ def _recognised(system: list[Polynomial], unknowns: list[int], centre: list[fmpq
         precise = balls.newton(system, unknowns, centre, bits + 100)
         if precise and (found := balls.recognised([precise[j] for j in unknowns], degree, bits)):
             f, near, images = found
-            with ctx.workprec(200):
-                root = int(np.argmin([float(abs(x - arb(near))) for x in lower.real_roots(f)]))
+            root = min(real_roots(fmpq_poly(f)), key=lambda root: abs(root.bounds(200)[0] - near))
             values = [[str(x)] for x in centre]
             for j, image in zip(unknowns, images, strict=True):
                 values[j] = list(map(str, image.coeffs()))
-            return {"polynomial": list(map(str, f.coeffs())), "root": root, "values": values}
+            return {"polynomial": list(map(str, f.coeffs())), "root": root.index, "values": values}
     return None
 
 

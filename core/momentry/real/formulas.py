@@ -1,0 +1,120 @@
+"""First-order formulas with negation pushed into the atoms."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from momentry.algebra.polynomials import Polynomial
+
+Signs: TypeAlias = frozenset[int]
+
+ANY: Signs = frozenset({-1, 0, 1})
+ZERO: Signs = frozenset({0})
+RELATIONS: dict[str, Signs] = {
+    "==": ZERO,
+    "!=": ANY - ZERO,
+    ">": frozenset({1}),
+    ">=": frozenset({0, 1}),
+    "<": frozenset({-1}),
+    "<=": frozenset({-1, 0}),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Atom:
+    """The sign of a monic polynomial is one of ``signs``."""
+
+    polynomial: Polynomial
+    signs: Signs
+
+
+@dataclass(frozen=True, eq=False)
+class Junction:
+    """All of the parts, or else any of them."""
+
+    every: bool
+    parts: tuple["Formula", ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Quantified:
+    every: bool
+    variable: int
+    body: "Formula"
+
+
+Formula: TypeAlias = bool | Atom | Junction | Quantified
+
+
+def atom(polynomial: Polynomial, signs: Signs) -> Formula:
+    if polynomial.is_zero():
+        return 0 in signs
+    lead = polynomial.leading_coefficient()
+    signs = signs if lead > 0 else frozenset(-sign for sign in signs)
+    if polynomial.is_constant() or signs == ANY or not signs:
+        return 1 in signs
+    return Atom(polynomial / lead, signs)
+
+
+def junction(every: bool, parts: Iterable[Formula]) -> Formula:
+    """Flattened, with constants folded and atoms of one polynomial combined."""
+    atoms: dict[str, Atom] = {}
+    others: list[Formula] = []
+    for whole in parts:
+        for part in whole.parts if isinstance(whole, Junction) and whole.every == every else (whole,):
+            if isinstance(part, Atom):
+                known = atoms.get(key := str(part.polynomial), part).signs
+                atoms[key] = Atom(part.polynomial, part.signs & known if every else part.signs | known)
+                if atoms[key].signs in (ANY, frozenset()):
+                    return not every
+            elif part is (not every):
+                return part
+            elif part is not every:
+                others.append(part)
+    kept = (*atoms.values(), *others)
+    return Junction(every, kept) if len(kept) > 1 else kept[0] if kept else every
+
+
+def both(*parts: Formula) -> Formula:
+    return junction(True, parts)
+
+
+def either(*parts: Formula) -> Formula:
+    return junction(False, parts)
+
+
+def negated(formula: Formula) -> Formula:
+    match formula:
+        case Atom(polynomial, signs):
+            return Atom(polynomial, ANY - signs)
+        case Junction(every, parts):
+            return Junction(not every, tuple(map(negated, parts)))
+        case Quantified(every, variable, body):
+            return Quantified(not every, variable, negated(body))
+    return not formula
+
+
+def atoms_of(formula: Formula) -> Iterator[Atom]:
+    match formula:
+        case Atom():
+            yield formula
+        case Junction(_, parts):
+            for part in parts:
+                yield from atoms_of(part)
+        case Quantified(_, _, body):
+            yield from atoms_of(body)
+
+
+def mapped(formula: Formula, change: Callable[[Atom], Formula]) -> Formula:
+    """A formula with no quantifier, with each atom replaced."""
+    if isinstance(formula, Junction):
+        return junction(formula.every, (mapped(part, change) for part in formula.parts))
+    return change(formula) if isinstance(formula, Atom) else formula
+
+
+def conjuncts(formula: Formula) -> tuple[Formula, ...]:
+    return formula.parts if isinstance(formula, Junction) and formula.every else (formula,)
+
+
+def variables_of(formula: Formula) -> set[int]:
+    return {i for a in atoms_of(formula) for i, degree in enumerate(a.polynomial.degrees()) if degree > 0}

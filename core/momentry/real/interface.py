@@ -1,0 +1,185 @@
+"""Formulas as sympy writes them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+from sympy.logic.boolalg import Boolean, BooleanAtom
+
+from momentry.algebra.polynomials import NotPolynomial, Polynomial, from_sympy, polynomial_ring, to_sympy
+from momentry.deadline import Deadline, call
+from momentry.errors import OutOfTime
+from momentry.real import formulas
+from momentry.real.elimination import Signed, quantifier_free
+from momentry.real.formulas import RELATIONS, Atom, Formula, Junction, Quantified
+from momentry.real.lifting import Lifter, Node
+from momentry.real.projection import Projection
+
+
+class _Quantifier(Boolean):  # type: ignore[misc]
+    def __new__(cls, variables: sympy.Symbol | Iterable[sympy.Symbol], body: Any) -> Any:
+        symbols = [variables] if isinstance(variables, sympy.Symbol) else list(variables)
+        if not all(isinstance(symbol, sympy.Symbol) for symbol in symbols):
+            raise ValueError(f"{cls.__name__} binds sympy symbols, got {symbols}")
+        return super().__new__(cls, sympy.Tuple(*symbols), sympy.sympify(body, strict=True))
+
+    @property
+    def free_symbols(self) -> set[sympy.Symbol]:
+        return set(self.args[1].free_symbols) - set(self.args[0])
+
+    def _eval_subs(self, old: Any, new: Any) -> Any:
+        return self if old in self.args[0] else None
+
+
+class Exists(_Quantifier):
+    """Some real values of the variables make the body true."""
+
+
+class ForAll(_Quantifier):
+    """All real values of the variables make the body true."""
+
+
+class _Reader:
+    """Gives each free symbol, and each use of a quantifier, a variable of its own."""
+
+    def __init__(self, formula: Any) -> None:
+        self.symbols: list[sympy.Symbol] = sorted(formula.free_symbols, key=sympy.default_sort_key)
+        nodes = sympy.preorder_traversal(formula)
+        bound = sum(len(node.args[0]) for node in nodes if isinstance(node, _Quantifier))
+        self.ring = polynomial_ring(f"x{i}" for i in range(len(self.symbols) + bound))
+        self.formula = self._read(formula, dict(zip(self.symbols, self.ring.gens(), strict=False)))
+
+    def _read(self, node: Any, scope: Mapping[sympy.Basic, Polynomial]) -> Formula:
+        if isinstance(node, BooleanAtom):
+            return bool(node)
+        if isinstance(node, _Quantifier):
+            first = len(self.symbols)
+            self.symbols += node.args[0]
+            own = range(first, len(self.symbols))
+            body = self._read(node.args[1], {**scope, **{self.symbols[x]: self.ring.gen(x) for x in own}})
+            for x in reversed(own):
+                body = Quantified(isinstance(node, ForAll), x, body)
+            return body
+        if isinstance(node, sympy.Rel):
+            difference = _polynomial(node.lhs, self.ring, scope) - _polynomial(node.rhs, self.ring, scope)
+            return formulas.atom(difference, RELATIONS[node.rel_op])
+        if not isinstance(node, sympy.And | sympy.Or | sympy.Not | sympy.Implies | sympy.Equivalent | sympy.Xor | sympy.ITE):
+            raise ValueError(f"expected relations joined by logic, such as sympy.Eq(x, 1) & (y > 0), got {node}")
+        parts = [self._read(argument, scope) for argument in node.args]
+        return _connected(node, parts, list(map(formulas.negated, parts)))
+
+    def write(self, formula: Formula) -> Any:
+        if isinstance(formula, Junction):
+            return (sympy.And if formula.every else sympy.Or)(*map(self.write, formula.parts))
+        if not isinstance(formula, Atom):
+            return sympy.true if formula else sympy.false
+        relation = next(name for name, signs in RELATIONS.items() if signs == formula.signs)
+        return sympy.Rel(to_sympy(formula.polynomial, self.symbols).primitive()[1], 0, relation)
+
+
+def _connected(node: Any, true: list[Formula], false: list[Formula]) -> Formula:
+    both, either = formulas.both, formulas.either
+    if isinstance(node, sympy.And | sympy.Or):
+        return formulas.junction(isinstance(node, sympy.And), true)
+    if isinstance(node, sympy.Not):
+        return false[0]
+    if isinstance(node, sympy.Implies):
+        return either(false[0], true[1])
+    if isinstance(node, sympy.Equivalent):
+        return either(both(*true), both(*false))
+    if isinstance(node, sympy.ITE):
+        return either(both(true[0], true[1]), both(false[0], true[2]))
+    odd: Formula = False
+    for yes, no in zip(true, false, strict=True):
+        odd = either(both(odd, no), both(formulas.negated(odd), yes))
+    return odd
+
+
+def _polynomial(expression: Any, ring: Any, scope: Mapping[sympy.Basic, Polynomial]) -> Polynomial:
+    try:
+        return from_sympy(expression, ring, scope)
+    except NotPolynomial as error:
+        raise ValueError(f"{error} in the given variables; clear denominators, and name any root by a new variable") from None
+
+
+def _within(time_limit: float | None, compute: Any) -> Any:
+    try:
+        return call(compute, Deadline(time_limit))
+    except OutOfTime as error:
+        raise OutOfTime(f"{error}. The cost is doubly exponential in the number of variables, so fix some at numbers") from None
+
+
+def eliminate(formula: Any, time_limit: float | None = None) -> Any:
+    """An equivalent formula with no quantifier. Every symbol ranges over all the reals.
+
+    >>> x, b, c = sympy.symbols("x b c")
+    >>> eliminate(Exists([x], sympy.Eq(x**2 + b * x + c, 0)))
+    b**2 - 4*c >= 0
+    """
+    reader = _Reader(sympy.sympify(formula, strict=True))
+    return _within(time_limit, lambda: reader.write(quantifier_free(reader.formula, reader.ring)))
+
+
+def decide(sentence: Any, time_limit: float | None = None) -> bool:
+    """Whether a formula with no free symbol is true.
+
+    >>> x, y = sympy.symbols("x y")
+    >>> decide(ForAll([x], Exists([y], y**2 > x)))
+    True
+    """
+    sentence = sympy.sympify(sentence, strict=True)
+    if free := sorted(map(str, sentence.free_symbols)):
+        raise ValueError(f"{', '.join(free)} must be bound by a quantifier; or use eliminate")
+    return bool(eliminate(sentence, time_limit))
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A connected set on which each polynomial keeps the sign in ``signs``.
+
+    Odd entries of ``index`` are sectors and even ones sections, counted from 1 in each stack.
+    """
+
+    index: tuple[int, ...]
+    signs: tuple[int | None, ...]
+    _coordinates: tuple[Any, ...]
+
+    @property
+    def dimension(self) -> int:
+        return sum(entry % 2 for entry in self.index)
+
+    @property
+    def sample(self) -> tuple[sympy.Expr, ...]:
+        """An exact point of the cell."""
+        return tuple(number.as_sympy() for number in self._coordinates)
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    variables: tuple[sympy.Symbol, ...]
+    cells: list[Cell]
+
+
+def cells_of(polynomials: Sequence[Polynomial], lifter: Lifter) -> list[Cell]:
+    nodes, signed = [Node()], [Signed(p, lifter.projection) for p in polynomials]
+    for _ in lifter.projection.levels:
+        nodes = [above for node in nodes for above in lifter.stack(node)]
+    return [Cell(node.index, tuple(s.on(node) for s in signed), node.coordinates) for node in nodes]
+
+
+def cad(polynomials: Iterable[Any], variables: Iterable[sympy.Symbol], time_limit: float | None = None) -> Decomposition:
+    """A cylindrical decomposition on whose cells every polynomial has one sign.
+
+    >>> x, y = sympy.symbols("x y")
+    >>> len(cad([x**2 + y**2 - 1], [x, y]).cells)
+    13
+    """
+    symbols = tuple(variables)
+    if len(set(symbols)) < len(symbols):
+        raise ValueError(f"a variable is listed twice in {symbols}")
+    ring = polynomial_ring(f"x{i}" for i in range(len(symbols)))
+    scope = dict(zip(symbols, ring.gens(), strict=True))
+    given = [_polynomial(p.as_expr() if isinstance(p, sympy.Poly) else p, ring, scope) for p in polynomials]
+    cells = _within(time_limit, lambda: cells_of(given, Lifter(Projection(given, len(symbols)))))
+    return Decomposition(symbols, cells)

@@ -1,0 +1,87 @@
+"""Problems over the reals with known answers, and z3 as a judge."""
+
+import random
+
+import sympy
+import z3
+from sympy import And, Eq, Implies, Ne, Or
+
+from momentry.real import Exists, ForAll
+
+a, b, c, d, p, q, r, u, v, x, y, z = sympy.symbols("a b c d p q r u v x y z")
+_DELTA = 256 * r**3 - 128 * p**2 * r**2 + 144 * p * q**2 * r + 16 * p**4 * r - 27 * q**4 - 4 * p**3 * q**2
+
+CLASSICS = {
+    "quadratic": (
+        Exists([x], Eq(a * x**2 + b * x + c, 0)),
+        Or(And(Ne(a, 0), b**2 >= 4 * a * c), And(Eq(a, 0), Ne(b, 0)), Eq(c, 0)),
+    ),
+    # Lazard (1988).
+    "quartic": (
+        ForAll([x], x**4 + p * x**2 + q * x + r >= 0),
+        And(_DELTA >= 0, Or(p >= 0, 8 * p * r - 9 * q**2 - 2 * p**3 <= 0), r >= 0),
+    ),
+    "cubic": (
+        Exists([x, y, z], And(x < y, y < z, *(Eq(t**3 + p * t + q, 0) for t in (x, y, z)))),
+        4 * p**3 + 27 * q**2 < 0,
+    ),
+    "Whitney umbrella": (
+        Exists([u, v], And(Eq(x, u * v), Eq(y, v), Eq(z, u**2))),
+        And(Eq(x**2, y**2 * z), z >= 0),
+    ),
+    "Davenport–Heintz": (
+        Exists([c], ForAll([b, a], Implies(Or(And(Eq(a, d), Eq(b, c)), And(Eq(a, c), Eq(b, 1))), Eq(a**2, b)))),
+        Eq(d**4, 1),
+    ),
+}
+
+
+def to_z3(node):
+    if isinstance(node, Exists | ForAll):
+        bind = z3.Exists if isinstance(node, Exists) else z3.ForAll
+        return bind(list(map(to_z3, node.args[0])), to_z3(node.args[1]))
+    if node in (sympy.true, sympy.false):
+        return z3.BoolVal(bool(node))
+    if node.is_Symbol:
+        return z3.Real(node.name)
+    if node.is_Rational:
+        return z3.RealVal(str(node))
+    if node.is_Pow:
+        return z3.Product([to_z3(node.base)] * int(node.exp))
+    parts = list(map(to_z3, node.args))
+    if node.is_Relational:
+        method = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}[node.rel_op]
+        return getattr(parts[0], f"__{method}__")(parts[1])
+    joins = {sympy.Add: z3.Sum, sympy.Mul: z3.Product, And: z3.And, Or: z3.Or, sympy.Not: z3.Not, Implies: z3.Implies}
+    return joins[node.func](*parts)
+
+
+def z3_verdict(formula, seconds=10):
+    """Whether a z3 formula can be satisfied; None if z3 cannot tell."""
+    solver = z3.Then("simplify", "nlqsat").solver()
+    solver.set(timeout=1000 * seconds)
+    solver.add(formula)
+    return {"sat": True, "unsat": False}.get(str(solver.check()))
+
+
+def equivalent(first, second):
+    return z3_verdict(to_z3(first) != to_z3(second), 60) is False
+
+
+def random_polynomial(rng, variables, degree=3):
+    terms = (sympy.Mul(*rng.choices(variables, k=rng.randint(1, degree))) for _ in range(rng.randint(1, 3)))
+    return sum(rng.choice([-3, -2, -1, 1, 2, 3]) * term for term in terms) + rng.randint(-2, 2)
+
+
+def random_formula(seed, free=0):
+    """Up to 3 variables and degree 3, with any quantifiers on all but ``free`` of them."""
+    rng = random.Random(seed)
+    variables = [x, y, z][: rng.choice([1, 2, 2, 3, 3, 3])]
+    relations = ["==", "!=", "<", "<=", ">", ">="]
+    body = None
+    for _ in range(rng.randint(1, 3)):
+        atom = sympy.Rel(random_polynomial(rng, variables), 0, rng.choice(relations))
+        body = atom if body is None else rng.choice([And, Or])(body, atom)
+    for variable in reversed(variables[free:]):
+        body = rng.choice([Exists, ForAll])([variable], body)
+    return body
