@@ -4,11 +4,13 @@ from momentry.algebra.compiled import Array
 from momentry.algebra.indices import Index, splits
 from momentry.algebra.numbers import rational, sympy_number
 from momentry.algebra.polynomials import Polynomial
+from momentry.identifiability.evidence import Evidence, Known, Prover
 from momentry.limits import COMPONENTS, DIMENSION, PARTS, whole_number
 from momentry.model.composite import Composite
 from momentry.model.distribution import component_logpdfs, log_sum_exp
 from momentry.model.domains import PositiveDefinite, Simplex, Vectors
 from momentry.model.family import Component, Crossings, Part, Values, written
+from momentry.model.projections import Classes, Projections
 from momentry.model.support import Support
 
 __all__ = [
@@ -16,6 +18,11 @@ __all__ = [
     "DIMENSION",
     "PARTS",
     "Array",
+    "Classes",
+    "Evidence",
+    "Known",
+    "Projections",
+    "Prover",
     "Component",
     "Composite",
     "Crossings",

@@ -1,6 +1,6 @@
 """The built-in families and forms. They load as any other plugin does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import momentry as mt
 from momentry_families.affine import affine
@@ -47,6 +47,15 @@ def momentry_families() -> list[mt.Family]:
 @mt.hookimpl
 def momentry_forms() -> list[Callable[..., mt.Family]]:
     return [affine, convolution, mixture, product]
+
+
+@mt.hookimpl
+def momentry_candidates(families: Sequence[mt.Family], sizes: Sequence[int]) -> list[mt.Family]:
+    """Mixtures of each family whose support stays put, and counts with extra zeros."""
+    steady = [f for f in families if f not in (bernoulli, binomial, uniform)]
+    counts = [f for f in steady if f.support[0].countable and f.support[0].ends[0] == 0]
+    inflated = [mixture(point(at=0), family) for family in counts] if 2 in sizes else []
+    return [mixture(family, k=k) for family in steady for k in sizes if k > 1] + inflated
 
 
 @mt.hookimpl

@@ -22,6 +22,7 @@ binomial = mt.define(
     cdf=lambda x, trials, p: np.where(x < trials, betainc(trials - x, x + 1, 1 - p), 1.0),
     sample=lambda rng, n, trials, p: rng.binomial(int(trials), p, n),
     limits={"trials": "the Poisson limit"},
+    scipy=lambda stats, trials, p: stats.binom(int(trials), p),
 )
 
 bernoulli = mt.define(
@@ -32,4 +33,5 @@ bernoulli = mt.define(
     logpdf=lambda x, p: np.where(x == 1, np.log(p), np.log1p(-p)),
     cdf=lambda x, p: np.where(x < 1, 1 - p, 1.0),
     sample=lambda rng, n, p: rng.binomial(1, p, n),
+    scipy=lambda stats, p: stats.bernoulli(p),
 )

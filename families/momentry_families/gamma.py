@@ -38,6 +38,8 @@ gamma = mt.define(
     cdf=lambda x, shape, scale: gammainc(shape, x / scale),
     sample=lambda rng, n, shape, scale: rng.gamma(shape, scale, n),
     crossings=[GAMMA_DENSITIES],
+    independent="Teicher (1963)",
+    scipy=lambda stats, shape, scale: stats.gamma(shape, scale=scale),
 )
 
 exponential = mt.define(
@@ -49,6 +51,8 @@ exponential = mt.define(
     cdf=lambda x, scale: -np.expm1(-x / scale),
     sample=lambda rng, n, scale: rng.exponential(scale, n),
     crossings=[GAMMA_DENSITIES],
+    independent="Teicher (1963)",
+    scipy=lambda stats, scale: stats.expon(scale=scale),
 )
 
 chi_squared = mt.define(
@@ -60,4 +64,6 @@ chi_squared = mt.define(
     cdf=lambda x, df: gammainc(df / 2, x / 2),
     sample=lambda rng, n, df: rng.chisquare(df, n),
     crossings=[GAMMA_DENSITIES],
+    independent="Teicher (1963)",
+    scipy=lambda stats, df: stats.chi2(df),
 )

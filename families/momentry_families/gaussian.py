@@ -6,7 +6,7 @@ from scipy.special import ndtr
 import momentry as mt
 from momentry_families.multivariate_gaussian import GAUSSIAN_DENSITIES, MultivariateGaussian
 
-gaussian = mt.define(
+gaussian: mt.Family = mt.define(
     "gaussian",
     parameters={"mean": mt.reals, "variance": mt.positive},
     cgf=lambda t, mean, variance: mean * t + variance * t**2 / 2,
@@ -17,5 +17,7 @@ gaussian = mt.define(
     cdf=lambda x, mean, variance: ndtr((x - mean) / np.sqrt(variance)),
     sample=lambda rng, n, mean, variance: rng.normal(mean, np.sqrt(variance), n),
     crossings=[GAUSSIAN_DENSITIES],
-    multivariate=MultivariateGaussian,
+    multivariate=lambda dim: MultivariateGaussian(dim, gaussian),
+    independent="Teicher (1963)",
+    scipy=lambda stats, mean, variance: stats.norm(mean, variance**0.5),
 )

@@ -28,4 +28,5 @@ inverse_gaussian = mt.define(
     ),
     cdf=_cdf,
     sample=lambda rng, n, mean, dispersion: rng.wald(mean, 1 / dispersion, n),
+    scipy=lambda stats, mean, dispersion: stats.invgauss(mean * dispersion, scale=1 / dispersion),
 )

@@ -15,4 +15,5 @@ laplace = mt.define(
         x < location, np.exp((x - location) / scale) / 2, 1 - np.exp((location - x) / scale) / 2
     ),
     sample=lambda rng, n, location, scale: rng.laplace(location, scale, n),
+    scipy=lambda stats, location, scale: stats.laplace(location, scale),
 )

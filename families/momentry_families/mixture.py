@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property, reduce
+from itertools import combinations
 from operator import or_
 from typing import Any
 
@@ -139,6 +140,18 @@ class Mixture(Composite):
             weight = self.weight_expression(term)
             terms.append(weight * sympy.exp(term.part.expression(cgf)))
         return sympy.log(sympy.Add(*terms))
+
+    def radius_bound(self, values: Values) -> float | None:
+        """Within this distance no weight reaches 0, and no two components can change places.
+
+        It is Belkin and Sinha's Proposition 3.3, which holds as a bound and not as an equality.
+        """
+        kind, *others = {component.part.family for component in self.components}
+        if others or not kind.independent or len(self.components) > len(self.parts):
+            return None
+        members = [kind.pack(part.values(values)) for part in self.parts]
+        halves = (float(np.linalg.norm(a - b)) / 2 for a, b in combinations(members, 2))
+        return min([*halves, *(float(term.weight(values)) for term in self._terms)])
 
     def spread(self, values: Values) -> tuple[Array, Array]:
         weights = [np.asarray(term.weight(values))[..., None] for term in self._terms]

@@ -1,10 +1,13 @@
 """The Gaussian distribution with a mean vector and a covariance matrix."""
 
+from typing import Any
+
 import numpy as np
 import sympy
 
 import momentry as mt
 from momentry.plugin import Array, Crossings, Index, Polynomial, PositiveDefinite, Support, Values, Vectors
+from momentry_families.gaussian_projections import GaussianProjections
 
 GAUSSIAN_DENSITIES = Crossings(
     "Gaussian densities", source="Kalai, Moitra and Valiant (2010)", changes=lambda m: 2 * m - 2
@@ -16,14 +19,25 @@ class MultivariateGaussian(mt.Family):
 
     offers = frozenset({"logpdf", "cdf", "sample"})
     crossings = (GAUSSIAN_DENSITIES,)
+    independent = "Yakowitz and Spragins (1968)"
 
-    def __init__(self, dim: int) -> None:
-        self.dim = dim
+    def __init__(self, dim: int, line: mt.Family) -> None:
+        self.dim, self._line = dim, line
+        self.projections = GaussianProjections() if dim > 1 else None
         self.domains = {"mean": Vectors(dim), "covariance": PositiveDefinite(dim)}
         self.support = (Support.of(mt.reals),) * dim
 
     def __repr__(self) -> str:
         return f"gaussian(dim={self.dim})"
+
+    def in_dimension(self, dim: int) -> mt.Family | None:
+        """Its projections on a line are the univariate family."""
+        return self._line if dim == 1 else super().in_dimension(dim)
+
+    def to_scipy(self, values: Values) -> Any:
+        from scipy.stats import multivariate_normal
+
+        return multivariate_normal(values["mean"], values["covariance"], seed=0)
 
     def derive_cumulant(self, index: Index) -> Polynomial:
         axes = [str(axis) for axis, n in enumerate(index) for _ in range(n)]
@@ -52,9 +66,7 @@ class MultivariateGaussian(mt.Family):
         return np.where(valid, -np.einsum("...i,...i", white, white) / 2 - log_volume, -np.inf)
 
     def cdf(self, x: Array, values: Values) -> Array:
-        from scipy.stats import multivariate_normal
-
-        return np.asarray(multivariate_normal(values["mean"], values["covariance"], seed=0).cdf(x))
+        return np.asarray(self.to_scipy(values).cdf(x))
 
     def sample(self, rng: np.random.Generator, n: int, values: Values) -> Array:
         draws = rng.multivariate_normal(values["mean"], values["covariance"], n, method="cholesky")

@@ -19,6 +19,8 @@ negative_binomial = mt.define(
     sample=lambda rng, n, size, odds: rng.poisson(rng.gamma(size, odds, n)),
     crossings=[GAMMA_MIXING],
     limits={"size": "the Poisson limit"},
+    independent="Yakowitz and Spragins (1968)",
+    scipy=lambda stats, size, odds: stats.nbinom(size, 1 / (1 + odds)),
 )
 
 geometric = mt.define(
@@ -30,4 +32,6 @@ geometric = mt.define(
     cdf=lambda x, odds: -np.expm1(-(x + 1) * np.log1p(1 / odds)),
     sample=lambda rng, n, odds: rng.geometric(1 / (1 + odds), n) - 1,
     crossings=[GAMMA_MIXING],
+    independent="Yakowitz and Spragins (1968)",
+    scipy=lambda stats, odds: stats.geom(1 / (1 + odds), loc=-1),
 )

@@ -14,4 +14,5 @@ point = mt.define(
     cdf=lambda x, at: np.where(x < at, 0.0, 1.0),
     sample=lambda rng, n, at: np.full(n, at),
     crossings=[Crossings("atoms", source="a point is one atom")],
+    independent="distinct atoms are disjoint",
 )

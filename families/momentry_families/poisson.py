@@ -15,4 +15,6 @@ poisson = mt.define(
     cdf=lambda x, rate: gammaincc(x + 1, rate),
     sample=lambda rng, n, rate: rng.poisson(rate, n),
     crossings=[Crossings("atoms", source="a Poisson has one rate", kernel="Poisson")],
+    independent="Feller (1943)",
+    scipy=lambda stats, rate: stats.poisson(rate),
 )

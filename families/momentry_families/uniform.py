@@ -14,4 +14,5 @@ uniform = mt.define(
     logpdf=lambda x, low, high: np.where((low <= x) & (x <= high), -np.log(high - low), -np.inf),
     cdf=lambda x, low, high: np.clip((x - low) / (high - low), 0, 1),
     sample=lambda rng, n, low, high: rng.uniform(low, high, n),
+    scipy=lambda stats, low, high: stats.uniform(low, high - low),
 )

@@ -18,14 +18,17 @@ class RowSample:
     rows: Array
     counts: Array
     exact: bool
+    #: The most rows that it keeps.
+    room: int
 
     @staticmethod
-    def of(table: Table) -> "RowSample":
-        return _least(table.absolute().values, table.frequencies, True)
+    def of(table: Table, values: int | None = None) -> "RowSample":
+        room = values // table.dim if values else min(_ROWS, _VALUES // table.dim)
+        return _least(table.absolute().values, table.frequencies, True, min(room, 10 * _ROWS))
 
     def __add__(self, other: "RowSample") -> "RowSample":
         rows, counts = np.concatenate([self.rows, other.rows]), np.concatenate([self.counts, other.counts])
-        return _least(rows, counts, self.exact and other.exact)
+        return _least(rows, counts, self.exact and other.exact, min(self.room, other.room))
 
     def points(self, count: float) -> Table:
         return Table(self.rows, self.counts * (count / self.counts.sum()))
@@ -42,8 +45,7 @@ def _hashes(rows: Array) -> Array:
     return hashes
 
 
-def _least(rows: Array, counts: Array, exact: bool) -> RowSample:
-    keep = min(_ROWS, _VALUES // rows.shape[1])
+def _least(rows: Array, counts: Array, exact: bool, keep: int) -> RowSample:
     _, first, inverse = np.unique(_hashes(rows), return_index=True, return_inverse=True)
     totals = np.bincount(inverse, counts)
-    return RowSample(rows[first[:keep]], totals[:keep], exact and len(first) <= keep)
+    return RowSample(rows[first[:keep]], totals[:keep], exact and len(first) <= keep, keep)

@@ -29,6 +29,12 @@ def not_identifiable(problem: Problem) -> Iterator[str]:
         )
 
 
+def spikes(problem: Problem, z: Array) -> Array:
+    if problem.k == 1 or problem.points is None or problem.data.bins:
+        return np.zeros(problem.k, dtype=bool)
+    return np.asarray(Collapse(problem.coordinates, problem.points).spikes(z[None])[0][0])
+
+
 def components(problem: Problem, z: Array) -> Iterator[str]:
     if problem.k == 1:
         return
@@ -36,9 +42,8 @@ def components(problem: Problem, z: Array) -> Iterator[str]:
         yield f"Component {i + 1} is redundant: it has no weight, or repeats another. Fit fewer components."
     if problem.points is None:
         return
-    spike, _ = Collapse(problem.coordinates, problem.points).spikes(z[None])
     shapes, frame = Shapes.of(problem.coordinates, z[None]), problem.frame
-    for i in np.flatnonzero(spike[0]):
+    for i in np.flatnonzero(spikes(problem, z)):
         place = ", ".join(f"{x:.6g}" for x in frame.origin + frame.unit * shapes.means[0, i])
         rows = shapes.weights[0, i] * problem.points.count
         yield (

@@ -67,6 +67,7 @@ def fit_observations(family: Family, data: Observations, refine: bool, resamples
         data.columns,
         data.bins or summary(data),
         draws,
+        collapsed=bool(doubts.spikes(problem, estimate.z).any()),
     )
 
 

@@ -85,6 +85,7 @@ def fit_factors(
         data.columns,
         None if rows is None else summary(Observations(None, rows)),
         fits[0].resamples and _joined(family, [part.resamples or {} for part in fits]),
+        collapsed=any(part.collapsed for part in fits),
     )
 
 

@@ -109,7 +109,8 @@ class Problem:
         if data.points is not None:
             flat = np.ptp(data.points.values, axis=0) == 0
         if len(constant := np.flatnonzero(flat & ~atomic.all(axis=0))):
-            raise constant_error(data, constant)
+            value = (data.mean if data.offset is None else data.mean + data.offset)[constant[0]]
+            raise constant_error(data.columns, data.dim, constant, value)
         needed = min(len(self.indices), int((2 - atomic.all(axis=1)).sum()))
         if data.bins is not None:
             found, needed, what = len(data.bins.counts), len(self.indices) + 1, "occupied bins"
@@ -119,11 +120,10 @@ class Problem:
             raise DataError(f"too few {what}: {family} needs at least {needed}, and the data have {found}")
 
 
-def constant_error(data: Observations, axes: Array) -> DataError:
-    value = data.mean[axes[0]] + (0 if data.offset is None else data.offset[axes[0]])
+def constant_error(columns: tuple[str, ...], dim: int, axes: Array, value: float) -> DataError:
     subject = "the data are"
-    if data.dim > 1 or data.columns:
-        names = ", ".join(column_name(data.columns, axis) for axis in axes)
+    if dim > 1 or columns:
+        names = ", ".join(column_name(columns, axis) for axis in axes)
         subject = f"the columns {names} are" if len(axes) > 1 else f"the column {names} is"
     return DataError(
         f"{subject} constant: every row holds {value:.15g}, and a fit needs distinct values"

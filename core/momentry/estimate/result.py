@@ -12,6 +12,7 @@ import numpy as np
 from momentry.algebra.compiled import Array
 from momentry.data.bins import Bins
 from momentry.data.table import Table
+from momentry.estimate.radius import RadiusTest, radius_test
 from momentry.model.distribution import Distribution
 from momentry.model.domains import Interval, unit_interval
 from momentry.model.family import Family
@@ -65,6 +66,8 @@ class Fit:
     #: For a fit through projections: the directions used, as rows, and the radius of identifiability.
     anchor: Array | None = None
     radius: float | None = None
+    #: Whether a component has collapsed, which makes the log-likelihood meaningless.
+    collapsed: bool = False
 
     @cached_property
     def findings(self) -> Findings:
@@ -132,6 +135,14 @@ class Fit:
             domain = self.family.domains.get(name, unit_interval)
             columns = (value, self.stderr[name], *intervals[name])
             yield from zip(domain.entries(name), *(domain.pack(np.asarray(c)).tolist() for c in columns), strict=True)
+
+    def to_scipy(self) -> Any:
+        """The fitted distribution, frozen, from scipy.stats."""
+        return self.distribution.to_scipy()
+
+    def test_radius(self, epsilon: float) -> RadiusTest:
+        """For a multivariate mixture, what the data show about its radius of identifiability."""
+        return radius_test(self.family, self.params, self.stderr, epsilon)
 
     def plot(self, path: str | None = None) -> Any:
         """A matplotlib figure of the data and the fit, saved to ``path`` if one is given."""

@@ -14,6 +14,7 @@ from momentry.errors import DataError, FamilyError
 from momentry.estimate.estimator import fit_observations, summary
 from momentry.estimate.factors import fit_factors
 from momentry.estimate.problem import order_needed
+from momentry.estimate.reduction.driver import fit_by_projections, model_of
 from momentry.estimate.result import Fit
 from momentry.model.family import Family
 
@@ -37,6 +38,8 @@ class Fitter:
             return self._through_preimage(family, data)
         if family.separable:
             return fit_factors(family, data, self)
+        if model := model_of(family):
+            return fit_by_projections(family, model, data, self.refine, self.resamples, self.seed)
         if isinstance(data, Observations):
             data.require_within(family)
         return self._general(family, data)

@@ -33,7 +33,8 @@ def has_free_weights(family: Family) -> bool:
     if len(family.components) < 2 or not family.simplexes:
         return False
     weights = (*family.simplexes[0].free, family.simplexes[0].rest)
-    return [c.weights for c in family.components] == [(name,) for name in weights]
+    plain = [c.weights for c in family.components] == [(name,) for name in weights]
+    return plain and family.simplexes[0].total == 1
 
 
 def coefficient(family: Family, variable: str, order: int, cumulant: bool) -> Polynomial:

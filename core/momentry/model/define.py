@@ -40,7 +40,9 @@ def define(
     cdf: Function | None = None,
     sample: Function | None = None,
     crossings: Iterable[Crossings] = (),
+    independent: str | None = None,
     limits: Mapping[str, str] | None = None,
+    scipy: Function | None = None,
     multivariate: Callable[[int], Family] | None = None,
 ) -> Family:
     """A family whose moments come from exactly one of four generators.
@@ -76,14 +78,17 @@ def define(
         {key: function for key, function in numeric.items() if function is not None},
         support,
         constraints,
-        dict(limits or {}),
-        multivariate,
     )
-    family.crossings = tuple(crossings)
+    family.crossings, family.independent = tuple(crossings), independent
+    family.limits, family.scipy, family.multivariate = dict(limits or {}), scipy, multivariate
     return family
 
 
 class Defined(Family):
+    limits: dict[str, str]
+    scipy: Function | None
+    multivariate: Callable[[int], Family] | None
+
     def __init__(
         self,
         name: str,
@@ -93,12 +98,10 @@ class Defined(Family):
         numeric: dict[str, Function],
         support: Any,
         constraints: Any,
-        limits: dict[str, str],
-        multivariate: Callable[[int], Family] | None,
     ) -> None:
         self.name, self.domains, self.dim = name, domains, dim
         self._numeric, self.offers = numeric, frozenset(numeric)
-        self._support, self._limits, self._multivariate = support, limits, multivariate
+        self._support = support
         self._generator = Generator(name, *generator, domains, dim, self.ring)
         self._generator.check()
         self._constraints = self._read_constraints(constraints)
@@ -176,7 +179,7 @@ class Defined(Family):
         return Pinned(self, pins, self._support_given(pins) if self.dim == 1 else None)
 
     def in_dimension(self, dim: int) -> Family | None:
-        return self._multivariate(dim) if self._multivariate else super().in_dimension(dim)
+        return self.multivariate(dim) if self.multivariate else super().in_dimension(dim)
 
     def derive_moment(self, index: Index) -> Polynomial:
         if self._generator.gives == "moment":
@@ -191,8 +194,15 @@ class Defined(Family):
     def cgf(self, t: sympy.Symbol) -> sympy.Expr | None:
         return self._generator.cgf(t)
 
+    def to_scipy(self, values: Values) -> Any:
+        if self.scipy is None:
+            return super().to_scipy(values)
+        import scipy.stats
+
+        return self.scipy(scipy.stats, **values)
+
     def limit(self, name: str) -> str | None:
-        return self._limits.get(name)
+        return self.limits.get(name)
 
     def ends(self, values: Values) -> tuple[Any, Any]:
         if not callable(self._support):

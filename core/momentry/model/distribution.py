@@ -104,3 +104,15 @@ class Distribution:
         terms = component_logpdfs(self.family, self._points(x), self.params)
         with np.errstate(invalid="ignore"):
             return np.moveaxis(np.exp(terms - log_sum_exp(terms)), 0, -1)
+
+    @property
+    def components(self) -> "list[tuple[float, Distribution]]":
+        """The weight and the distribution of each component."""
+        return [
+            (float(c.weight(self.params)), Distribution(c.part.family, c.part.values(self.params)))
+            for c in self.family.components
+        ]
+
+    def to_scipy(self) -> Any:
+        """The same distribution, frozen, from scipy.stats."""
+        return self.family.to_scipy(self.params)

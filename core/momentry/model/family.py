@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import sympy
@@ -25,6 +25,9 @@ from momentry.algebra.polynomials import (
 from momentry.errors import FamilyError, suggestion
 from momentry.model.domains import Domain, Simplex, unit_interval
 from momentry.model.support import Support
+
+if TYPE_CHECKING:
+    from momentry.model.projections import Projections
 
 Values: TypeAlias = Mapping[str, Any]
 
@@ -109,6 +112,9 @@ class Family(ABC):
     #: Which of "logpdf", "cdf" and "sample" work.
     offers: frozenset[str] = frozenset()
     crossings: tuple[Crossings, ...] = ()
+    #: A source for the fact that distinct members are linearly independent, if they are.
+    independent: str | None = None
+    projections: "Projections | None" = None
 
     @abstractmethod
     def __repr__(self) -> str: ...
@@ -334,6 +340,14 @@ class Family(ABC):
     def canonical(self, values: Values) -> dict[str, Any]:
         """The relabelling of one member that results show."""
         return dict(values)
+
+    def radius_bound(self, values: Values) -> float | None:
+        """A lower bound in closed form on the radius of identifiability, if one is known."""
+        return None
+
+    def to_scipy(self, values: Values) -> Any:
+        """The same member, as a frozen distribution of scipy.stats."""
+        raise FamilyError(f"{self} has no counterpart in scipy.stats; for a mixture, convert its components")
 
     def limit(self, name: str) -> str | None:
         """What the family tends to as this parameter grows without bound, in a few words."""

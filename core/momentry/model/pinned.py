@@ -22,6 +22,7 @@ class Pinned(Family):
         self.base = base
         self.pins = {name: pins[name] for name in base.domains if name in pins}
         self.dim, self.offers, self.crossings = base.dim, base.offers, base.crossings
+        self.independent = base.independent
         self.domains = {name: domain for name, domain in base.domains.items() if name not in pins}
         self.support = (support,) if support else base.support
         self._floats = {name: np.asarray(value, dtype=float)[()] for name, value in pins.items()}
@@ -82,6 +83,9 @@ class Pinned(Family):
             return None
         pinned = cgf.xreplace(self._numbers)
         return None if pinned.has(sympy.nan, sympy.zoo) else pinned
+
+    def to_scipy(self, values: Values) -> Any:
+        return self.base.to_scipy({**values, **self._floats})
 
     def limit(self, name: str) -> str | None:
         return self.base.limit(name) if len(self.domains) > 1 else None

@@ -30,6 +30,7 @@ class Registry:
     def __init__(self, points: Iterable[EntryPoint]) -> None:
         self.entries: dict[str, Entry] = {}
         self.provers: list[Any] = []
+        self.candidates: list[Callable[..., list[Iterable[Family]]]] = []
         self._refusals: dict[str, str] = {}
         self._clashes: dict[str, str] = {}
         for point in sorted(points, key=lambda point: (point.name, point.value)):
@@ -51,6 +52,7 @@ class Registry:
         refusals = [item for found in manager.hook.momentry_refusals() for item in found.items()]
         named = [(_name(f), f) for f in families] + [(form.__name__, form) for form in forms]
         self.provers += provers
+        self.candidates.append(manager.hook.momentry_candidates)
         self._refusals.update(refusals)
         for key, value in named:
             known = self.entries.setdefault(key, Entry(value, name))

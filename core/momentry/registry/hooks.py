@@ -1,6 +1,6 @@
 """What a plugin can provide."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import pluggy
@@ -24,6 +24,11 @@ def momentry_forms() -> Iterable[Callable[..., Family]]:  # type: ignore[empty-b
 @hookspec
 def momentry_provers() -> Iterable[Any]:  # type: ignore[empty-body]
     """Further provers for the moment count."""
+
+
+@hookspec
+def momentry_candidates(families: Sequence[Family], sizes: Sequence[int]) -> Iterable[Family]:  # type: ignore[empty-body]
+    """More families for `select` to try, built from those that suit the data, with so many parts."""
 
 
 @hookspec

@@ -73,7 +73,7 @@ def _pair(family: Family, curves: Mapping[Family, tuple[list[fmpq], ...]]) -> tu
 
 
 def search(family: Family, known: Known) -> Iterator[Evidence]:
-    if not has_free_weights(family) or family.simplexes[0].total != 1:
+    if not has_free_weights(family):
         return
     kinds, length = kinds_of(family), 2 * len(family.components)
     choices = [

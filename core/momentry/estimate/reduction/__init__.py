@@ -1,0 +1,1 @@
+"""Mixtures in many dimensions: an anchor subspace, a linear extension, and refinement."""

@@ -1,0 +1,73 @@
+"""The directions along which data are furthest from one Gaussian, by their third and fourth cumulants."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from momentry.algebra.compiled import Array
+from momentry.data.table import Table
+from momentry.estimate.reduction.whitening import BLOCK_VALUES
+
+
+@dataclass(frozen=True, eq=False)
+class Directions:
+    """Unit vectors as rows, the most telling first, and how far each stands out from noise."""
+
+    vectors: Array
+    strengths: Array
+
+
+def _contractions(white: Table) -> tuple[Array, Array]:
+    """The third and the fourth cumulant, each summed over one pair of indices. They cost n·d²."""
+    skew, kurtosis = np.zeros(white.dim), np.zeros((white.dim, white.dim))
+    for block in white.blocks(max(256, BLOCK_VALUES // white.dim)):
+        excess = block.frequencies * (np.einsum("nd,nd->n", block.values, block.values) - white.dim - 2)
+        skew += excess @ block.values
+        kurtosis += (block.values.T * excess) @ block.values
+    return skew / white.count, kurtosis / white.count
+
+
+def _moments(white: Table, vectors: Array) -> tuple[Array, Array]:
+    """E[z·y²] and E[z·y³] − 3u, for y = u·z: the cumulants' gradients along each vector u."""
+    third, fourth = np.zeros(vectors.shape), np.zeros(vectors.shape)
+    for block in white.blocks(max(256, BLOCK_VALUES // max(white.dim, 4 * len(vectors)))):
+        y = vectors @ block.values.T
+        squares = y * y * block.frequencies
+        third += squares @ block.values
+        fourth += (squares * y) @ block.values
+    return third / white.count, fourth / white.count - 3 * vectors
+
+
+def _unit(vectors: Array) -> Array:
+    return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-300))
+
+
+def telling(white: Table, most: int, further: Array | None = None) -> Directions:
+    """For rows with mean 0 and covariance I. ``further`` holds more vectors to start from."""
+    skew, kurtosis = _contractions(white)
+    values, axes = np.linalg.eigh(kurtosis)
+    leading = axes.T[np.argsort(-np.abs(values))[:most]]
+    extremes = axes.T[[0, 1, -2, -1]]
+    # A row that lies far out tends to lie along a direction that matters.
+    far = white.values[np.argsort(-np.einsum("nd,nd->n", white.values[:4000], white.values[:4000]))[:3]]
+    vectors = _unit(np.concatenate([skew[None], extremes, leading, far, axes[:0] if further is None else further]))
+    for _ in range(8):
+        third, fourth = _moments(white, vectors)
+        k3, k4 = ((vectors * gradient).sum(axis=1, keepdims=True) for gradient in (third, fourth))
+        # A power step up the contrast κ₃²/6 + κ₄²/24, damped so that it cannot cycle.
+        uphill = _unit(k3 * third + k4 * fourth / 3)
+        moved = _unit(0.3 * vectors + uphill)
+        vectors, change = moved, np.abs(moved - vectors)[(k3**2 + k4**2 / 4).argmax()].max()
+        if change < 1e-3:
+            break
+    vectors = np.concatenate([vectors, leading])
+    k3, k4 = ((vectors * gradient).sum(axis=1) for gradient in _moments(white, vectors))
+    # Under one Gaussian the contrast, maximised over directions, is a few times d/n.
+    strengths = white.count * (k3**2 / 6 + k4**2 / 24) / (6 * white.dim + 20)
+    vectors *= np.where(k3 < 0, -1, 1)[:, None]
+    chosen: list[int] = []
+    for i in np.argsort(-strengths, kind="stable"):
+        basis = np.linalg.qr(vectors[chosen].T)[0]
+        if len(chosen) < most and np.linalg.norm(vectors[i] @ basis) < 0.9:
+            chosen.append(i)
+    return Directions(vectors[chosen], strengths[chosen])

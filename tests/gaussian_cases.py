@@ -1,0 +1,47 @@
+"""Gaussian mixtures that defeat k-means starts, under a random rotation and column scales."""
+
+import numpy as np
+from scipy.special import logsumexp
+from scipy.stats import multivariate_normal, special_ortho_group
+
+
+def same_mean(rng, d, k=2):
+    stretched = np.diag([9.0] * 3 + [1.0] * (d - 3))
+    return np.full(2, 0.5), np.zeros((2, d)), np.array([np.eye(d), stretched])
+
+
+def pancakes(rng, d, k, weights=None):
+    means = np.outer(np.arange(k), np.eye(d)[0])
+    covariance = np.diag([0.1**2] + [5.0**2] * (d - 1))
+    return np.array(weights or [1 / k] * k), means, np.array([covariance] * k)
+
+
+def unequal_pancakes(rng, d, k):
+    return pancakes(rng, d, k, {2: [0.2, 0.8], 3: [0.15, 0.25, 0.6]}[k])
+
+
+def generic(rng, d, k):
+    """Means about 1.4 apart, and covariances near I, so that the components overlap."""
+    roots = rng.normal(size=(k, d, 3 * d)) / np.sqrt(3 * d)
+    return rng.dirichlet(np.full(k, 8.0)), rng.normal(size=(k, d)) / np.sqrt(d), roots @ roots.mT
+
+
+def drawn(case, d, k, n, seed):
+    """Rows, and the true weights, means and covariances."""
+    rng = np.random.default_rng(seed)
+    weights, means, covariances = case(rng, d, k)
+    matrix = special_ortho_group.rvs(d, random_state=rng) * 10 ** rng.uniform(-2, 2, d)
+    labels, x = rng.choice(k, n, p=weights), rng.normal(size=(n, d))
+    for i in range(k):
+        x[labels == i] = x[labels == i] @ np.linalg.cholesky(covariances[i]).T + means[i]
+    return x @ matrix, (weights, means @ matrix, matrix.T @ covariances @ matrix)
+
+
+def log_likelihood(x, weights, means, covariances):
+    """By scipy, on standardised columns."""
+    sd = x.std(axis=0)
+    terms = [
+        np.log(w) + multivariate_normal(m / sd, c / np.outer(sd, sd)).logpdf(x / sd)
+        for w, m, c in zip(weights, means, covariances, strict=True)
+    ]
+    return logsumexp(terms, axis=0).sum() - len(x) * np.log(sd).sum()
