@@ -9,7 +9,14 @@ from sympy import And, Eq, Implies, Ne, Or
 from momentry.real import Exists, ForAll
 
 a, b, c, d, p, q, r, u, v, x, y, z = sympy.symbols("a b c d p q r u v x y z")
-_DELTA = 256 * r**3 - 128 * p**2 * r**2 + 144 * p * q**2 * r + 16 * p**4 * r - 27 * q**4 - 4 * p**3 * q**2
+_DELTA = (
+    256 * r**3
+    - 128 * p**2 * r**2
+    + 144 * p * q**2 * r
+    + 16 * p**4 * r
+    - 27 * q**4
+    - 4 * p**3 * q**2
+)
 
 CLASSICS = {
     "quadratic": (
@@ -30,7 +37,12 @@ CLASSICS = {
         And(Eq(x**2, y**2 * z), z >= 0),
     ),
     "Davenport–Heintz": (
-        Exists([c], ForAll([b, a], Implies(Or(And(Eq(a, d), Eq(b, c)), And(Eq(a, c), Eq(b, 1))), Eq(a**2, b)))),
+        Exists(
+            [c],
+            ForAll(
+                [b, a], Implies(Or(And(Eq(a, d), Eq(b, c)), And(Eq(a, c), Eq(b, 1))), Eq(a**2, b))
+            ),
+        ),
         Eq(d**4, 1),
     ),
 }
@@ -52,7 +64,14 @@ def to_z3(node):
     if node.is_Relational:
         method = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}[node.rel_op]
         return getattr(parts[0], f"__{method}__")(parts[1])
-    joins = {sympy.Add: z3.Sum, sympy.Mul: z3.Product, And: z3.And, Or: z3.Or, sympy.Not: z3.Not, Implies: z3.Implies}
+    joins = {
+        sympy.Add: z3.Sum,
+        sympy.Mul: z3.Product,
+        And: z3.And,
+        Or: z3.Or,
+        sympy.Not: z3.Not,
+        Implies: z3.Implies,
+    }
     return joins[node.func](*parts)
 
 
@@ -69,7 +88,10 @@ def equivalent(first, second):
 
 
 def random_polynomial(rng, variables, degree=3):
-    terms = (sympy.Mul(*rng.choices(variables, k=rng.randint(1, degree))) for _ in range(rng.randint(1, 3)))
+    terms = (
+        sympy.Mul(*rng.choices(variables, k=rng.randint(1, degree)))
+        for _ in range(rng.randint(1, 3))
+    )
     return sum(rng.choice([-3, -2, -1, 1, 2, 3]) * term for term in terms) + rng.randint(-2, 2)
 
 

@@ -1,11 +1,51 @@
 """Count the moments that determine a distribution family, and fit it with no starting values."""
 
-from momentry.api.families import distribution, families, family, register
+from momentry.api.counting import ideal_chain, moment_count
+from momentry.api.families import check_family, distribution, families, family, register
+from momentry.api.fitting import bins, fit, sketch
+from momentry.api.guarantees import confidence_region, in_neighbourhood, radius, same_distribution, sample_size, separation
+from momentry.api.selection import select
+from momentry.api.storage import load, save
+from momentry.data.sketch import Sketch
 from momentry.errors import DataError, FamilyError, MomentryError, OutOfTime
+from momentry.estimate.result import Fit
+from momentry.identifiability.count import Count
 from momentry.model.define import define
 from momentry.model.distribution import Distribution
 from momentry.model.domains import Interval, integers, naturals, positive, reals, unit_interval
 from momentry.model.family import Family
 from momentry.registry.hooks import hookimpl
-from momentry.api.fitting import fit, sketch, bins
-from momentry.api.counting import moment_count, ideal_chain
+
+__all__ = [
+    "Count",
+    "DataError",
+    "Distribution",
+    "Family",
+    "FamilyError",
+    "Fit",
+    "Interval",
+    "MomentryError",
+    "OutOfTime",
+    "Sketch",
+    "bins",
+    "check_family",
+    "define",
+    "distribution",
+    "families",
+    "family",
+    "fit",
+    "hookimpl",
+    "ideal_chain",
+    "integers",
+    "load",
+    "moment_count",
+    "naturals",
+    "positive",
+    "reals",
+    "register",
+    "save",
+    "select",
+    "sketch",
+    "unit_interval",
+    "confidence_region", "in_neighbourhood", "radius", "same_distribution", "sample_size", "separation",
+]

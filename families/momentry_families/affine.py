@@ -144,7 +144,9 @@ class Affine(Composite):
         if "logpdf" not in self.offers:
             return super().logpdf(x, values)
         y, on_atom = self._inverse(x)
-        return self.base.logpdf(y, values) - np.where(on_atom, 0, np.linalg.slogdet(self._matrix)[1])
+        return self.base.logpdf(y, values) - np.where(
+            on_atom, 0, np.linalg.slogdet(self._matrix)[1]
+        )
 
     def cdf(self, x: Array, values: Values) -> Array:
         if "cdf" not in self.offers:

@@ -18,7 +18,9 @@ class GaussianProjections(Projections):
     def log_density(self, squares: Array, dim: int) -> Array:
         return np.asarray(-0.5 * squares - dim * np.log(2 * np.pi) / 2)
 
-    def extension_sums(self, rows: Array, anchored: Array, classes: Array, weights: Array) -> list[Array]:
+    def extension_sums(
+        self, rows: Array, anchored: Array, classes: Array, weights: Array
+    ) -> list[Array]:
         basis = np.column_stack([np.ones(len(rows)), anchored])
         features = (classes.T[:, :, None] * basis[:, None]).reshape(len(rows), -1)
         weighted = features.T * weights
@@ -34,7 +36,9 @@ class GaussianProjections(Projections):
         explained = (slopes.mT @ blocks @ slopes).sum(axis=1)
         residuals = np.tensordot(np.linalg.pinv(blocks[:, :, 0, 0]), squares - explained, 1)
         means = slopes[:, 0] + np.einsum("ka,kad->kd", anchor.means, slopes[:, 1:])
-        return Classes(anchor.weights, means, residuals + slopes[:, 1:].mT @ anchor.covariances @ slopes[:, 1:])
+        return Classes(
+            anchor.weights, means, residuals + slopes[:, 1:].mT @ anchor.covariances @ slopes[:, 1:]
+        )
 
     def variances(self, covariance: Array) -> tuple[Array, Array]:
         diagonal = np.diagonal(covariance)
@@ -44,10 +48,15 @@ class GaussianProjections(Projections):
         dim, (a, b) = len(covariance), np.triu_indices(len(covariance))
         sampling = np.zeros((dim + len(a),) * 2)
         sampling[:dim, :dim] = covariance
-        sampling[dim:, dim:] = covariance[np.ix_(a, a)] * covariance[np.ix_(b, b)] + covariance[np.ix_(a, b)] * covariance[np.ix_(b, a)]
+        sampling[dim:, dim:] = (
+            covariance[np.ix_(a, a)] * covariance[np.ix_(b, b)]
+            + covariance[np.ix_(a, b)] * covariance[np.ix_(b, a)]
+        )
         return np.linalg.inv(sampling)
 
     def scores(self, rows: Array, mean: Array, covariance: Array) -> Array:
         precision, (a, b) = np.linalg.inv(covariance), np.triu_indices(len(mean))
         pulls = (rows - mean) @ precision
-        return np.hstack([pulls, (pulls[:, a] * pulls[:, b] - precision[a, b]) * np.where(a == b, 0.5, 1)])
+        return np.hstack(
+            [pulls, (pulls[:, a] * pulls[:, b] - precision[a, b]) * np.where(a == b, 0.5, 1)]
+        )

@@ -168,7 +168,9 @@ class Mixture(Composite):
         return log_sum_exp(component_logpdfs(self, x, values))
 
     def cdf(self, x: Array, values: Values) -> Array:
-        terms = (t.weight(values) * t.part.family.cdf(x, t.part.values(values)) for t in self._terms)
+        terms = (
+            t.weight(values) * t.part.family.cdf(x, t.part.values(values)) for t in self._terms
+        )
         return np.asarray(sum(terms))
 
     def sample(self, rng: np.random.Generator, n: int, values: Values) -> Array:

@@ -6,7 +6,16 @@ import numpy as np
 import sympy
 
 import momentry as mt
-from momentry.plugin import Array, Crossings, Index, Polynomial, PositiveDefinite, Support, Values, Vectors
+from momentry.plugin import (
+    Array,
+    Crossings,
+    Index,
+    Polynomial,
+    PositiveDefinite,
+    Support,
+    Values,
+    Vectors,
+)
 from momentry_families.gaussian_projections import GaussianProjections
 
 GAUSSIAN_DENSITIES = Crossings(

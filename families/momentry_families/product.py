@@ -78,7 +78,9 @@ class Product(Composite):
         return np.asarray(sum(p.family.logpdf(y, p.values(values)) for p, y in self._columns(x)))
 
     def cdf(self, x: Array, values: Values) -> Array:
-        return np.asarray(np.prod([p.family.cdf(y, p.values(values)) for p, y in self._columns(x)], 0))
+        return np.asarray(
+            np.prod([p.family.cdf(y, p.values(values)) for p, y in self._columns(x)], 0)
+        )
 
     def sample(self, rng: np.random.Generator, n: int, values: Values) -> Array:
         draws = [part.family.sample(rng, n, part.values(values)) for part in self.parts]

@@ -29,7 +29,9 @@ def log_expectation(parts: Sequence[Part], x: Array, values: Values, cumulative:
         width = max(1, _BLOCK // max(1, int(np.prod(members))))
         if x.shape[-1] > width:
             blocks = (x[..., start : start + width] for start in range(0, x.shape[-1], width))
-            return np.concatenate([log_expectation(parts, b, values, cumulative) for b in blocks], -1)
+            return np.concatenate(
+                [log_expectation(parts, b, values, cumulative) for b in blocks], -1
+            )
     shape = np.broadcast_shapes(x.shape, members)
     with np.errstate(all="ignore"):
         rule = _intervals if first.family.support[0].has_density else _atoms
@@ -71,5 +73,7 @@ def _atoms(first: Part, second: Part, x: Array, values: Values) -> tuple[Array, 
     reach = (x - _cuts(second, values)[2])[finite]
     ends = np.concatenate([np.ravel(cuts[0]), np.ravel(cuts[-1]), reach])
     middle = float(np.median(cuts[2]))
-    low, high = np.clip([ends.min() - 10, ends.max() + 10], middle - _MOST_ATOMS, middle + _MOST_ATOMS)
+    low, high = np.clip(
+        [ends.min() - 10, ends.max() + 10], middle - _MOST_ATOMS, middle + _MOST_ATOMS
+    )
     return support.atoms(low, high).reshape(-1, *(1,) * x.ndim), np.zeros(1)

@@ -40,25 +40,35 @@ def _values(system: Sequence[Polynomial], point: Sequence[arb]) -> arb_mat:
     return arb_mat([[evaluate(p, point, arb(0))] for p in system])
 
 
-def _jacobian(system: Sequence[Polynomial], unknowns: Sequence[int], point: Sequence[arb]) -> arb_mat:
+def _jacobian(
+    system: Sequence[Polynomial], unknowns: Sequence[int], point: Sequence[arb]
+) -> arb_mat:
     return arb_mat([[evaluate(p.derivative(j), point, arb(0)) for j in unknowns] for p in system])
 
 
-def newton(system: Sequence[Polynomial], unknowns: Sequence[int], start: Sequence[fmpq], bits: int) -> list[fmpq] | None:
+def newton(
+    system: Sequence[Polynomial], unknowns: Sequence[int], start: Sequence[fmpq], bits: int
+) -> list[fmpq] | None:
     """A root of a square system in the chosen coordinates, to about ``bits``; None if none is near."""
     point, precision = list(start), 200
     for _ in range(40):
         with ctx.workprec(precision + 100):
             balls = list(map(arb, point))
             try:
-                step = _jacobian(system, unknowns, balls).solve(_values(system, balls), algorithm="approx")
+                step = _jacobian(system, unknowns, balls).solve(
+                    _values(system, balls), algorithm="approx"
+                )
             except ZeroDivisionError:
                 return None
             for i, j in enumerate(unknowns):
                 if not abs(step[i, 0].mid()) < 1 + abs(balls[j]):
                     return None
-                point[j] = fmpq(_scaled(balls[j] - step[i, 0], precision + 50), 1 << (precision + 50))
-            if all(abs(step[i, 0].mid()) < arb(2) ** (-precision // 2) for i in range(len(unknowns))):
+                point[j] = fmpq(
+                    _scaled(balls[j] - step[i, 0], precision + 50), 1 << (precision + 50)
+                )
+            if all(
+                abs(step[i, 0].mid()) < arb(2) ** (-precision // 2) for i in range(len(unknowns))
+            ):
                 if precision >= bits:
                     return point
                 precision = min(2 * precision, bits)
@@ -81,7 +91,9 @@ def enclosure(
     except ZeroDivisionError:
         return None
     identity = arb_mat([[int(i == j) for j in unknowns] for i in unknowns])
-    spread = (identity - inverse * _jacobian(system, unknowns, box)) * arb_mat([[error]] * len(unknowns))
+    spread = (identity - inverse * _jacobian(system, unknowns, box)) * arb_mat(
+        [[error]] * len(unknowns)
+    )
     image = spread - inverse * _values(system, middle)
     return box if all(abs(image[i, 0]) < radius for i in range(len(unknowns))) else None
 
@@ -89,12 +101,16 @@ def enclosure(
 def _relation(numbers: Sequence[arb], bits: int) -> list[int] | None:
     """Integers, much shorter than chance would give, that combine the numbers to nearly 0."""
     size = len(numbers)
-    rows = [[int(i == j) for j in range(size)] + [int(_scaled(x, bits))] for i, x in enumerate(numbers)]
+    rows = [
+        [int(i == j) for j in range(size)] + [int(_scaled(x, bits))] for i, x in enumerate(numbers)
+    ]
     shortest = [int(entry) for entry in fmpz_mat(rows).lll().tolist()[0]]
     return shortest[:-1] if max(map(abs, shortest)).bit_length() < 0.8 * bits / size else None
 
 
-def recognised(numbers: Sequence[fmpq], degree: int, bits: int) -> tuple[fmpz_poly, fmpq, list[fmpq_poly]] | None:
+def recognised(
+    numbers: Sequence[fmpq], degree: int, bits: int
+) -> tuple[fmpz_poly, fmpq, list[fmpq_poly]] | None:
     """A guess (f, α, g), by lattice reduction, that numbers[i] is g[i](α) for a root α of f."""
     with ctx.workprec(bits + 200):
         # One coordinate almost always generates the field, and has a far shorter f than a sum.
@@ -102,12 +118,17 @@ def recognised(numbers: Sequence[fmpq], degree: int, bits: int) -> tuple[fmpz_po
         alpha, bits = arb(near), bits - 30
         if (relation := _relation([alpha**n for n in range(degree + 1)], bits)) is None:
             return None
-        f = min((factor for factor, _ in fmpz_poly(relation).factor()[1]), key=lambda p: abs(p(alpha)).mid())
+        f = min(
+            (factor for factor, _ in fmpz_poly(relation).factor()[1]),
+            key=lambda p: abs(p(alpha)).mid(),
+        )
         # On the basis αⁿ/f′(α), coordinates are as short as f's coefficients.
         slope, powers = f.derivative(), [alpha**n for n in range(f.degree())]
         inverse, images = fmpq_poly(slope).xgcd(fmpq_poly(f))[1], []
         for x in numbers:
-            if (relation := _relation([arb(x) * slope(alpha), *powers], bits)) is None or not relation[0]:
+            if (
+                relation := _relation([arb(x) * slope(alpha), *powers], bits)
+            ) is None or not relation[0]:
                 return None
             images.append(fmpq_poly(relation[1:]) * inverse % fmpq_poly(f) / -relation[0])
     return f, near, images

@@ -59,7 +59,9 @@ def track(homotopy: Homotopy, starts: Array, most_steps: int) -> tuple[Array, Ar
             x[moved], slope[moved], tau[moved] = y[good], tangent[good], target[good]
             error = np.maximum(first / 0.03, second / np.maximum(first, 1e-5) / 0.05)
             step[live] *= np.where(good, np.clip(error**-0.25, 0.6, 2.5), 0.4)
-            live = live[(tau[live] < 1) & (step[live] > 1e-13) & (np.abs(x[live]).max(axis=1) < 1e14)]
+            live = live[
+                (tau[live] < 1) & (step[live] > 1e-13) & (np.abs(x[live]).max(axis=1) < 1e14)
+            ]
         arrived = tau == 1
         for _ in range(2):
             ends = np.flatnonzero(arrived)

@@ -66,13 +66,20 @@ class Ideal:
         remainder, zero = self._remainder(polynomial), self.ring.constant(0)
         if not remainder.polynomial.is_zero():
             return None
-        return [-remainder.cofactors.get(i, zero).deflate(self.weights) for i in range(self._generators)]
+        return [
+            -remainder.cofactors.get(i, zero).deflate(self.weights) for i in range(self._generators)
+        ]
 
     def basis(self) -> list[Polynomial]:
         """The reduced Gröbner basis, lowest first."""
         self._complete()
-        ordered = sorted(self._active, key=lambda i: (sum(self._leads[i]), [-e for e in self._leads[i][::-1]]))
-        return [self._reduced(self._elements[i], skip=i).polynomial.deflate(self.weights) for i in ordered]
+        ordered = sorted(
+            self._active, key=lambda i: (sum(self._leads[i]), [-e for e in self._leads[i][::-1]])
+        )
+        return [
+            self._reduced(self._elements[i], skip=i).polynomial.deflate(self.weights)
+            for i in ordered
+        ]
 
     def dimension(self) -> int:
         """Of the complex variety."""
@@ -83,7 +90,9 @@ class Ideal:
         self._complete()
         return self._reduced(_Element(polynomial.inflate(self.weights), {}))
 
-    def _less(self, element: _Element, factor: Polynomial, other: _Element, result: Polynomial) -> _Element:
+    def _less(
+        self, element: _Element, factor: Polynomial, other: _Element, result: Polynomial
+    ) -> _Element:
         """element − factor·other, whose polynomial is ``result``."""
         cofactors = dict(element.cofactors)
         for i, cofactor in other.cofactors.items():
@@ -106,7 +115,9 @@ class Ideal:
         if element.polynomial.is_zero():
             return False
         scale = element.polynomial.leading_coefficient()
-        element = _Element(element.polynomial / scale, {i: c / scale for i, c in element.cofactors.items()})
+        element = _Element(
+            element.polynomial / scale, {i: c / scale for i, c in element.cofactors.items()}
+        )
         new, lead, leads = len(self._elements), element.lead, self._leads
         self._pairs = [
             (degree, lcm, i, j)
@@ -115,7 +126,9 @@ class Ideal:
         ]
         kept: list[Monomial] = []
         candidates = [(_lcm(leads[i], lead), i) for i in self._active]
-        for lcm, i in sorted(candidates, key=lambda c: (sum(c[0]), any(map(min, leads[c[1]], lead)))):
+        for lcm, i in sorted(
+            candidates, key=lambda c: (sum(c[0]), any(map(min, leads[c[1]], lead)))
+        ):
             if not any(_divides(earlier, lcm) for earlier in kept):
                 kept.append(lcm)
                 if any(map(min, leads[i], lead)):
@@ -133,7 +146,9 @@ class Ideal:
             a, b = (self.ring.term(1, tuple(map(int.__sub__, lcm, self._leads[k]))) for k in (i, j))
             f, g = self._elements[i], self._elements[j]
             lifted = _Element(a * f.polynomial, {k: a * c for k, c in f.cofactors.items()})
-            self._insert(self._reduced(self._less(lifted, b, g, lifted.polynomial - b * g.polynomial)))
+            self._insert(
+                self._reduced(self._less(lifted, b, g, lifted.polynomial - b * g.polynomial))
+            )
 
 
 def dimension(leads: Sequence[Monomial], variables: int) -> int:
@@ -143,6 +158,8 @@ def dimension(leads: Sequence[Monomial], variables: int) -> int:
     supports = [support for support in supports if not support & forced]
     others = sorted(set().union(*supports))
     for size in range(len(others) + 1):
-        if any(all(s.intersection(cover) for s in supports) for cover in combinations(others, size)):
+        if any(
+            all(s.intersection(cover) for s in supports) for cover in combinations(others, size)
+        ):
             return variables - len(forced) - size
     return -1

@@ -12,7 +12,9 @@ Residuals = Callable[[Array, Array], tuple[Array, Array]]
 
 def within_reach(steps: Array, reach: Array) -> Array:
     """Shorten each step until no coordinate moves by more than its reach."""
-    return np.asarray(steps / np.maximum(1, np.abs(steps / reach).max(axis=-1, keepdims=True, initial=0)))
+    return np.asarray(
+        steps / np.maximum(1, np.abs(steps / reach).max(axis=-1, keepdims=True, initial=0))
+    )
 
 
 def least_squares(
@@ -41,7 +43,9 @@ def least_squares(
             if not len(live):
                 break
             system = normal[live]
-            system[:, diagonal, diagonal] += damping[live, None] * np.maximum(system[:, diagonal, diagonal], 1)
+            system[:, diagonal, diagonal] += damping[live, None] * np.maximum(
+                system[:, diagonal, diagonal], 1
+            )
             steps = within_reach(-np.linalg.solve(system, gradient[live, :, None])[..., 0], reach)
             trial = evaluate(z[live] + steps, live)
             gain = cost[live] - trial[0]

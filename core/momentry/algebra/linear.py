@@ -52,11 +52,17 @@ def coefficient_rows(polynomials: Sequence[Polynomial]) -> list[list[fmpq]]:
 def generic_rank(rows: Sequence[Sequence[Polynomial]]) -> int:
     """The rank over the field of fractions, by Bareiss's fraction-free elimination."""
     matrix, rank, previous = [list(row) for row in rows], 0, None
-    while entries := [(len(x), i, j) for i, row in enumerate(matrix) for j, x in enumerate(row) if x]:
+    while entries := [
+        (len(x), i, j) for i, row in enumerate(matrix) for j, x in enumerate(row) if x
+    ]:
         _, i, j = min(entries)
         top = matrix.pop(i)
         matrix = [
-            [top[j] * x - row[j] * above for k, (x, above) in enumerate(zip(row, top, strict=True)) if k != j]
+            [
+                top[j] * x - row[j] * above
+                for k, (x, above) in enumerate(zip(row, top, strict=True))
+                if k != j
+            ]
             for row in matrix
         ]
         if previous is not None:

@@ -97,7 +97,9 @@ class Field:
         product = self.one
         for term in sympy.Add.make_args(sympy.expand_mul(exponent)):
             ratio, rest = term.as_coeff_Mul(rational=True)
-            whole, part = divmod(ratio.p, ratio.q) if rest == 1 and base != sympy.E else (0, ratio.p)
+            whole, part = (
+                divmod(ratio.p, ratio.q) if rest == 1 and base != sympy.E else (0, ratio.p)
+            )
             if whole:
                 product *= self.read(base) ** whole
             if part:

@@ -36,9 +36,13 @@ def chain(
             'print("level " + string(size(fresh)) + " " + string(dim(basis)));',
         ]
     if with_basis:
-        lines.append("for (i = 1; i <= size(basis); i++) { print(string(basis[i] / leadcoef(basis[i]))); }")
+        lines.append(
+            "for (i = 1; i <= size(basis); i++) { print(string(basis[i] / leadcoef(basis[i]))); }"
+        )
     command = ["Singular", "--quiet", "--no-rc", "--no-tty", "--no-warn"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
         assert process.stdin and process.stdout
         try:
             process.stdin.write("\n".join([*lines, "quit;\n"]))
@@ -47,7 +51,10 @@ def chain(
                 match process.stdout.readline().split():
                     case ["level", grew, dimension]:
                         rest = process.stdout.readlines() if with_basis and not remaining else []
-                        basis = [substitute(fmpq_mpoly(line.strip(), plain), ring.gens(), ring) for line in rest]
+                        basis = [
+                            substitute(fmpq_mpoly(line.strip(), plain), ring.gens(), ring)
+                            for line in rest
+                        ]
                         yield grew != "0", int(dimension), basis
                     case words:
                         raise MomentryError(f"Singular failed: {' '.join(words) or 'no output'}")

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from momentry.errors import FamilyError
+from momentry.model.contract import checks_passed
 from momentry.model.distribution import Distribution, member
 from momentry.model.family import Family, Values
 from momentry.registry.discovery import registry
@@ -48,3 +49,14 @@ def distribution(spec: str | Family, params: Values | None = None) -> Distributi
     """
     chosen = family(spec)
     return Distribution(chosen, member(chosen, params or {}))
+
+
+def check_family(spec: str | Family) -> list[str]:
+    """Compare the generator with the support, density, cdf and sampler, at a few members.
+
+    Returns the names of the checks that apply, or raises a `FamilyError` with each failure.
+
+    >>> check_family("poisson")
+    ['moments', 'logpdf', 'cdf', 'sample']
+    """
+    return checks_passed(family(spec))

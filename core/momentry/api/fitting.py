@@ -15,7 +15,7 @@ from momentry.api.families import family as find_family
 from momentry.data.bins import Bins
 from momentry.data.moments import Moments
 from momentry.data.observations import Observations
-from momentry.data.sketch import Sketch, as_count, default_order
+from momentry.data.sketch import Sketch, default_order
 from momentry.data.source import as_source
 from momentry.errors import DataError
 from momentry.estimate.result import Fit
@@ -57,8 +57,7 @@ def fit(
         given = prepared(data, weights, columns, columns_expected(chosen))
     else:
         given = _published(moments, n, chosen.dim)
-    result = Fitter(refine, bootstrap, seed)(chosen, given)
-    return result if result.n is None else replace(result, n=as_count(result.n))
+    return Fitter(refine, bootstrap, seed)(chosen, given)
 
 
 def prepared(data: Any, weights: Any, columns: str | Sequence[str], dim: int | None) -> Data:
@@ -72,8 +71,12 @@ def prepared(data: Any, weights: Any, columns: str | Sequence[str], dim: int | N
 def _published(moments: Sequence[Any], n: float | None, dim: int) -> Observations:
     if n is not None and not (isinstance(n, numbers.Real) and 0 < n < math.inf):
         raise DataError(f"n must be a positive number, got {n!r}")
-    if np.ndim(moments) != 1 or not 0 < len(moments) <= (limits.ORDER if dim == 1 else limits.MOMENTS):
-        raise DataError(f"moments must be a list: E[X], E[X²], …, up to order {limits.ORDER} at most")
+    if np.ndim(moments) != 1 or not 0 < len(moments) <= (
+        limits.ORDER if dim == 1 else limits.MOMENTS
+    ):
+        raise DataError(
+            f"moments must be a list: E[X], E[X²], …, up to order {limits.ORDER} at most"
+        )
     return Observations(n, moments=Moments.of_raw(list(moments), dim, n or 1.0))
 
 
@@ -97,7 +100,7 @@ def sketch(
     if order is None:
         order = default_order(source.dim)
     order = limits.whole_number("the order", order, 1, limits.ORDER, DataError)
-    total = source.reduce(partial(Sketch.of, order=order, histogram=histogram), add)
+    total: Sketch = source.reduce(partial(Sketch.of, order=order, histogram=histogram), add)
     return replace(total, notes=tuple(source.notes))
 
 

@@ -16,7 +16,9 @@ from momentry.errors import DataError
 _HEAD = 1000
 
 
-def as_table(data: Any, weights: Any = None, request: Request | None = None) -> tuple[Table, list[str]]:
+def as_table(
+    data: Any, weights: Any = None, request: Request | None = None
+) -> tuple[Table, list[str]]:
     """The table, and notes on how it was read. ``weights`` is a sequence of frequencies."""
     request, notes = request or Request(), []
     if isinstance(data, Mapping) and weights is None:
@@ -25,7 +27,10 @@ def as_table(data: Any, weights: Any = None, request: Request | None = None) -> 
         if weights is not None:
             request = replace(request, weights=False)
         keys, names = list(data.columns), [str(name) for name in data.columns]
-        cells = [_array(data.iloc[:, i] if hasattr(data, "iloc") else data[key]) for i, key in enumerate(keys)]
+        cells = [
+            _array(data.iloc[:, i] if hasattr(data, "iloc") else data[key])
+            for i, key in enumerate(keys)
+        ]
         choice = choose(names, [_head(column) for column in cells], request)
         table = _of_columns([cells[i] for i in choice.columns], [names[i] for i in choice.columns])
         notes, weights = choice.notes, weights if choice.weights is None else cells[choice.weights]
@@ -39,7 +44,9 @@ def as_table(data: Any, weights: Any = None, request: Request | None = None) -> 
     if weights is not None:
         frequencies = _array(weights)
         if frequencies.ndim != 1:
-            raise DataError(f"there must be one weight for each row, got the shape {frequencies.shape}")
+            raise DataError(
+                f"there must be one weight for each row, got the shape {frequencies.shape}"
+            )
         table = weighted(table, _numbers(frequencies[:, None], ("weights",)).absolute().x)
     return table, notes
 
@@ -88,7 +95,9 @@ def _numbers(array: Array, columns: tuple[str, ...]) -> Table:
         if (high.astype(float) - low.astype(float) < 2**52).all():
             # A multiple of 2¹¹ that fits in 64 bits is exact in float64.
             offset = low >> 11 << 11
-            return replace(table, values=(array - offset).astype(float), offset=offset.astype(float))
+            return replace(
+                table, values=(array - offset).astype(float), offset=offset.astype(float)
+            )
     try:
         return replace(table, values=np.asarray(array, dtype=float))
     except OverflowError:

@@ -27,7 +27,12 @@ class Bins:
     @staticmethod
     def of(table: Table, notes: tuple[str, ...] = ()) -> "Bins":
         low, high = table.absolute().values.T
-        valid = (low <= high) & (low < np.inf) & (high > -np.inf) & (np.isfinite(low) | np.isfinite(high))
+        valid = (
+            (low <= high)
+            & (low < np.inf)
+            & (high > -np.inf)
+            & (np.isfinite(low) | np.isfinite(high))
+        )
         if len(bad := np.flatnonzero(~valid)):
             raise DataError(
                 f"the bin in {table.locate(bad[0])} runs from {low[bad[0]]:g} to {high[bad[0]]:g}; "
@@ -54,7 +59,9 @@ class Bins:
             below = 1e-7 * np.maximum(1, np.abs(np.where(np.isfinite(low), low, 0)))
             low, high = low - below, np.where(wide & shared, high - below, high)
         first, last = support.ends
-        empty = (high <= low) | (low >= last) | (high < first if support.has_atoms else high <= first)
+        empty = (
+            (high <= low) | (low >= last) | (high < first if support.has_atoms else high <= first)
+        )
         if len(bad := np.flatnonzero(empty)):
             raise DataError(
                 f"the bin from {self.low[bad[0]]:g} to {self.high[bad[0]]:g} has no probability "
@@ -68,6 +75,9 @@ class Bins:
         low, high = np.maximum(self.low, first), np.minimum(self.high, last)
         ends = np.unique([end for end in (*low, *high) if np.isfinite(end)])
         width = float(np.median(np.diff(ends))) if len(ends) > 1 else max(abs(ends[0]), 1.0)
-        low, high = np.where(np.isinf(low), high - 2 * width, low), np.where(np.isinf(high), low + 2 * width, high)
+        low, high = (
+            np.where(np.isinf(low), high - 2 * width, low),
+            np.where(np.isinf(high), low + 2 * width, high),
+        )
         x = low + (high - low) * np.array([[0.21], [0.79]])
         return Table(x.reshape(-1, 1), np.tile(self.counts / 2, 2)).distinct()

@@ -99,8 +99,14 @@ class File:
         if self._copy is None:
             self._copy = tempfile.TemporaryDirectory()
             with contextlib.ExitStack() as stack:
-                pipe = sys.stdin.buffer if self.path == "-" else stack.enter_context(open(self.path, "rb"))
-                shutil.copyfileobj(pipe, stack.enter_context(Path(self._copy.name, "copy").open("wb")))
+                pipe = (
+                    sys.stdin.buffer
+                    if self.path == "-"
+                    else stack.enter_context(open(self.path, "rb"))
+                )
+                shutil.copyfileobj(
+                    pipe, stack.enter_context(Path(self._copy.name, "copy").open("wb"))
+                )
         return str(Path(self._copy.name, "copy"))
 
     def _report(self, share: float) -> None:
@@ -162,8 +168,16 @@ class File:
 
         reader = pyarrow.csv.open_csv(
             stream(),
-            pyarrow.csv.ReadOptions(False, _BLOCK_BYTES, layout.skip, keys, encoding=encoding),
-            pyarrow.csv.ParseOptions(layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged),
+            pyarrow.csv.ReadOptions(
+                use_threads=False,
+                block_size=_BLOCK_BYTES,
+                skip_rows=layout.skip,
+                column_names=keys,
+                encoding=encoding,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged
+            ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
         )
         size = os.path.getsize(self._local_path())

@@ -199,7 +199,11 @@ def _merged(parts: list[Histogram]) -> Histogram:
         units = _widths(cells, level)
         d, r = (edges - cells) / units, widths / units
         s1, s2, s3 = s1 * r, s2 * r * r, s3 * r * r * r
-        s1, s2, s3 = s1 + d * s0, s2 + d * (2 * s1 + d * s0), s3 + d * (3 * s2 + d * (3 * s1 + d * s0))
+        s1, s2, s3 = (
+            s1 + d * s0,
+            s2 + d * (2 * s1 + d * s0),
+            s3 + d * (3 * s2 + d * (3 * s1 + d * s0)),
+        )
     starts = _starts(cells)
     sums = np.stack([np.add.reduceat(s, starts) for s in (s0, s1, s2, s3)])
     extremes = min(part.minimum for part in parts), max(part.maximum for part in parts)

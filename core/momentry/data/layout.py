@@ -125,8 +125,13 @@ def detect(lines: list[str], decimal: str | None = None) -> Layout:
     if not width:
         found = f"; it starts with {lines[rows[0].line].strip()[:40]!r}" if rows else ""
         raise DataError(f"it holds no numbers{found}" if rows else "it is empty")
-    body = [row.cells for row in rows if len(row.cells) == width and any(map(_is_number, row.cells))]
-    columns = [[cell for cell in column if cell.lower() not in MISSING] for column in zip(*body, strict=True)]
+    body = [
+        row.cells for row in rows if len(row.cells) == width and any(map(_is_number, row.cells))
+    ]
+    columns = [
+        [cell for cell in column if cell.lower() not in MISSING]
+        for column in zip(*body, strict=True)
+    ]
     numeric = [i for i, cells in enumerate(columns) if 2 * sum(map(_is_number, cells)) > len(cells)]
     start = _start(rows, width, numeric)
     if start == len(rows):

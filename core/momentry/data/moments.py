@@ -77,7 +77,9 @@ class Moments:
         if len(indices) != len(raw) + 1:
             raise DataError(f"{len(raw)} moments are not all those up to some order, for dim={dim}")
         try:
-            exact = [Fraction(m) if isinstance(m, float) else Fraction(str(rational(m))) for m in raw]
+            exact = [
+                Fraction(m) if isinstance(m, float) else Fraction(str(rational(m))) for m in raw
+            ]
         except (ValueError, OverflowError) as error:
             raise DataError(f"moments must be finite numbers: {error}") from None
         given = dict(zip(indices, [Fraction(1), *exact], strict=True))
@@ -91,7 +93,9 @@ class Moments:
         }
         squares = [tuple(2 * row) for row in np.eye(dim, dtype=int)]
         spread = [abs(float(central[i])) ** 0.5 if order > 1 else 0.0 for i in squares]
-        scale = power_of_two([s or abs(float(m)) or 1.0 for s, m in zip(spread, centre, strict=True)])
+        scale = power_of_two(
+            [s or abs(float(m)) or 1.0 for s, m in zip(spread, centre, strict=True)]
+        )
         units = [Fraction(unit) for unit in scale.tolist()]
         sums = [
             float(central[i] / np.prod([unit**n for unit, n in zip(units, i, strict=True)]))
@@ -112,7 +116,9 @@ class Moments:
     def about(self, centre: Array, scale: Array) -> Array:
         """The means of ((x − centre)/scale)^α, for α = 0 and every index."""
         shift, ratio = (self.centre - centre) / scale, self.scale / scale
-        return np.asarray(_moved(self.order, self.sums[None], shift[None], ratio[None])[0] / self.count)
+        return np.asarray(
+            _moved(self.order, self.sums[None], shift[None], ratio[None])[0] / self.count
+        )
 
     def central(self, index: Index) -> float:
         residue = self.sums[1 : self.dim + 1] / self.count
@@ -123,7 +129,10 @@ class Moments:
 
     def project(self, axes: slice) -> "Moments":
         centre, before = self.centre[axes], (0,) * axes.start
-        padded = ((*before, *i) + (0,) * (self.dim - axes.stop) for i in indices_with_zero(len(centre), self.order))
+        padded = (
+            (*before, *i) + (0,) * (self.dim - axes.stop)
+            for i in indices_with_zero(len(centre), self.order)
+        )
         keep = [positions(self.dim, self.order)[index] for index in padded]
         return Moments(self.order, centre, self.scale[axes], self.sums[keep])
 

@@ -57,11 +57,15 @@ class Observations:
     def of_source(source: Source, family: Family, order: int) -> "Observations":
         """Read and check the rows. Multivariate ones outside memory keep moments to ``order``."""
         if source.table is not None:
-            source.reduce(lambda table: table.require_within(family.support, family), lambda *_: None)
+            source.reduce(
+                lambda table: table.require_within(family.support, family), lambda *_: None
+            )
             found = Observations.of_table(source.table)
         else:
             order = order if source.dim > 1 else 1
-            found = Observations.of_sketch(source.reduce(partial(_sketch, family.support, repr(family), order), add))
+            found = Observations.of_sketch(
+                source.reduce(partial(_sketch, family.support, repr(family), order), add)
+            )
         kept = source if source.rereadable else None
         return replace(found, source=kept, columns=source.columns, notes=tuple(source.notes))
 
@@ -73,20 +77,31 @@ class Observations:
         elif sketch.histograms and sketch.dim == 1:
             points, exact = sketch.histograms[0].points(), sketch.histograms[0].exact
         return Observations(
-            sketch.moments.count, points, exact, sketch.moments, marginals=sketch.histograms, columns=sketch.columns, notes=sketch.notes
+            sketch.moments.count,
+            points,
+            exact,
+            sketch.moments,
+            marginals=sketch.histograms,
+            columns=sketch.columns,
+            notes=sketch.notes,
         )
 
     @staticmethod
     def of_bins(bins: Bins, family: Family) -> "Observations":
         if family.dim != 1 or "cdf" not in family.offers:
-            raise DataError(f"binned counts need a univariate family with a cdf, and {family} is not")
+            raise DataError(
+                f"binned counts need a univariate family with a cdf, and {family} is not"
+            )
         bins.half_open(family.support[0], family)
         points = bins.points(family.support[0])
         return Observations(points.count, points, bins=bins, notes=bins.notes)
 
     def project(self, axes: slice) -> "Observations":
         """Some of the columns of a sketch, or of published moments."""
-        points, exact = None if self.points is None else self.points.project(axes).distinct(), self.exact
+        points, exact = (
+            None if self.points is None else self.points.project(axes).distinct(),
+            self.exact,
+        )
         if self.marginals and axes.stop - axes.start == 1:
             points, exact = self.marginals[axes.start].points(), self.marginals[axes.start].exact
         moments = self.moments and self.moments.project(axes)

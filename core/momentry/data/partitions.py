@@ -1,15 +1,17 @@
 """Dask arrays and frames, reduced in a tree on whichever scheduler is active."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from dask.delayed import delayed
 
 from momentry.data.arrays import as_table
 from momentry.data.columns import Request
-from momentry.data.source import Source
+from momentry.data.files import File, Reading
+from momentry.data.source import Source, with_columns
 from momentry.data.table import Table
 from momentry.errors import DataError
 
@@ -44,14 +46,55 @@ class Partitions(Source):
 
     def reduce(self, summarise: Callable[[Table], T], merge: Callable[[T, T], T]) -> T:
         leaf = delayed(partial(_summarise, summarise, self._request), pure=False)
-        node = delayed(partial(_merge, merge), pure=False)
-        level = [leaf(*pair, i) for i, pair in enumerate(zip(self._parts, self._weights, strict=True))]
-        while len(level) > 1:
-            level = [node(*level[i : i + _BRANCHES]) for i in range(0, len(level), _BRANCHES)]
-        result: T | None = level[0].compute()
-        if result is None:
-            raise DataError("the data are empty")
-        return result
+        parts = enumerate(zip(self._parts, self._weights, strict=True))
+        return _in_tree([leaf(*pair, i) for i, pair in parts], merge)
+
+
+class RemoteFiles(Source):
+    """Files that the workers can open by the same paths. Each file is one task."""
+
+    local = False
+
+    def __init__(self, paths: Sequence[str], request: Request, reading: Reading) -> None:
+        self._files = [(os.path.abspath(path), request, reading) for path in paths]
+        first = next(filter(len, File(*self._files[0]).tables()), None)
+        if first is None:
+            raise DataError(f"{paths[0]} is empty")
+        self.dim, self.columns = first.dim, first.columns
+
+    def reduce(self, summarise: Callable[[Table], T], merge: Callable[[T, T], T]) -> T:
+        tasks = (partial(_read, summarise, merge, self.columns, *file) for file in self._files)
+        total, notes = _in_tree(
+            [delayed(task, pure=False)() for task in tasks],
+            lambda a, b: (merge(a[0], b[0]), a[1] + b[1]),
+        )
+        self.notes = list(dict.fromkeys(notes))
+        return cast(T, total)
+
+
+def _read(
+    summarise: Callable[[Table], T],
+    merge: Callable[[T, T], T],
+    columns: tuple[str, ...],
+    path: str,
+    request: Request,
+    reading: Reading,
+) -> tuple[T, list[str]] | None:
+    file = File(path, request, reading)
+    blocks = (with_columns(block, columns, len(columns)) for block in filter(len, file.tables()))
+    summaries = map(summarise, blocks)
+    first = next(summaries, None)
+    return None if first is None else (reduce(merge, summaries, first), file.notes)
+
+
+def _in_tree(level: list[Any], merge: Callable[[T, T], T]) -> T:
+    node = delayed(partial(_merge, merge), pure=False)
+    while len(level) > 1:
+        level = [node(*level[i : i + _BRANCHES]) for i in range(0, len(level), _BRANCHES)]
+    result: T | None = level[0].compute()
+    if result is None:
+        raise DataError("the data are empty")
+    return result
 
 
 def _parts(collection: Any) -> list[Any]:

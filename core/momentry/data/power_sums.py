@@ -57,7 +57,9 @@ def _halves(dim: int, order: int) -> tuple[tuple[Index, ...], list[int], list[in
     exponents = np.array(indices_with_zero(dim, order))
     running = np.minimum(exponents.cumsum(axis=1), exponents.sum(axis=1, keepdims=True) // 2)
     first = np.diff(running, axis=1, prepend=0)
-    left, right = ([position[tuple(row)] for row in part.tolist()] for part in (first, exponents - first))
+    left, right = (
+        [position[tuple(row)] for row in part.tolist()] for part in (first, exponents - first)
+    )
     return half, left, right
 
 
@@ -77,7 +79,9 @@ def blocked_sums(x: Array, order: int, scale: float) -> tuple[Array, Array]:
         for n in range(2, order + 1):
             # In pieces, for BLAS wakes its threads for a long vector, which costs more than it saves.
             a, b = powers[n // 2], powers[n - n // 2]
-            sums[i, n] = np.vecdot(a.reshape(8, -1), b.reshape(8, -1)).sum() if len(a) == _BLOCK else a @ b
+            sums[i, n] = (
+                np.vecdot(a.reshape(8, -1), b.reshape(8, -1)).sum() if len(a) == _BLOCK else a @ b
+            )
     return centres, sums
 
 

@@ -27,7 +27,10 @@ class RowSample:
         return _least(table.absolute().values, table.frequencies, True, min(room, 10 * _ROWS))
 
     def __add__(self, other: "RowSample") -> "RowSample":
-        rows, counts = np.concatenate([self.rows, other.rows]), np.concatenate([self.counts, other.counts])
+        rows, counts = (
+            np.concatenate([self.rows, other.rows]),
+            np.concatenate([self.counts, other.counts]),
+        )
         return _least(rows, counts, self.exact and other.exact, min(self.room, other.room))
 
     def points(self, count: float) -> Table:

@@ -60,7 +60,9 @@ class Sketch:
     def central_moment(self, order: int | Sequence[int]) -> float:
         """The mean of (x − mean)^order, which divides by n. A multivariate order is a tuple."""
         orders = tuple(order) if isinstance(order, Sequence) else (order,)
-        index = tuple(limits.whole_number("the order", n, 0, limits.ORDER, DataError) for n in orders)
+        index = tuple(
+            limits.whole_number("the order", n, 0, limits.ORDER, DataError) for n in orders
+        )
         if len(index) != self.dim or sum(index) > self.order:
             raise DataError(
                 f"the sketch has moments up to order {self.order} in {self.dim} "

@@ -41,6 +41,18 @@ class Source(ABC):
         """One pass over the rows. ``merge`` is associative and commutative."""
 
 
+def with_columns(block: Table, columns: tuple[str, ...], dim: int) -> Table:
+    """The block, if it has the columns of the first one."""
+    found, expected = ([name.casefold() for name in names] for names in (block.columns, columns))
+    if block.dim != dim or found != expected:
+        raise DataError(
+            f"the columns of {block.origin or 'a later chunk'} "
+            f"({', '.join(block.columns) or block.dim}) are not those of the first part "
+            f"({', '.join(columns) or dim})"
+        )
+    return block
+
+
 class Stream(Source):
     """Blocks that arrive one after another, each time that ``start`` is called."""
 
@@ -77,19 +89,14 @@ class Stream(Source):
         return list(dict.fromkeys(self._notes()))
 
     def _checked(self, block: Table) -> Table:
-        names = [[name.casefold() for name in names] for names in (block.columns, self.columns)]
-        if block.dim != self.dim or names[0] != names[1]:
-            found, expected = (", ".join(b.columns) or b.dim for b in (block, self))
-            raise DataError(
-                f"the columns of {block.origin or 'a later chunk'} ({found}) are not those of the "
-                f"first part ({expected})"
-            )
-        return block
+        return with_columns(block, self.columns, self.dim)
 
     def reduce(self, summarise: Callable[[Table], T], merge: Callable[[T, T], T]) -> T:
         blocks: Iterable[Table] | None = self._held or self._begun
         if blocks is None and not self.rereadable:
-            raise DataError("an iterator can be read only once; pass a list, a file or a Dask array")
+            raise DataError(
+                "an iterator can be read only once; pass a list, a file or a Dask array"
+            )
         self._begun = None
         blocks = blocks or filter(len, self._start())
         return reduce(merge, map(summarise, map(self._checked, blocks)))
@@ -98,7 +105,9 @@ class Stream(Source):
 class Mapped(Source):
     """Another source, with a function applied to each block."""
 
-    def __init__(self, source: Source, change: Callable[[Table], Table], columns: tuple[str, ...], dim: int) -> None:
+    def __init__(
+        self, source: Source, change: Callable[[Table], Table], columns: tuple[str, ...], dim: int
+    ) -> None:
         self._source, self._change, self.columns, self.dim = source, change, columns, dim
         self.rereadable, self.local = source.rereadable, source.local
         self.table = None if source.table is None else change(source.table)
@@ -157,7 +166,9 @@ def as_source(
     if isinstance(data, Source):
         return data
     named = isinstance(weights, str) or weights is False
-    request = Request([columns] if isinstance(columns, str) else columns, weights if named else None, dim)
+    request = Request(
+        [columns] if isinstance(columns, str) else columns, weights if named else None, dim
+    )
     weights = None if named else weights
     if type(data).__module__.partition(".")[0] in ("dask", "dask_expr"):
         from momentry.data.partitions import Partitions

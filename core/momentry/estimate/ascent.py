@@ -40,7 +40,9 @@ def first_steps(likelihood: Likelihood, z: Array) -> Array:
         relative = np.minimum((sd / (np.abs(means) + 1e-300)).min(axis=(1, 2)), 1)
     if likelihood.family.support[0].everything:
         relative = np.maximum(relative, 0.1)
-    return _STEP * np.nan_to_num(np.where(coordinates.linear, linear[:, None], relative[:, None]), nan=1.0)
+    return _STEP * np.nan_to_num(
+        np.where(coordinates.linear, linear[:, None], relative[:, None]), nan=1.0
+    )
 
 
 def climb(
@@ -73,10 +75,14 @@ def climb(
         curvatures, axes = np.linalg.eigh(here.hessian[live] * unit[:, :, None] * unit[:, None])
         slopes = np.einsum("bi,bij->bj", here.gradient[live] * unit, axes)
         reach = np.abs(curvatures) + damping[live, None]
-        moves = within_reach(unit * np.einsum("bij,bj->bi", axes, slopes / reach), coordinates.reach)
+        moves = within_reach(
+            unit * np.einsum("bij,bj->bi", axes, slopes / reach), coordinates.reach
+        )
         promise = (slopes**2 / (np.abs(curvatures) + 1e-9)).sum(axis=1) / 2
         done = promise < max(tolerance, noise)
-        trial_steps = first_steps(likelihood, z[live] + moves) if iteration % 3 == 2 else steps[live]
+        trial_steps = (
+            first_steps(likelihood, z[live] + moves) if iteration % 3 == 2 else steps[live]
+        )
         trial = likelihood.expansion(z[live] + moves, trial_steps, rough, precise)
         with np.errstate(invalid="ignore"):
             gain = trial.value - here.value[live]
@@ -87,7 +93,11 @@ def climb(
         steps[moved] = trial_steps[better]
         for field in fields(here):
             getattr(here, field.name)[moved] = getattr(trial, field.name)[better]
-        damping[live] = np.where(better, np.maximum(damping[live] / 5, 1e-12), np.maximum(5 * damping[live], np.abs(curvatures).min(axis=1)))
+        damping[live] = np.where(
+            better,
+            np.maximum(damping[live] / 5, 1e-12),
+            np.maximum(5 * damping[live], np.abs(curvatures).min(axis=1)),
+        )
         converged[live] = done | (damping[live] > 1e4)
         if halt is not None and len(moved):
             halted[moved] = halt(z[moved])
@@ -119,17 +129,24 @@ def rough_coordinates(likelihood: Likelihood, z: Array) -> Array:
     for term in (term for group in likelihood.groups for term in group if term.family.dim == 1):
         for entries in term.entries if term.family.size else ():
             values = plain(term.family.unpack(theta[entries]))
-            x = np.array([term.family.spread(values)[0][0], *term.family.ends(values), *theta[entries]], dtype=float)
+            x = np.array(
+                [term.family.spread(values)[0][0], *term.family.ends(values), *theta[entries]],
+                dtype=float,
+            )
             moves = offsets[:, None, None] * (np.eye(len(z)) * steps)[entries]
             with np.errstate(all="ignore"):
-                logs = term.family.logpdf(x, term.family.unpack(coordinates.parameters(z + moves)[..., None, entries]))
+                logs = term.family.logpdf(
+                    x, term.family.unpack(coordinates.parameters(z + moves)[..., None, entries])
+                )
                 near, far = logs[1] + logs[2] - 2 * logs[0], (logs[3] + logs[4] - 2 * logs[0]) / 16
                 corner = ~(np.abs(near - far) < 0.3 * np.abs(far) + 1e-8 * (1 + np.abs(logs[0])))
             rough[entries] |= (corner & np.isfinite(logs[0])).any(axis=1)
     return rough & ~coordinates.whole
 
 
-def line_searches(likelihood: Likelihood, z: Array, along: Array, span: float) -> tuple[Array, float]:
+def line_searches(
+    likelihood: Likelihood, z: Array, along: Array, span: float
+) -> tuple[Array, float]:
     """Maximise along each chosen coordinate in turn, on ever finer grids and with no derivative."""
     z, best = z.copy(), float(likelihood.value(z[None])[0])
     widths = span / _STEP * first_steps(likelihood, z[None])[0]

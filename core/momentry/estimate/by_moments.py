@@ -22,7 +22,9 @@ class MomentEstimate:
 
 def has_likelihood(problem: Problem) -> bool:
     needed = "cdf" if problem.data.bins else "logpdf"
-    return needed in problem.family.offers and problem.points is not None and not problem.moving_atoms
+    return (
+        needed in problem.family.offers and problem.points is not None and not problem.moving_atoms
+    )
 
 
 def scores(problem: Problem, theta: Array) -> Array:

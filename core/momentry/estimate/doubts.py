@@ -53,11 +53,16 @@ def components(problem: Problem, z: Array) -> Iterator[str]:
         )
 
 
-def boundary(problem: Problem, z: Array, direction: Array, height: Callable[[Array], Array]) -> Iterator[str]:
+def boundary(
+    problem: Problem, z: Array, direction: Array, height: Callable[[Array], Array]
+) -> Iterator[str]:
     """Follow the flattest direction: if ``height`` never falls, the optimum is not inside."""
     coordinates, family = problem.coordinates, problem.family
     bounded = np.where(coordinates.linear, 0, direction)
-    if len(problem.indices) < family.size or not np.abs(bounded).max() > 0.1 * np.abs(direction).max():
+    if (
+        len(problem.indices) < family.size
+        or not np.abs(bounded).max() > 0.1 * np.abs(direction).max()
+    ):
         return
     direction = direction / np.abs(bounded).max()
     # Along an edge, the logarithms that run away do so in simple proportion.
@@ -84,7 +89,9 @@ def boundary(problem: Problem, z: Array, direction: Array, height: Callable[[Arr
 
 
 def near_tie(problem: Problem, gap: float, rival: dict[str, float]) -> str:
-    values = ", ".join(f"{name} = {value:.4g}" for name, value in rival.items() if not np.ndim(value))
+    values = ", ".join(
+        f"{name} = {value:.4g}" for name, value in rival.items() if not np.ndim(value)
+    )
     return (
         f"Another solution fits almost as well (within {max(gap, 0):.2g} in log-likelihood"
         f"{'' if 'logpdf' in problem.family.offers and problem.points else ' or its equivalent'}): "
@@ -114,10 +121,20 @@ def dominant_rows(data: Observations) -> Iterator[str]:
 
 def outlying_rows(member: Distribution, data: Observations) -> Iterator[str]:
     family = member.family
-    if family.dim > 1 or "cdf" not in family.offers or data.points is None or data.bins or data.offset is not None:
+    if (
+        family.dim > 1
+        or "cdf" not in family.offers
+        or data.points is None
+        or data.bins
+        or data.offset is not None
+    ):
         return
     ends = data.points.x[[0, -1]]
-    mass = np.exp(member.logpdf(ends[1])) if family.support[0].has_atoms and "logpdf" in family.offers else 0
+    mass = (
+        np.exp(member.logpdf(ends[1]))
+        if family.support[0].has_atoms and "logpdf" in family.offers
+        else 0
+    )
     tails = member.cdf(ends[0]), 1 - member.cdf(ends[1]) + mass
     for value, tail, edge in zip(ends, tails, family.ends(member.params), strict=True):
         at_edge = abs(value - edge) < 1e-6 * data.sd[0]

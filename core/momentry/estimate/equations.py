@@ -17,14 +17,21 @@ from momentry.model.moment_map import moment_map
 def _pairs(indices: tuple[Index, ...]) -> tuple[tuple[Index, ...], Array]:
     """The distinct sums of two indices, and which of them each pair gives."""
     sums = [[tuple(np.add(a, b).tolist()) for b in indices] for a in indices]
-    position = {index: i for i, index in enumerate(sorted({index for row in sums for index in row}))}
-    return tuple(position), np.array([[position[index] for index in row] for row in sums], dtype=int)
+    position = {
+        index: i for i, index in enumerate(sorted({index for row in sums for index in row}))
+    }
+    return tuple(position), np.array(
+        [[position[index] for index in row] for row in sums], dtype=int
+    )
 
 
 def _reference_covariance(indices: tuple[Index, ...]) -> Array:
     """Of the monomials under independent standard coordinates with no skew or excess."""
     exponents = np.array(indices)
-    moments = np.array([0.0 if n % 2 else prod(range(1, n, 2)) for n in range(2 * exponents.max() + 1)], dtype=float)
+    moments = np.array(
+        [0.0 if n % 2 else prod(range(1, n, 2)) for n in range(2 * exponents.max() + 1)],
+        dtype=float,
+    )
     means = moments[exponents].prod(axis=1)
     return np.asarray(moments[exponents[:, None] + exponents].prod(axis=2) - np.outer(means, means))
 
@@ -50,7 +57,9 @@ class Equations:
 
     def __call__(self, theta: Array) -> tuple[Array, Array]:
         problem = self.problem
-        values, jacobians = moment_map(problem.family, self.indices)(theta, problem.centre, problem.scale)
+        values, jacobians = moment_map(problem.family, self.indices)(
+            theta, problem.centre, problem.scale
+        )
         return values - self.target, jacobians
 
     @cached_property
@@ -64,14 +73,19 @@ class Equations:
             return np.asarray(problem.means(sums)[where] - np.outer(self.target, self.target))
         total = np.zeros((len(self.indices),) * 2)
         for block in problem.points.blocks(1 << 14):
-            basis = monomials((block.values - problem.centre) / problem.scale, self.indices) - self.target
+            basis = (
+                monomials((block.values - problem.centre) / problem.scale, self.indices)
+                - self.target
+            )
             total += (basis.T * block.frequencies) @ basis
         return total / problem.points.count
 
     def model_covariance(self, theta: Array) -> Array:
         """Of the monomials under one member."""
         problem, (sums, where) = self.problem, _pairs(self.indices)
-        products = moment_map(problem.family, sums)(theta[None], problem.centre, problem.scale)[0][0]
+        products = moment_map(problem.family, sums)(theta[None], problem.centre, problem.scale)[0][
+            0
+        ]
         means = self(theta[None])[0][0] + self.target
         return np.asarray(products[where] - np.outer(means, means))
 
@@ -89,7 +103,12 @@ class Equations:
         return whitening(reference if covariance is None else covariance + 1e-9 * reference)
 
     def minimise(
-        self, starts: Array, iterations: int, frozen: Array | None = None, weights: Array | None = None, tolerance: float = 1e-9
+        self,
+        starts: Array,
+        iterations: int,
+        frozen: Array | None = None,
+        weights: Array | None = None,
+        tolerance: float = 1e-9,
     ) -> tuple[Array, Array]:
         """From each start, the coordinates of a nearest valid member, and its squared distance."""
         coordinates = self.problem.coordinates
@@ -99,7 +118,9 @@ class Equations:
             theta, chain = coordinates.with_jacobian(z)
             gaps, jacobians = self(theta)
             gaps[~coordinates.valid(theta)] = np.nan
-            return gaps @ whiten.T, whiten @ jacobians @ (chain if frozen is None else chain * ~frozen)
+            return gaps @ whiten.T, whiten @ jacobians @ (
+                chain if frozen is None else chain * ~frozen
+            )
 
         return least_squares(residuals, starts, coordinates.reach, iterations, tolerance)
 

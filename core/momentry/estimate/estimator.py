@@ -16,7 +16,15 @@ from momentry.estimate.ascent import first_steps
 from momentry.estimate.equations import Equations
 from momentry.estimate.frame import can_shift
 from momentry.estimate.problem import Problem, order_examined
-from momentry.estimate.refinement import Maximum, Stage, binning_error, finish, in_order, likelihood_of, maximise
+from momentry.estimate.refinement import (
+    Maximum,
+    Stage,
+    binning_error,
+    finish,
+    in_order,
+    likelihood_of,
+    maximise,
+)
 from momentry.estimate.result import Findings, Fit, like
 from momentry.estimate.solutions import Solutions, canonical, descend
 from momentry.model.distribution import Distribution, plain
@@ -37,13 +45,18 @@ class _Estimate:
     solutions: Callable[[], Solutions]
     refit: Callable[[Problem], Array]
     rivals: Array | None = None
+    converged: bool = True
     warnings: list[str] = field(default_factory=list)
 
 
-def fit_observations(family: Family, data: Observations, refine: bool, resamples: int = 0, seed: int = 0) -> Fit:
+def fit_observations(
+    family: Family, data: Observations, refine: bool, resamples: int = 0, seed: int = 0
+) -> Fit:
     if data.offset is not None and not can_shift(family, order_examined(family)):
         assert data.points
-        data = replace(data, points=replace(data.points, offset=data.offset).absolute().distinct(), offset=None)
+        data = replace(
+            data, points=replace(data.points, offset=data.offset).absolute().distinct(), offset=None
+        )
     # The report is made later, and must not keep the caller's rows alive until then.
     source, problem = data.source, Problem(family, replace(data, source=None))
     problem.require_enough_data()
@@ -58,7 +71,9 @@ def fit_observations(family: Family, data: Observations, refine: bool, resamples
     return Fit(
         family,
         member.params,
-        estimate.stderr if draws is None else plain({n: d.std(axis=0, ddof=1) for n, d in draws.items()}),
+        estimate.stderr
+        if draws is None
+        else plain({n: d.std(axis=0, ddof=1) for n, d in draws.items()}),
         log_likelihood,
         data.count,
         estimate.method,
@@ -68,6 +83,7 @@ def fit_observations(family: Family, data: Observations, refine: bool, resamples
         data.bins or summary(data),
         draws,
         collapsed=bool(doubts.spikes(problem, estimate.z).any()),
+        converged=estimate.converged,
     )
 
 
@@ -76,7 +92,10 @@ def summary(data: Observations) -> Table | None:
         return None
     points = replace(data.points, offset=data.offset).absolute()
     if points.dim > 1:
-        return Table(points.values[:: 1 + len(points) // 2000], points.frequencies[:: 1 + len(points) // 2000])
+        return Table(
+            points.values[:: 1 + len(points) // 2000],
+            points.frequencies[:: 1 + len(points) // 2000],
+        )
     return coarsened(points, 1000, bool((points.x == np.floor(points.x)).all()))
 
 
@@ -96,7 +115,14 @@ def _nothing_to_fit(problem: Problem) -> _Estimate:
     z = problem.coordinates.random(np.random.default_rng(0), 1)[0]
     theta = problem.coordinates.parameters(z)
     stderr = like(problem.family.unpack(theta), np.nan if len(z) else 0.0)
-    return _Estimate(z, theta, "moments", stderr, lambda: Solutions(theta[None], z[None], not len(z)), lambda _: theta)
+    return _Estimate(
+        z,
+        theta,
+        "moments",
+        stderr,
+        lambda: Solutions(theta[None], z[None], not len(z)),
+        lambda _: theta,
+    )
 
 
 def _by_likelihood(problem: Problem, rows: Table | None) -> _Estimate | None:
@@ -124,14 +150,27 @@ def _by_likelihood(problem: Problem, rows: Table | None) -> _Estimate | None:
 
     def refit(resampled: Problem) -> Array:
         assert resampled.points
-        return coordinates.parameters(finish(Stage(resampled, resampled.points, moved.rough), z, moved.frozen).z)
+        return coordinates.parameters(
+            finish(Stage(resampled, resampled.points, moved.rough), z, moved.frozen).z
+        )
 
-    estimate = _Estimate(z, theta, "likelihood", stderr, lambda: by_moments.ranked_solutions(equations, nearest), refit, coordinates.parameters(best.rivals))
+    estimate = _Estimate(
+        z,
+        theta,
+        "likelihood",
+        stderr,
+        lambda: by_moments.ranked_solutions(equations, nearest),
+        refit,
+        coordinates.parameters(best.rivals),
+        bool(best.climb.converged[0]),
+    )
     estimate.warnings += doubts.components(problem, z)
     if not estimate.warnings and np.isfinite(local.hessian).all():
-        flattest = np.linalg.eigh(-local.hessian[0] * np.outer(free, free) + np.diag(~free) * 1e30)[1][:, 0]
+        flattest = np.linalg.eigh(-local.hessian[0] * np.outer(free, free) + np.diag(~free) * 1e30)[
+            1
+        ][:, 0]
         estimate.warnings += doubts.boundary(problem, z, flattest * free, likelihood.value)
-    if not estimate.warnings and not best.climb.converged[0] and len(problem.indices) == len(z):
+    if not estimate.warnings and not estimate.converged and len(problem.indices) == len(z):
         estimate.warnings.append(
             "The likelihood was still rising slowly when the search ended, as it does along a "
             "nearly flat ridge. The parameters are poorly determined; try a simpler family."
@@ -148,7 +187,9 @@ def _by_likelihood(problem: Problem, rows: Table | None) -> _Estimate | None:
 def _following(problem: Problem, best: Maximum, theta: Array) -> Maximum:
     """The masks of ``best``, moved along with the components when these were put in order."""
     before = problem.coordinates.parameters(best.z)
-    source = np.where(theta == before, np.arange(len(theta)), np.abs(theta[:, None] - before).argmin(axis=1))
+    source = np.where(
+        theta == before, np.arange(len(theta)), np.abs(theta[:, None] - before).argmin(axis=1)
+    )
     weights = [j for _, where in problem.coordinates.simplexes for j in where]
     source[weights] = weights
     return replace(best, rough=best.rough[source], frozen=best.frozen[source])
@@ -157,7 +198,9 @@ def _following(problem: Problem, best: Maximum, theta: Array) -> Maximum:
 def _moves_support(problem: Problem, z: Array) -> Array:
     moved = problem.coordinates.parameters(z + 1e-3 * np.eye(len(z) + 1, len(z)))
     values, moves = problem.family.unpack(moved), np.zeros(len(z), dtype=bool)
-    for factor in (f.within(c.part) for c in problem.family.components for f in c.part.family.factors):
+    for factor in (
+        f.within(c.part) for c in problem.family.components for f in c.part.family.factors
+    ):
         for end in factor.family.ends(factor.values(values)) if factor.family.dim == 1 else ():
             end = np.broadcast_to(end, len(moved))
             moves |= end[:-1] != end[-1]
@@ -184,7 +227,9 @@ def _by_moments(problem: Problem, refine: bool) -> _Estimate:
     if found.method != "weighted moments":
         estimate.rivals = by_moments.whole_solutions(problem, solutions.admissible)[1:]
     estimate.warnings += doubts.components(problem, z)
-    if not estimate.warnings and (found.method != "moments" or np.abs(z[~coordinates.linear]).max(initial=0) > 12):
+    if not estimate.warnings and (
+        found.method != "moments" or np.abs(z[~coordinates.linear]).max(initial=0) > 12
+    ):
         theta, chain = coordinates.with_jacobian(z[None])
         flattest = np.linalg.svd(found.weights @ found.equations(theta)[1][0] @ chain[0])[2][-1]
         estimate.warnings += doubts.boundary(problem, z, flattest * free, height)
@@ -198,20 +243,28 @@ def _by_moments(problem: Problem, refine: bool) -> _Estimate:
     return estimate
 
 
-def _log_likelihood(problem: Problem, estimate: _Estimate, member: Distribution, data: Observations) -> float | None:
+def _log_likelihood(
+    problem: Problem, estimate: _Estimate, member: Distribution, data: Observations
+) -> float | None:
     if data.bins is not None:
         return float(likelihood_of(problem).value(estimate.z[None])[0])
     if data.points is None or "logpdf" not in problem.family.offers:
         return None
     if data.offset is not None:
         frame = replace(problem.frame, shift=problem.frame.shift * 0)
-        working = Distribution(member.family, plain(member.family.unpack(frame.parameters(estimate.theta))))
+        working = Distribution(
+            member.family, plain(member.family.unpack(frame.parameters(estimate.theta)))
+        )
         return _total(working, replace(data.points, values=data.points.values - frame.origin))
     error = binning_error(problem, estimate.z) if len(estimate.z) else 0.0 if data.exact else np.inf
     if error > _BINNING_TOLERANCE:
         if data.source is not None and data.source.local:
             return data.source.reduce(lambda table: _total(member, table.absolute()), add)
-        size = f"by about {error:.2g}" if np.isfinite(error) else "as they rest on a sample of the rows"
+        size = (
+            f"by about {error:.2g}"
+            if np.isfinite(error)
+            else "as they rest on a sample of the rows"
+        )
         estimate.warnings.append(
             f"The estimate and its log-likelihood come from a summary of the data, and may be off "
             f"{size}. For exact values, fit the rows in memory."
@@ -235,7 +288,11 @@ def _findings(problem: Problem, estimate: _Estimate, member: Distribution) -> Fi
     admissible = by_moments.whole_solutions(problem, solutions.admissible)
     test, cells = goodness.against_cdf(member, data, len(problem.indices))
     tests = list(filter(None, [goodness.overidentification(problem, estimate.theta), test]))
-    extreme = [] if estimate.method == "likelihood" and problem.k > 1 else list(doubts.dominant_rows(data))
+    extreme = (
+        []
+        if estimate.method == "likelihood" and problem.k > 1
+        else list(doubts.dominant_rows(data))
+    )
     warnings = [
         *data.notes,
         *doubts.not_identifiable(problem),
@@ -252,7 +309,11 @@ def _findings(problem: Problem, estimate: _Estimate, member: Distribution) -> Fi
 def _no_solution(problem: Problem, estimate: _Estimate, solutions: Solutions) -> Iterator[str]:
     if len(solutions.admissible) or problem.data.bins:
         return
-    fact = "have no admissible solution" if solutions.complete else "have no admissible solution that was found"
+    fact = (
+        "have no admissible solution"
+        if solutions.complete
+        else "have no admissible solution that was found"
+    )
     outcome = {
         "likelihood": "The likelihood was climbed from the nearest valid parameters and from other "
         "starts. This is common in small samples, but can mean that the family does not suit the data",
@@ -265,7 +326,11 @@ def _no_solution(problem: Problem, estimate: _Estimate, solutions: Solutions) ->
 
 
 def _ties(problem: Problem, estimate: _Estimate) -> Iterator[str]:
-    if estimate.rivals is None or not len(estimate.rivals) or len(problem.indices) < len(estimate.z):
+    if (
+        estimate.rivals is None
+        or not len(estimate.rivals)
+        or len(problem.indices) < len(estimate.z)
+    ):
         return
     coordinates = problem.coordinates
     for theta in estimate.rivals[:4]:

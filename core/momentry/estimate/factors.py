@@ -37,12 +37,21 @@ def _split(family: Family, data: Source | Observations) -> Iterator[Source | Obs
     names = data.columns or tuple(str(axis + 1) for axis in range(family.dim))
     if isinstance(data, Observations):
         yield from (replace(data.project(axes), columns=names[axes]) for axes in blocks)
-    elif data.table is not None or (data.rereadable and all(f.family.dim > 1 for f in family.factors)):
+    elif data.table is not None or (
+        data.rereadable and all(f.family.dim > 1 for f in family.factors)
+    ):
         for axes in blocks:
-            yield Mapped(data, partial(Table.project, axes=axes), names[axes], axes.stop - axes.start)
+            yield Mapped(
+                data, partial(Table.project, axes=axes), names[axes], axes.stop - axes.start
+            )
     else:
         plans = [
-            (axes, order_needed(f.family) if f.family.dim > 1 else 1, f.family.support, repr(f.family))
+            (
+                axes,
+                order_needed(f.family) if f.family.dim > 1 else 1,
+                f.family.support,
+                repr(f.family),
+            )
             for axes, f in zip(blocks, family.factors, strict=True)
         ]
         sketches = data.reduce(partial(_sketches, plans), lambda a, b: list(map(add, a, b)))
@@ -70,7 +79,11 @@ def fit_factors(
             [_joined(family, choice) for choice in choices],
             listable and all(part.moment_solutions_complete for part in fits),
             notes + [f"In {_label(part.columns)}: {w}" for part in fits for w in part.warnings],
-            [replace(t, name=f"{t.name}, {_label(part.columns)}") for part in fits for t in part.goodness],
+            [
+                replace(t, name=f"{t.name}, {_label(part.columns)}")
+                for part in fits
+                for t in part.goodness
+            ],
         )
 
     return Fit(
@@ -86,6 +99,7 @@ def fit_factors(
         None if rows is None else summary(Observations(None, rows)),
         fits[0].resamples and _joined(family, [part.resamples or {} for part in fits]),
         collapsed=any(part.collapsed for part in fits),
+        converged=all(part.converged for part in fits),
     )
 
 
@@ -96,5 +110,7 @@ def _label(columns: Sequence[str]) -> str:
 
 def _joined(family: Family, parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
     factors = family.factors
-    values = {f.names[name]: v for f, part in zip(factors, parts, strict=True) for name, v in part.items()}
+    values = {
+        f.names[name]: v for f, part in zip(factors, parts, strict=True) for name, v in part.items()
+    }
     return {name: values[name] for name in family.names}

@@ -49,8 +49,13 @@ def expected_counts(member: Distribution, data: Observations) -> Cells:
         return []
     expected = count * np.diff(np.append(member.cdf(tops[:-1]), 1), prepend=0)
     cells: Cells = []
-    least, bottom = max(_LEAST_EXPECTED, count / _MOST_CELLS if len(tops) > _MOST_CELLS else 0), -np.inf
-    for top, seen, mean in zip([*tops[:-1].tolist(), np.inf], observed.tolist(), expected.tolist(), strict=True):
+    least, bottom = (
+        max(_LEAST_EXPECTED, count / _MOST_CELLS if len(tops) > _MOST_CELLS else 0),
+        -np.inf,
+    )
+    for top, seen, mean in zip(
+        [*tops[:-1].tolist(), np.inf], observed.tolist(), expected.tolist(), strict=True
+    ):
         cells.append((bottom, top, seen, mean))
         bottom = top
         while len(cells) > 1 and (cells[-2][3] < least or (top == np.inf and cells[-1][3] < least)):
@@ -78,10 +83,14 @@ def distance(member: Distribution, data: Observations) -> Test | None:
     above, fitted = np.cumsum(mass), member.cdf(data.points.x)
     excess = np.maximum(fitted - above, above - mass - fitted)
     statistic = max(float(excess.max()), 0) + min(1 / data.points.count, 1)
-    return Test("Kolmogorov–Smirnov", statistic, None, float(kolmogorov(statistic * data.points.count**0.5)))
+    return Test(
+        "Kolmogorov–Smirnov", statistic, None, float(kolmogorov(statistic * data.points.count**0.5))
+    )
 
 
-def against_cdf(member: Distribution, data: Observations, estimated: int) -> tuple[Test | None, Cells]:
+def against_cdf(
+    member: Distribution, data: Observations, estimated: int
+) -> tuple[Test | None, Cells]:
     if member.family.dim > 1 or "cdf" not in member.family.offers or data.offset is not None:
         return None, []
     if cells := expected_counts(member, data):

@@ -24,15 +24,24 @@ def _errors(problem: Problem, z: Array, root: Array, flat: Array, free: Array) -
     chain = problem.frame.factor[:, None] * problem.coordinates.with_jacobian(z[None])[1][0]
     flat = np.abs(flat / np.abs(flat).max(axis=0, initial=1e-300)) > 1e-2
     moves = dict(family.unpack((chain @ root).T))
-    unknown = {name: value != 0 for name, value in family.unpack(1.0 * (flat.any(axis=1) | ~free)).items()}
+    unknown = {
+        name: value != 0 for name, value in family.unpack(1.0 * (flat.any(axis=1) | ~free)).items()
+    }
     for simplex in family.simplexes:
         moves[simplex.rest] = sum((moves[name] for name in simplex.free), np.zeros(root.shape[1]))
         for name in (*simplex.free, simplex.rest):
             unknown[name] = any(unknown[weight] for weight in simplex.free)
-    return plain({name: np.where(unknown[name], np.nan, np.hypot.reduce(move, axis=0, initial=0)) for name, move in moves.items()})
+    return plain(
+        {
+            name: np.where(unknown[name], np.nan, np.hypot.reduce(move, axis=0, initial=0))
+            for name, move in moves.items()
+        }
+    )
 
 
-def from_information(problem: Problem, z: Array, hessian: Array, scale: Array, free: Array) -> dict[str, Any]:
+def from_information(
+    problem: Problem, z: Array, hessian: Array, scale: Array, free: Array
+) -> dict[str, Any]:
     return _errors(problem, z, *_root_of_inverse(-hessian, scale, free), free)
 
 

@@ -41,12 +41,16 @@ def _stencil(size: int, precise: bool) -> tuple[Array, Array, Array]:
     """Offsets, and the weights on them that give the gradient and the Hessian."""
     axes, pairs = np.eye(size), list(combinations(range(size), 2))
     diagonals = np.array([axes[i] + axes[j] for i, j in pairs]).reshape(len(pairs), size)
-    offsets = np.concatenate([np.zeros((1, size)), axes, -axes, diagonals, -diagonals] + [2 * axes, -2 * axes] * precise)
+    offsets = np.concatenate(
+        [np.zeros((1, size)), axes, -axes, diagonals, -diagonals] + [2 * axes, -2 * axes] * precise
+    )
     at = np.eye(len(offsets))
     plus, minus = at[1 : 1 + size], at[1 + size : 1 + 2 * size]
     first = (plus - minus) / 2
     if precise:
-        first = (8 * first - (at[len(at) - 2 * size : len(at) - size] - at[len(at) - size :]) / 2) / 6
+        first = (
+            8 * first - (at[len(at) - 2 * size : len(at) - size] - at[len(at) - size :]) / 2
+        ) / 6
     second = np.zeros((size, size, len(offsets)))
     second[np.arange(size), np.arange(size)] = plus + minus - 2 * at[0]
     for n, (i, j) in enumerate(pairs, start=1 + 2 * size):
@@ -72,7 +76,14 @@ def _terms(family: Family) -> list[list[Term]]:
         for factor in kind.factors:
             parts = [factor.within(family.components[i].part) for i in members]
             entries = np.array([family.positions(part) for part in parts], dtype=int)
-            terms.append(Term(factor.family, slice(start, start := start + factor.family.dim), members, entries))
+            terms.append(
+                Term(
+                    factor.family,
+                    slice(start, start := start + factor.family.dim),
+                    members,
+                    entries,
+                )
+            )
         groups.append(terms)
     return groups
 
@@ -81,7 +92,12 @@ class Likelihood:
     """Of weighted rows. Where ``binned``, a row is the ends (a, b] of an interval."""
 
     def __init__(self, coordinates: Coordinates, rows: Table, binned: bool = False) -> None:
-        self.coordinates, self.family, self.rows, self.binned = coordinates, coordinates.family, rows, binned
+        self.coordinates, self.family, self.rows, self.binned = (
+            coordinates,
+            coordinates.family,
+            rows,
+            binned,
+        )
         self.groups = _terms(self.family)
         components = self.family.components
         self._shares = np.log([max(float(c.share), 1e-300) for c in components])
@@ -89,7 +105,13 @@ class Likelihood:
             (
                 np.log(float(simplex.total)),
                 where,
-                np.array([[name in c.weights for name in (*simplex.free, simplex.rest)] for c in components], dtype=float),
+                np.array(
+                    [
+                        [name in c.weights for name in (*simplex.free, simplex.rest)]
+                        for c in components
+                    ],
+                    dtype=float,
+                ),
             )
             for simplex, where in coordinates.simplexes
         ]
@@ -133,15 +155,27 @@ class Likelihood:
         with np.errstate(all="ignore"):
             for block in self.rows.blocks(max(64, _WORK // (len(z) * len(self._shares)))):
                 total += log_sum_exp(self.terms(z, block.values)) @ block.frequencies
-            return np.where(self.coordinates.valid(self.coordinates.parameters(z)) & (total < np.inf), total, -np.inf)
+            return np.where(
+                self.coordinates.valid(self.coordinates.parameters(z)) & (total < np.inf),
+                total,
+                -np.inf,
+            )
 
     def expansion(self, z: Array, steps: Array, rough: Array, precise: bool = False) -> Expansion:
         """Along ``rough`` coordinates, the squared score stands in for the second derivative."""
         with np.errstate(all="ignore"):
-            stencils = [[self._values(term, z, steps, precise) for term in group] for group in self.groups]
-            width = sum(t.entries.shape[0] * len(_stencil(t.family.size, precise)[0]) for g in self.groups for t in g)
+            stencils = [
+                [self._values(term, z, steps, precise) for term in group] for group in self.groups
+            ]
+            width = sum(
+                t.entries.shape[0] * len(_stencil(t.family.size, precise)[0])
+                for g in self.groups
+                for t in g
+            )
             blocks = self.rows.blocks(max(256, _WORK // (len(z) * width)))
-            first, *others = (self._expand(z, steps, rough, precise, stencils, block) for block in blocks)
+            first, *others = (
+                self._expand(z, steps, rough, precise, stencils, block) for block in blocks
+            )
             total = sum(others, first)
             sound = np.isfinite(total.value + total.hessian.sum(axis=(1, 2)))
             total.value[~(sound & self.coordinates.valid(self.coordinates.parameters(z)))] = -np.inf
@@ -155,7 +189,13 @@ class Likelihood:
         return term.family.unpack(own[:, :, :, None])
 
     def _expand(
-        self, z: Array, steps: Array, rough: Array, precise: bool, stencils: list[list[Values]], block: Table
+        self,
+        z: Array,
+        steps: Array,
+        rough: Array,
+        precise: bool,
+        stencils: list[list[Values]],
+        block: Table,
     ) -> Expansion:
         log_weights, weight_gradients, shares = self._log_weights(z)
         terms = np.repeat(log_weights.T[..., None], len(block), axis=2)
@@ -164,7 +204,12 @@ class Likelihood:
             samples.append([])
             for term, own in zip(group, values, strict=True):
                 logs = self.log_probability(term, block.values, own)
-                shape = len(term.members), len(z), len(_stencil(term.family.size, precise)[0]), len(block)
+                shape = (
+                    len(term.members),
+                    len(z),
+                    len(_stencil(term.family.size, precise)[0]),
+                    len(block),
+                )
                 samples[-1].append(np.broadcast_to(logs, shape))
                 terms[term.members] += samples[-1][-1][:, :, 0]
         density = log_sum_exp(self._common(terms))
@@ -176,30 +221,45 @@ class Likelihood:
         information = np.zeros((len(z), size))
         for group, logs in zip(self.groups, samples, strict=True):
             members = group[0].members
-            mass, entries = masses[members], np.concatenate([term.entries for term in group], axis=1)
+            mass, entries = (
+                masses[members],
+                np.concatenate([term.entries for term in group], axis=1),
+            )
             slopes, curvature = self._differences(group, logs, mass, precise)
             # Row 0 carries the weight's gradient, and the others one local parameter each.
             local = identity[entries][:, None] / steps[:, None]
-            embed = np.concatenate([weight_gradients[:, members].swapaxes(0, 1)[:, :, None], local], axis=2)
+            embed = np.concatenate(
+                [weight_gradients[:, members].swapaxes(0, 1)[:, :, None], local], axis=2
+            )
             products = (slopes * mass[:, :, None]) @ slopes.mT
             squares = np.diagonal(products, axis1=2, axis2=3)
             information += (squares[:, :, None] @ embed**2).sum(axis=0)[:, 0]
             if rough.any():
                 bent = rough[entries][:, None]
-                curvature = np.where(bent[..., None] | bent[..., None, :], -products[..., 1:, 1:], curvature)
+                curvature = np.where(
+                    bent[..., None] | bent[..., None, :], -products[..., 1:, 1:], curvature
+                )
             products[..., 1:, 1:] += curvature
             hessian += (embed.mT @ products @ embed).sum(axis=0)
-            weighted = (slopes * classes[members][:, :, None]).swapaxes(0, 1).reshape(len(z), -1, len(block))
+            weighted = (
+                (slopes * classes[members][:, :, None])
+                .swapaxes(0, 1)
+                .reshape(len(z), -1, len(block))
+            )
             scores += embed.swapaxes(0, 1).reshape(len(z), -1, size).mT @ weighted
         hessian -= (scores * block.frequencies) @ scores.mT
         for (_, where, uses), share in zip(self._simplexes, shares, strict=True):
             total = masses.sum(axis=2).T @ uses.sum(axis=1)
             bend = share[:, :, None] * (share[:, None] - np.eye(len(where)))
             hessian[:, *np.ix_(where, where)] += total[:, None, None] * bend
-        return Expansion(density @ block.frequencies, scores @ block.frequencies, hessian, information)
+        return Expansion(
+            density @ block.frequencies, scores @ block.frequencies, hessian, information
+        )
 
     @staticmethod
-    def _differences(group: list[Term], samples: list[Array], mass: Array, precise: bool) -> tuple[Array, Array]:
+    def _differences(
+        group: list[Term], samples: list[Array], mass: Array, precise: bool
+    ) -> tuple[Array, Array]:
         """First differences of each row, after a row of ones; and second ones summed by mass."""
         size = sum(term.family.size for term in group)
         slopes = np.ones((*mass.shape[:2], 1 + size, mass.shape[2]))
@@ -212,5 +272,7 @@ class Likelihood:
             if not np.isfinite(changes.sum()):
                 changes[~np.isfinite(changes)] = 0
             slopes[:, :, 1:][:, :, own] = first @ changes
-            curvature[:, :, own, own] = np.einsum("ijm,lbm->lbij", second, (changes @ mass[..., None])[..., 0])
+            curvature[:, :, own, own] = np.einsum(
+                "ijm,lbm->lbij", second, (changes @ mass[..., None])[..., 0]
+            )
         return slopes, curvature

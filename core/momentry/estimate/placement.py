@@ -38,7 +38,9 @@ def place(coordinates: Coordinates, shapes: Shapes, rng: np.random.Generator) ->
         return starts
     starts = starts[np.arange(len(shapes)) % len(starts)]
     for simplex, where in coordinates.simplexes:
-        uses = [[name in c.weights for name in (*simplex.free, simplex.rest)] for c in family.components]
+        uses = [
+            [name in c.weights for name in (*simplex.free, simplex.rest)] for c in family.components
+        ]
         logs = np.log(shapes.weights @ np.array(uses, dtype=float) + 1e-4)
         starts[:, where] = logs[:, :-1] - logs[:, -1:]
     sd = np.sqrt(shapes.variances)
@@ -54,13 +56,22 @@ def place(coordinates: Coordinates, shapes: Shapes, rng: np.random.Generator) ->
         mean, variance = both[:, :, 0] / sd[rows, ..., None], both[:, :, 1].copy()
         variance[..., 0] = np.where(measure.atomic, 1, variance[..., 0])
         bend = np.where(family.support[0].everything, 0, 1)
-        gap = np.where(bend, (np.arcsinh(mean[..., 0]) - np.arcsinh(target[rows])) * stretch[rows], mean[..., 0] - target[rows])
+        gap = np.where(
+            bend,
+            (np.arcsinh(mean[..., 0]) - np.arcsinh(target[rows])) * stretch[rows],
+            mean[..., 0] - target[rows],
+        )
         slope = np.where(bend, stretch[rows] / np.sqrt(1 + mean[..., 0] ** 2), 1)
         r = np.stack([gap, gentle * np.log(variance[..., 0] / shapes.variances[rows])], axis=1)
-        slopes = [mean[..., 1:] * slope[..., None], variance[..., 1:] * (gentle / variance[..., 0])[..., None]]
+        slopes = [
+            mean[..., 1:] * slope[..., None],
+            variance[..., 1:] * (gentle / variance[..., 0])[..., None],
+        ]
         jacobian = np.stack(slopes, axis=1).reshape(len(z), -1, family.size) @ chain
         r = np.where(coordinates.valid(theta)[:, None], r.reshape(len(z), -1), np.nan)
         pull = np.broadcast_to(np.diag(prior), (len(z), family.size, family.size))
-        return np.concatenate([r, prior * (z - starts[rows])], 1), np.concatenate([jacobian, pull], 1)
+        return np.concatenate([r, prior * (z - starts[rows])], 1), np.concatenate(
+            [jacobian, pull], 1
+        )
 
     return least_squares(residuals, starts, coordinates.reach, 60, tolerance=0.05)[0]

@@ -51,7 +51,9 @@ class Problem:
 
     def means(self, indices: tuple[Index, ...]) -> Array:
         frame = self.frame
-        return self.data.means(indices, frame.origin + frame.unit * self.centre, frame.unit * self.scale)
+        return self.data.means(
+            indices, frame.origin + frame.unit * self.centre, frame.unit * self.scale
+        )
 
     def resampled(self, rng: np.random.Generator) -> "Problem":
         """The same problem in the same units, on a bootstrap sample."""
@@ -64,7 +66,10 @@ class Problem:
             again.data = replace(data, bins=replace(data.bins, counts=counts))
         else:
             points = weighted(data.points, counts)
-            again.data, again.points = replace(data, points=points, moments=None), self.frame.table(points)
+            again.data, again.points = (
+                replace(data, points=points, moments=None),
+                self.frame.table(points),
+            )
         return again
 
     def thinned(self, cells: int) -> Table:
@@ -87,7 +92,9 @@ class Problem:
     def place(self, shapes: Shapes, rng: np.random.Generator) -> Array:
         z = place(self.coordinates, shapes, rng)
         if not len(z):
-            raise FamilyError(f"no parameters of {self.family} were found that meet its constraints")
+            raise FamilyError(
+                f"no parameters of {self.family} were found that meet its constraints"
+            )
         return z
 
     @cached_property
@@ -104,7 +111,9 @@ class Problem:
             return
         atomic = spreads(family).atomic
         if (data.sd < -1e-6 * np.abs(data.mean)).any():
-            raise DataError("these moments give a negative variance; they must be raw: E[X], E[X²], …")
+            raise DataError(
+                "these moments give a negative variance; they must be raw: E[X], E[X²], …"
+            )
         flat = np.full(family.dim, data.order != 1) & (data.sd <= 0)
         if data.points is not None:
             flat = np.ptp(data.points.values, axis=0) == 0
@@ -117,7 +126,9 @@ class Problem:
         else:
             found, what = needed if data.points is None else len(data.points), "distinct values"
         if found < needed:
-            raise DataError(f"too few {what}: {family} needs at least {needed}, and the data have {found}")
+            raise DataError(
+                f"too few {what}: {family} needs at least {needed}, and the data have {found}"
+            )
 
 
 def constant_error(columns: tuple[str, ...], dim: int, axes: Array, value: float) -> DataError:

@@ -32,7 +32,9 @@ class RadiusTest:
 def radius_test(family: Family, params: Values, stderr: Values, epsilon: float) -> RadiusTest:
     kind, dim = family.components[0].part.family.projections, family.dim
     if kind is None or family.radius_bound(params) is None or len(family.components) < 2:
-        raise FamilyError(f"the radius test is for mixtures of one multivariate family, and {family} is not one")
+        raise FamilyError(
+            f"the radius test is for mixtures of one multivariate family, and {family} is not one"
+        )
     if not 0 < epsilon < math.inf:
         raise ValueError(f"epsilon must be positive, got {epsilon}")
 
@@ -40,7 +42,10 @@ def radius_test(family: Family, params: Values, stderr: Values, epsilon: float) 
         own = family.components[i].part.values(values)
         return np.column_stack([own[kind.location], np.triu(own[kind.spread])])
 
-    pairs, axes = list(combinations(range(len(family.components)), 2)), set(range(dim) if dim < 3 else ())
+    pairs, axes = (
+        list(combinations(range(len(family.components)), 2)),
+        set(range(dim) if dim < 3 else ()),
+    )
     for i, j in pairs:
         # The largest entry of a difference holds at least 1/d of its length.
         gap = np.abs(entries(params, i) - entries(params, j))

@@ -43,7 +43,9 @@ def likelihood_of(problem: Problem, points: Table | None = None) -> Likelihood:
         assert problem.points
         return Likelihood(problem.coordinates, points or problem.points)
     ends = np.stack(bins.half_open(problem.family.support[0], problem.family), axis=1)
-    return Likelihood(problem.coordinates, problem.frame.table(Table(ends, bins.counts)), binned=True)
+    return Likelihood(
+        problem.coordinates, problem.frame.table(Table(ends, bins.counts)), binned=True
+    )
 
 
 class Stage:
@@ -59,7 +61,14 @@ class Stage:
         return Collapse(self.problem.coordinates, self.points)
 
     def climb(self, z: Array, tolerance: float, iterations: int) -> Climb:
-        return climb(self.likelihood, z, self.rough, tolerance=tolerance, iterations=iterations, halt=lambda z: self.collapse.below(z, 0.2))
+        return climb(
+            self.likelihood,
+            z,
+            self.rough,
+            tolerance=tolerance,
+            iterations=iterations,
+            halt=lambda z: self.collapse.below(z, 0.2),
+        )
 
     def ranked(self, z: Array, values: Array) -> tuple[Array, Array, Array]:
         """Distinct maxima with their values, best first, and whether each is an accident."""
@@ -100,7 +109,9 @@ def maximise(problem: Problem, starts: Array, rng: np.random.Generator) -> Maxim
     return replace(_made_whole(stages[-1], best), rivals=z[1:][~accident[1:]])
 
 
-def _covering(problem: Problem, likelihood: Likelihood, z: Array, rng: np.random.Generator) -> Array:
+def _covering(
+    problem: Problem, likelihood: Likelihood, z: Array, rng: np.random.Generator
+) -> Array:
     """Widen the components of any start whose support misses a row."""
     z = z.copy()
     for attempt in range(12):
@@ -122,12 +133,16 @@ def _explore(stage: Stage, starts: Array, rng: np.random.Generator) -> tuple[Arr
             points = Likelihood(problem.coordinates, stage.points)
             smooth = "logpdf" in problem.family.offers and not problem.family.support[0].has_atoms
             density = log_sum_exp(points.terms(z[:1], stage.points.values))[0] if smooth else None
-        shapes = rearrangements(Shapes.of(problem.coordinates, z[:1]), stage.points, density, 24, rng)
+        shapes = rearrangements(
+            Shapes.of(problem.coordinates, z[:1]), stage.points, density, 24, rng
+        )
         moved = _covering(problem, stage.likelihood, problem.place(shapes, rng), rng)
         if not len(moved):
             break
         found, best = _sharpened(stage, stage.climb(moved, 1e-4, 80)), values[0]
-        z, values, accident = stage.ranked(np.concatenate([z, found[0]]), np.concatenate([values, found[1]]))
+        z, values, accident = stage.ranked(
+            np.concatenate([z, found[0]]), np.concatenate([values, found[1]])
+        )
         if abs(values[0] - best) < 0.01:
             break
     return z, values, accident
@@ -151,7 +166,16 @@ def _past_corners(stage: Stage, z: Array, frozen: Array, tolerance: float) -> Cl
     previous, span = -np.inf, 1.0
     for _ in range(30):
         z, _ = line_searches(stage.likelihood, z, stage.rough & ~frozen, span)
-        smooth = climb(stage.likelihood, z[None], stage.rough, tolerance=1e-10, iterations=20, frozen=frozen | stage.rough, halt=lambda z: stage.collapse.below(z, 1e-3), precise=True)
+        smooth = climb(
+            stage.likelihood,
+            z[None],
+            stage.rough,
+            tolerance=1e-10,
+            iterations=20,
+            frozen=frozen | stage.rough,
+            halt=lambda z: stage.collapse.below(z, 1e-3),
+            precise=True,
+        )
         z, gain, previous, span = smooth.z[0], smooth.value[0] - previous, smooth.value[0], 0.3
         if not gain > tolerance or smooth.halted[0]:
             break
@@ -167,7 +191,16 @@ def finish(stage: Stage, z: Array, frozen: Array) -> Maximum:
 
     floor = 1e-3
     for _ in range(stage.problem.k + 1):
-        found = climb(stage.likelihood, z[None], stage.rough, tolerance=1e-12, iterations=300, frozen=frozen, halt=narrow, precise=True)
+        found = climb(
+            stage.likelihood,
+            z[None],
+            stage.rough,
+            tolerance=1e-12,
+            iterations=300,
+            frozen=frozen,
+            halt=narrow,
+            precise=True,
+        )
         z = found.z[0]
         if not found.halted[0]:
             break
@@ -198,7 +231,9 @@ def binning_error(problem: Problem, z: Array) -> float:
         return 0.0
     if problem.points.dim > 1:
         return np.inf
-    coarse = coarsened(problem.points, len(problem.points) // 3, problem.family.support[0].countable)
+    coarse = coarsened(
+        problem.points, len(problem.points) // 3, problem.family.support[0].countable
+    )
     values = [likelihood_of(problem, table).value(z[None])[0] for table in (problem.points, coarse)]
     return float(abs(values[0] - values[1])) if np.isfinite(values).all() else np.inf
 

@@ -1,6 +1,7 @@
 """What a fit returns."""
 
 import math
+import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +12,7 @@ import numpy as np
 
 from momentry.algebra.compiled import Array
 from momentry.data.bins import Bins
+from momentry.data.sketch import as_count
 from momentry.data.table import Table
 from momentry.estimate.radius import RadiusTest, radius_test
 from momentry.model.distribution import Distribution
@@ -68,6 +70,11 @@ class Fit:
     radius: float | None = None
     #: Whether a component has collapsed, which makes the log-likelihood meaningless.
     collapsed: bool = False
+    #: False where the search ended while the likelihood was still rising.
+    converged: bool = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "n", None if self.n is None else as_count(self.n))
 
     @cached_property
     def findings(self) -> Findings:
@@ -113,11 +120,15 @@ class Fit:
             raise ValueError(f"level must lie between 0 and 1, got {level}")
         if self.resamples is not None:
             ends = [(1 - level) / 2, (1 + level) / 2]
-            pairs = {name: np.quantile(draws, ends, axis=0) for name, draws in self.resamples.items()}
+            pairs = {
+                name: np.quantile(draws, ends, axis=0) for name, draws in self.resamples.items()
+            }
         else:
             reach = NormalDist().inv_cdf((1 + level) / 2)
             pairs = {name: self._wald(name, reach * self.stderr[name]) for name in self.params}
-        return {name: tuple(pair.tolist() if pair.ndim == 1 else pair) for name, pair in pairs.items()}
+        return {
+            name: tuple(pair.tolist() if pair.ndim == 1 else pair) for name, pair in pairs.items()
+        }
 
     def _wald(self, name: str, margin: Any) -> Array:
         value, domain = self.params[name], self.family.domains.get(name, unit_interval)
@@ -125,7 +136,9 @@ class Fit:
             return np.array([value - margin, value + margin])
         with np.errstate(all="ignore"):
             slope = np.float64(1) / (value - domain.low) + np.float64(1) / (domain.high - value)
-            ends = domain.constrain(domain.release(np.array(value)) + np.array([-1, 1]) * margin * slope)
+            ends = domain.constrain(
+                domain.release(np.array(value)) + np.array([-1, 1]) * margin * slope
+            )
         return np.sort(ends)
 
     def rows(self, level: float = 0.95) -> Iterator[tuple[str, float, float, float, float]]:
@@ -134,7 +147,11 @@ class Fit:
         for name, value in self.params.items():
             domain = self.family.domains.get(name, unit_interval)
             columns = (value, self.stderr[name], *intervals[name])
-            yield from zip(domain.entries(name), *(domain.pack(np.asarray(c)).tolist() for c in columns), strict=True)
+            yield from zip(
+                domain.entries(name),
+                *(domain.pack(np.asarray(c)).tolist() for c in columns),
+                strict=True,
+            )
 
     def to_scipy(self) -> Any:
         """The fitted distribution, frozen, from scipy.stats."""
@@ -144,7 +161,7 @@ class Fit:
         """For a multivariate mixture, what the data show about its radius of identifiability."""
         return radius_test(self.family, self.params, self.stderr, epsilon)
 
-    def plot(self, path: str | None = None) -> Any:
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
         """A matplotlib figure of the data and the fit, saved to ``path`` if one is given."""
         from momentry.estimate.plots import figure
 

@@ -74,7 +74,9 @@ class Fitter:
 
 def _undone(inverse: Array, shift: Array, table: Table) -> Table:
     table.require_finite()
-    return replace(table, values=(table.absolute().values - shift) @ inverse.T, offset=None, columns=())
+    return replace(
+        table, values=(table.absolute().values - shift) @ inverse.T, offset=None, columns=()
+    )
 
 
 def in_dimension(family: Family, dim: int) -> Family:

@@ -82,11 +82,15 @@ def _admissible(equations: Equations, theta: Array) -> Array:
         return best[:0]
     z = coordinates.of(theta)
     chain = coordinates.with_jacobian(z)[1]
-    smallest = np.linalg.svd(equations.weights @ equations(theta)[1] @ chain, compute_uv=False)[:, -1]
+    smallest = np.linalg.svd(equations.weights @ equations(theta)[1] @ chain, compute_uv=False)[
+        :, -1
+    ]
     # Singular solutions come in continua, such as all those with a weight of 0: one stands for all.
     singular, keep = smallest < 1e-7, [0]
     for i in range(1, len(z)):
-        if np.abs(z[keep] - z[i]).max(axis=1).min() > 1e-4 and not (singular[i] and singular[keep].any()):
+        if np.abs(z[keep] - z[i]).max(axis=1).min() > 1e-4 and not (
+            singular[i] and singular[keep].any()
+        ):
             keep.append(i)
     return theta[keep]
 

@@ -13,10 +13,14 @@ from momentry.estimate.placement import Shapes
 def around(mean: Array, sd: Array, k: int, count: int, rng: np.random.Generator) -> Shapes:
     """Random components with about this overall mean and spread, for when there are no points."""
     if k == 1:
-        return Shapes(np.ones((count, 1)), np.tile(mean, (count, 1, 1)), np.tile(sd**2, (count, 1, 1)))
+        return Shapes(
+            np.ones((count, 1)), np.tile(mean, (count, 1, 1)), np.tile(sd**2, (count, 1, 1))
+        )
     shape = count, k, len(mean)
     means = mean + sd * rng.normal(size=shape) * rng.uniform(0.2, 1.2, (count, 1, 1))
-    return Shapes(rng.dirichlet(np.full(k, 3.0), count), means, sd**2 * np.exp(rng.normal(-0.8, 0.8, shape)))
+    return Shapes(
+        rng.dirichlet(np.full(k, 3.0), count), means, sd**2 * np.exp(rng.normal(-0.8, 0.8, shape))
+    )
 
 
 def divisions(points: Table, sd: Array, k: int, count: int, rng: np.random.Generator) -> Shapes:
@@ -34,7 +38,9 @@ def divisions(points: Table, sd: Array, k: int, count: int, rng: np.random.Gener
     classes *= mass / classes.sum(axis=1, keepdims=True)
     weights = classes.sum(axis=2)
     means = classes @ x / weights[..., None]
-    variances = np.einsum("bkn,bknd->bkd", classes, (x - means[:, :, None]) ** 2) / weights[..., None]
+    variances = (
+        np.einsum("bkn,bknd->bkd", classes, (x - means[:, :, None]) ** 2) / weights[..., None]
+    )
     floor = np.where(variances > 1e-12, 0, 1e-3)
     return Shapes(weights, means * sd, (variances + floor) * sd**2)
 
@@ -44,10 +50,14 @@ def _bumps(points: Table, log_density: Array, sd: float) -> list[tuple[float, fl
     x, mass = points.x, points.frequencies / points.count
     centres, found = x[:: 1 + len(x) // 150], []
     for width in sd * np.array([0.04, 0.12, 0.35]):
-        logs = -((x - centres[:, None]) ** 2) / (2 * width**2) - np.log(2.5066 * width) - log_density
+        logs = (
+            -((x - centres[:, None]) ** 2) / (2 * width**2) - np.log(2.5066 * width) - log_density
+        )
         excess = np.exp(np.minimum(logs, 20)) - 1
         # One Newton step in the weight of the new component, from 0.
-        weight = np.clip((excess @ mass) / (excess**2 @ mass + 1e-300), 0.02 / points.count**0.5, 0.3)
+        weight = np.clip(
+            (excess @ mass) / (excess**2 @ mass + 1e-300), 0.02 / points.count**0.5, 0.3
+        )
         best = (np.log1p(weight[:, None] * excess) @ mass).argmax()
         found.append((float(weight[best]), float(centres[best]), float(width**2)))
     return found

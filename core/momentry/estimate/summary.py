@@ -2,6 +2,7 @@
 
 import html
 import math
+from collections.abc import Sequence
 from itertools import islice
 
 from momentry.estimate.result import Fit
@@ -40,9 +41,13 @@ def footer(fit: Fit) -> list[str]:
     if (hidden := fit.family.size + len(fit.family.simplexes) - _MOST_ROWS) > 0:
         lines.append(f"… and {hidden:,} more numbers, in params or with --json")
     if fit.log_likelihood is not None:
-        lines.append(f"log-likelihood {fit.log_likelihood:.4f}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}")
+        lines.append(
+            f"log-likelihood {fit.log_likelihood:.4f}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}"
+        )
     if fit.anchor is not None and fit.radius is not None:
-        lines.append(f"anchor of dimension {len(fit.anchor)}, radius of identifiability at least {fit.radius:.3g}")
+        lines.append(
+            f"anchor of dimension {len(fit.anchor)}, radius of identifiability at least {fit.radius:.3g}"
+        )
     else:
         certainty = "" if fit.moment_solutions_complete else " found (there may be others)"
         lines.append(f"admissible moment solutions{certainty}: {len(fit.moment_solutions)}")
@@ -52,11 +57,16 @@ def footer(fit: Fit) -> list[str]:
     return lines
 
 
-def as_text(fit: Fit) -> str:
-    rows = [HEADER, *table(fit)]
+def aligned(rows: Sequence[Sequence[str]], numeric: bool) -> list[str]:
+    """Lines of a table. Where it is ``numeric``, all columns but the first are flush right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
-    return "\n".join([title(fit), *lines, *footer(fit), *(f"warning: {w}" for w in fit.warnings)])
+    pad = str.rjust if numeric else str.ljust
+    return ["  ".join([r[0].ljust(widths[0]), *map(pad, r[1:], widths[1:])]).rstrip() for r in rows]
+
+
+def as_text(fit: Fit, with_warnings: bool = True) -> str:
+    warnings = [f"warning: {warning}" for warning in fit.warnings if with_warnings]
+    return "\n".join([title(fit), *aligned([HEADER, *table(fit)], True), *footer(fit), *warnings])
 
 
 def as_html(fit: Fit) -> str:

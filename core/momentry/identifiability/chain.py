@@ -69,7 +69,10 @@ class Chain:
     def basis(self, order: int) -> list[sympy.Expr]:
         """The reduced Gröbner basis of I_order, in weighted degree reverse lexicographic order."""
         order = limits.whole_number("the order", order, 0, limits.ORDER)
-        deadline, order = Deadline(self.time_limit), min(order, self.index) if self.proved else order
+        deadline, order = (
+            Deadline(self.time_limit),
+            min(order, self.index) if self.proved else order,
+        )
         pair = pair_of(self.family)
 
         def own() -> list[sympy.Expr]:
@@ -109,7 +112,9 @@ def own_levels(family: Family, last: int) -> Iterator[tuple[int, Level]]:
 
 def singular_levels(family: Family, last: int) -> Iterator[tuple[int, Level]]:
     pair = pair_of(family)
-    levels: list[Sequence[Polynomial]] = [pair.level(n) or [pair.ring.constant(0)] for n in range(1, last + 1)]
+    levels: list[Sequence[Polynomial]] = [
+        pair.level(n) or [pair.ring.constant(0)] for n in range(1, last + 1)
+    ]
     for order, (grew, dimension, _) in enumerate(singular.chain(levels, pair.weights), start=1):
         yield order, (grew, dimension, False)
 
@@ -130,14 +135,27 @@ class _Search:
         self.steps: dict[int, Step] = {}
         self.diagonal: int | None = None
         rules = [p for p in provers if p.ideal and p.name not in ("diagonal", "tilting")]
-        found = [e for p in rules for e in run(p, family, Known(0, None, True, budget(deadline, 0.1)))]
-        self.bound = min((e for e in found if e.bound == "upper"), key=lambda e: e.order, default=None)
-        tilts, finite = attempt(lambda: (tilting_field(family) is not None, max(map(sum, independent_moments(family)), default=0)), budget(deadline, 0.2)) or (False, 0)
+        found = [
+            e for p in rules for e in run(p, family, Known(0, None, True, budget(deadline, 0.1)))
+        ]
+        self.bound = min(
+            (e for e in found if e.bound == "upper"), key=lambda e: e.order, default=None
+        )
+        tilts, finite = attempt(
+            lambda: (
+                tilting_field(family) is not None,
+                max(map(sum, independent_moments(family)), default=0),
+            ),
+            budget(deadline, 0.2),
+        ) or (False, 0)
         self.tilts, self.last = tilts, self.bound.order if self.bound else finite + _LOOK_AHEAD
 
     def known(self) -> list[Step]:
         """The steps up to the first order that is not decided."""
-        return [self.steps[n] for n in range(1, next(n for n in range(1, len(self.steps) + 2) if n not in self.steps))]
+        return [
+            self.steps[n]
+            for n in range(1, next(n for n in range(1, len(self.steps) + 2) if n not in self.steps))
+        ]
 
     def ending(self) -> tuple[int, str] | None:
         """How many steps it takes to see that the chain has stopped, and why it has."""
@@ -148,11 +166,19 @@ class _Search:
             return self.bound.order, f"{self.bound.method}: {self.bound.explanation}"
         plateau = next((step.order for step in known if not step.enlarged), None)
         if self.tilts and plateau is not None:
-            return plateau, "tilting: the family is closed under exponential tilting, so its first plateau is final"
+            return (
+                plateau,
+                "tilting: the family is closed under exponential tilting, so its first plateau is final",
+            )
         return None
 
-    def follow(self, levels: Callable[[Family, int], Iterator[tuple[int, Level]]], deadline: Deadline) -> None:
-        with contextlib.suppress(OutOfTime), contextlib.closing(stream(lambda: levels(self.family, self.last), deadline)) as results:
+    def follow(
+        self, levels: Callable[[Family, int], Iterator[tuple[int, Level]]], deadline: Deadline
+    ) -> None:
+        with (
+            contextlib.suppress(OutOfTime),
+            contextlib.closing(stream(lambda: levels(self.family, self.last), deadline)) as results,
+        ):
             for order, (grew, dimension, diagonal) in results:
                 if dimension is not None or order not in self.steps:
                     self.steps[order] = Step(order, grew, dimension, "Gröbner basis")
@@ -172,10 +198,14 @@ def follow_chain(family: Family, provers: Sequence[Prover], deadline: Deadline) 
             search.steps[step.order] = step
     if not search.ending():
         for prover in (p for p in provers if p.name == "linear witness"):
-            for found in run(prover, family, Known(len(search.known()), search.last, True, budget(deadline, 0.1))):
+            for found in run(
+                prover, family, Known(len(search.known()), search.last, True, budget(deadline, 0.1))
+            ):
                 search.steps[found.order] = Step(found.order, True, None, prover.name)
     hand_over = singular.available() and not search.ending()
-    search.follow(own_levels, deadline.within(_BRIEFLY) if hand_over or search.ending() else deadline)
+    search.follow(
+        own_levels, deadline.within(_BRIEFLY) if hand_over or search.ending() else deadline
+    )
     if hand_over and not search.ending() and len(search.known()) < search.last:
         search.follow(singular_levels, deadline)
     length, reason = search.ending() or (None, None)

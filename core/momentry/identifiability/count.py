@@ -19,7 +19,12 @@ def strongest(evidence: Sequence[Evidence], bound: str) -> Evidence | None:
     sign = 1 if bound == "lower" else -1
     return max(
         (e for e in evidence if e.bound == bound),
-        key=lambda e: (sign * e.order, "values" in e.certificate, "centre" in e.certificate, e.status == "exact"),
+        key=lambda e: (
+            sign * e.order,
+            "values" in e.certificate,
+            "centre" in e.certificate,
+            e.status == "exact",
+        ),
         default=None,
     )
 
@@ -30,7 +35,10 @@ def holds(family: Family, evidence: Sequence[Evidence], provers: Sequence[Prover
     try:
         for item in evidence:
             given = item.certificate.get("given")
-            if given is not None and not (given > item.order and any(e.bound == "upper" and e.order == given for e in evidence)):
+            if given is not None and not (
+                given > item.order
+                and any(e.bound == "upper" and e.order == given for e in evidence)
+            ):
                 return False
             if item.method == FACTORS:
                 if not _factors_hold(family, item, provers):

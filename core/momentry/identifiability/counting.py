@@ -41,7 +41,11 @@ def run(prover: Prover, family: Family, known: Known) -> list[Evidence]:
     """What one prover finds in its time. Only what its checker accepts comes back."""
 
     def checked() -> Iterator[Evidence]:
-        return (e for e in prover.search(family, known) if e.method == prover.name and prover.check(family, e))
+        return (
+            e
+            for e in prover.search(family, known)
+            if e.method == prover.name and prover.check(family, e)
+        )
 
     found: list[Evidence] = []
     try:
@@ -54,16 +58,25 @@ def run(prover: Prover, family: Family, known: Known) -> list[Evidence]:
     except FamilyError:
         raise
     except Exception as error:
-        warnings.warn(f"the prover {prover.name!r} failed: {type(error).__name__}: {error}", stacklevel=2)
+        warnings.warn(
+            f"the prover {prover.name!r} failed: {type(error).__name__}: {error}", stacklevel=2
+        )
     return found
 
 
-def bounds(family: Family, provers: Sequence[Prover], deadline: Deadline, witness: bool = True) -> Count:
+def bounds(
+    family: Family, provers: Sequence[Prover], deadline: Deadline, witness: bool = True
+) -> Count:
     evidence: list[Evidence] = []
     for prover in sorted(provers, key=lambda prover: prover.cost):
         low, high = strongest(evidence, "lower"), strongest(evidence, "upper")
         has_witness = not witness or (low is not None and "values" in low.certificate)
-        known = Known(low.order if low else 0, high and high.order, has_witness, budget(deadline, prover.share))
+        known = Known(
+            low.order if low else 0,
+            high and high.order,
+            has_witness,
+            budget(deadline, prover.share),
+        )
         if not known.settled or (prover.name in WITNESSES and not has_witness and known.lower):
             evidence += run(prover, family, known)
     low, high = strongest(evidence, "lower"), strongest(evidence, "upper")
@@ -75,12 +88,21 @@ def bounds(family: Family, provers: Sequence[Prover], deadline: Deadline, witnes
     kept = [item for item in (low, high) if item]
     while kept and (given := kept[-1].certificate.get("given")) is not None:
         kept.append(next(e for e in evidence if e.bound == "upper" and e.order == given))
-    return Count(family, low.order if low else 0, high and high.order, tuple(kept), witness=exact_witness(family, low), provers=provers)
+    return Count(
+        family,
+        low.order if low else 0,
+        high and high.order,
+        tuple(kept),
+        witness=exact_witness(family, low),
+        provers=provers,
+    )
 
 
 def count_moments(family: Family, provers: Sequence[Prover], deadline: Deadline) -> Count:
     if not family.size:
-        fixed = Evidence("upper", 0, "diagonal", {"cofactors": []}, "the family has a single member")
+        fixed = Evidence(
+            "upper", 0, "diagonal", {"cofactors": []}, "the family has a single member"
+        )
         return Count(family, 0, 0, (fixed,), 0, True, "it has no free parameter", provers=provers)
     if family.separable:
         return _of_factors(family, provers, deadline)
@@ -121,10 +143,23 @@ def _why_identifiable(count: Count) -> str | None:
         return "the moments determine every parameter"
     order = count.upper or (count.finite or 0) + 2
     reason = generic.components_are_determined(family, order)
-    factors = {factor.family for kind in kinds_of(family) for factor in kind.factors if factor.family.size}
-    if reason and all(generic.by_decision(f, max(map(sum, independent_moments(f)), default=0) + 1) for f in factors) and generic.kinds_are_distinct(family):
+    factors = {
+        factor.family for kind in kinds_of(family) for factor in kind.factors if factor.family.size
+    }
+    if (
+        reason
+        and all(
+            generic.by_decision(f, max(map(sum, independent_moments(f)), default=0) + 1)
+            for f in factors
+        )
+        and generic.kinds_are_distinct(family)
+    ):
         return reason
-    return "no two members have the same moments, but for relabellings" if generic.by_decision(family, order) else None
+    return (
+        "no two members have the same moments, but for relabellings"
+        if generic.by_decision(family, order)
+        else None
+    )
 
 
 def _solutions(family: Family) -> dict[str, Any]:
@@ -135,21 +170,43 @@ def _solutions(family: Family) -> dict[str, Any]:
         return {}
     if fibre.complete:
         return {"solutions": len(fibre.solutions), "solutions_method": "numerical monodromy"}
-    return {"solutions_method": f"numerical monodromy found {len(fibre.solutions)} and did not finish"}
+    return {
+        "solutions_method": f"numerical monodromy found {len(fibre.solutions)} and did not finish"
+    }
 
 
 def _of_factors(family: Family, provers: Sequence[Prover], deadline: Deadline) -> Count:
     kinds = list(dict.fromkeys(factor.family for factor in family.factors))
-    counts = {kind: count_moments(kind, provers, deadline.within(deadline.remaining / (len(kinds) - i))) for i, kind in enumerate(kinds)}
+    counts = {
+        kind: count_moments(kind, provers, deadline.within(deadline.remaining / (len(kinds) - i)))
+        for i, kind in enumerate(kinds)
+    }
     parts = [counts[factor.family] for factor in family.factors]
     certificate = {"factors": [list(map(asdict, count.evidence)) for count in counts.values()]}
     hardest = max(counts.values(), key=lambda count: count.lower)
     uppers = [count.upper for count in parts if count.upper is not None]
     upper = max(uppers) if len(uppers) == len(parts) else None
-    evidence = [Evidence("lower", hardest.lower, FACTORS, certificate, f"the factor {hardest.family} alone needs as many")]
+    evidence = [
+        Evidence(
+            "lower",
+            hardest.lower,
+            FACTORS,
+            certificate,
+            f"the factor {hardest.family} alone needs as many",
+        )
+    ]
     if upper is not None:
         cited = any(e.status == "cited" for count in parts for e in count.evidence)
-        evidence.append(Evidence("upper", upper, FACTORS, certificate, "so many determine each factor, and the factors are independent", "cited" if cited else "exact"))
+        evidence.append(
+            Evidence(
+                "upper",
+                upper,
+                FACTORS,
+                certificate,
+                "so many determine each factor, and the factors are independent",
+                "cited" if cited else "exact",
+            )
+        )
     verdicts, solutions = {count.identifiable for count in parts}, 1
     for count in parts:
         solutions *= count.solutions or 0
@@ -158,7 +215,9 @@ def _of_factors(family: Family, provers: Sequence[Prover], deadline: Deadline) -
         hardest.lower,
         upper,
         tuple(evidence),
-        None if any(count.finite is None for count in parts) else max(count.finite or 0 for count in parts),
+        None
+        if any(count.finite is None for count in parts)
+        else max(count.finite or 0 for count in parts),
         False if False in verdicts else None if None in verdicts else True,
         "a factor is not" if False in verdicts else None if None in verdicts else "each factor is",
         tuple(

@@ -18,19 +18,33 @@ def headline(count: Count) -> str:
 
 
 def _shown(value: Any) -> str:
-    return str(value) if value.is_Rational and len(str(value)) < 14 else f"{float(value.evalf(20)):.8g}…"
+    return (
+        str(value)
+        if value.is_Rational and len(str(value)) < 14
+        else f"{float(value.evalf(20)):.8g}…"
+    )
 
 
 def explain(count: Count) -> list[str]:
     lines = [headline(count)]
     for evidence in count.evidence:
         relation = "≥" if evidence.bound == "lower" else "≤"
-        lines.append(f"N {relation} {evidence.order} ({evidence.method}, {evidence.status}): {evidence.explanation}.")
+        lines.append(
+            f"N {relation} {evidence.order} ({evidence.method}, {evidence.status}): {evidence.explanation}."
+        )
         if evidence is strongest(count.evidence, "lower"):
             for member in members(count.family, evidence.certificate) or ():
-                lines.append("  " + ", ".join(f"{name} = {_shown(x)}" for name, x in member.items()))
-    verdict = {True: "yes, up to relabelling" if count.family.swaps else "yes", False: "no", None: "not settled"}[count.identifiable]
-    lines.append(f"Generic parameters identifiable: {verdict}{f'; {count.reason}' if count.reason else ''}.")
+                lines.append(
+                    "  " + ", ".join(f"{name} = {_shown(x)}" for name, x in member.items())
+                )
+    verdict = {
+        True: "yes, up to relabelling" if count.family.swaps else "yes",
+        False: "no",
+        None: "not settled",
+    }[count.identifiable]
+    lines.append(
+        f"Generic parameters identifiable: {verdict}{f'; {count.reason}' if count.reason else ''}."
+    )
     if count.determined:
         lines.append(f"Determined: {', '.join(map(str, count.determined))}.")
     if count.finite is not None:

@@ -30,11 +30,19 @@ def determined(family: Family) -> list[sympy.Expr]:
     flat = [
         direction
         for seed in range(family.size + 1)
-        for direction in null_space([gradient_at(m, generic_point(family, seed)) for m in moments], family.size)
+        for direction in null_space(
+            [gradient_at(m, generic_point(family, seed)) for m in moments], family.size
+        )
     ]
-    forms = [sum((c * x for c, x in zip(row, family.ring.gens(), strict=True)), family.ring.constant(0)) for row in null_space(flat, family.size)]
+    forms = [
+        sum((c * x for c, x in zip(row, family.ring.gens(), strict=True)), family.ring.constant(0))
+        for row in null_space(flat, family.size)
+    ]
     candidates, point = forms + moments, generic_point(family)
-    return [to_sympy(candidates[i]) for i in independent_rows([gradient_at(p, point) for p in candidates])]
+    return [
+        to_sympy(candidates[i])
+        for i in independent_rows([gradient_at(p, point) for p in candidates])
+    ]
 
 
 def by_decision(family: Family, order: int) -> bool:
@@ -43,12 +51,21 @@ def by_decision(family: Family, order: int) -> bool:
     moments = [simplest(family, index) for index in independent_moments(family)]
     if len(moments) == family.size and all(moment.total_degree() == 1 for moment in moments):
         return True
-    if family.size > _MOST_DECIDED or group is None or any(d.shape for d in family.domains.values()):
+    if (
+        family.size > _MOST_DECIDED
+        or group is None
+        or any(d.shape for d in family.domains.values())
+    ):
         return False
     apart = []
     for renaming in group:
         moved = (from_sympy(family.weight(renaming[name]), pair.ring) for name in family.domains)
-        apart.append(sum(((x - y) ** 2 for x, y in zip(moved, pair.ring.gens()[family.size :], strict=True)), pair.ring.constant(0)))
+        apart.append(
+            sum(
+                ((x - y) ** 2 for x, y in zip(moved, pair.ring.gens()[family.size :], strict=True)),
+                pair.ring.constant(0),
+            )
+        )
     interior = [(side, strict or i % 2 == 0) for i, (side, strict) in enumerate(pair.conditions)]
     return satisfiable(System(pair.up_to(order), interior, apart)) is False
 
@@ -58,13 +75,19 @@ def _disjoint(a: Family, b: Family) -> bool:
     ring = polynomial_ring(f"x{i}" for i in range(a.size + b.size))
     sides = [(a, ring.gens()[: a.size]), (b, ring.gens()[a.size :])]
     indices = up_to(a.dim, 6 if a.dim == 1 else 3)
-    first, second = ([substitute(kind.exact_cumulant(i), images, ring) for i in indices] for kind, images in sides)
+    first, second = (
+        [substitute(kind.exact_cumulant(i), images, ring) for i in indices]
+        for kind, images in sides
+    )
     conditions = [
         (substitute(side, [*images, *images], ring), strict)
         for kind, images in sides
         for side, strict in pair_of(kind).conditions[::2]
     ]
-    return satisfiable(System([x - y for x, y in zip(first, second, strict=True)], conditions)) is False
+    return (
+        satisfiable(System([x - y for x, y in zip(first, second, strict=True)], conditions))
+        is False
+    )
 
 
 def _is_rational_ratio(numerator: fmpq_poly, denominator: fmpq_poly) -> bool:
@@ -88,7 +111,9 @@ def _dissimilar(family: Family, variable: str) -> bool:
             return False
         own = [point[j] for j in family.positions(component.part)]
         slopes.append([fmpq_poly([c(*own) for c in side]) for side in (slope.p, slope.q)])
-    return not any(_is_rational_ratio(p * s - r * q, q * s) for (p, q), (r, s) in combinations(slopes, 2))
+    return not any(
+        _is_rational_ratio(p * s - r * q, q * s) for (p, q), (r, s) in combinations(slopes, 2)
+    )
 
 
 def _own_exponents(family: Family) -> bool:
@@ -98,7 +123,10 @@ def _own_exponents(family: Family) -> bool:
     ours, their two free weights would obey a relation, which generic ones do not.
     """
     kind, *others = kinds_of(family)
-    form, entries = structure.exponents(kind), [e for c in family.components for e in c.part.entries]
+    form, entries = (
+        structure.exponents(kind),
+        [e for c in family.components for e in c.part.entries],
+    )
     return (
         not others
         and structure.has_free_weights(family)
@@ -112,7 +140,12 @@ def _kruskal(family: Family, order: int) -> bool:
     """Kruskal (1977): a sum of k products is unique if the ranks of three groups add to 2k + 2."""
     kind, *others = kinds_of(family)
     k, point = len(family.components), generic_point(family)
-    if others or len(kind.factors) < 3 or k > 8 or len({n for f in kind.factors for n in f.entries}) < kind.size:
+    if (
+        others
+        or len(kind.factors) < 3
+        or k > 8
+        or len({n for f in kind.factors for n in f.entries}) < kind.size
+    ):
         return False
     total = 0
     for group in (kind.factors[start::3] for start in range(3)):
@@ -121,25 +154,44 @@ def _kruskal(family: Family, order: int) -> bool:
             row = [fmpq(1)]
             for factor in group[:k]:
                 own = [point[j] for j in family.positions(factor.within(component.part))]
-                moments = [factor.family.exact_moment(i)(*own) for i in up_to(factor.family.dim, min(order, k))]
+                moments = [
+                    factor.family.exact_moment(i)(*own)
+                    for i in up_to(factor.family.dim, min(order, k))
+                ]
                 row = [x * y for x in row[:64] for y in (fmpq(1), *moments)]
             rows.append(row)
-        total += max(r for r in range(1, k + 1) if all(len(independent_rows(some)) == r for some in combinations(rows, r)))
+        total += max(
+            r
+            for r in range(1, k + 1)
+            if all(len(independent_rows(some)) == r for some in combinations(rows, r))
+        )
     return total >= 2 * k + 2
 
 
 def components_are_determined(family: Family, order: int) -> str | None:
     """Why a generic mixture fixes its components as distributions, where a reason is known."""
-    flat = all(len(c.weights) <= 1 for c in family.components) and len({c.weights for c in family.components if c.weights}) == sum(bool(c.weights) for c in family.components)
+    flat = all(len(c.weights) <= 1 for c in family.components) and len(
+        {c.weights for c in family.components if c.weights}
+    ) == sum(bool(c.weights) for c in family.components)
     if not flat or len(family.components) < 2 or sum(bool(s.free) for s in family.simplexes) > 1:
         return None
     if family.dim > 1:
-        return "Kruskal's condition holds for three groups of coordinates (cited)" if _kruskal(family, order) else None
+        return (
+            "Kruskal's condition holds for three groups of coordinates (cited)"
+            if _kruskal(family, order)
+            else None
+        )
     if any(_dissimilar(family, variable) for variable in VARIABLES):
         return "the components' generating functions are independent over the rational functions"
-    if scale_terms(family) and len({c.part.entries for c in family.components}) == len(family.components):
+    if scale_terms(family) and len({c.part.entries for c in family.components}) == len(
+        family.components
+    ):
         return "the moments determine the mixing measure, as in Prony's method"
-    return "the generating function shows each component's exponents" if _own_exponents(family) else None
+    return (
+        "the generating function shows each component's exponents"
+        if _own_exponents(family)
+        else None
+    )
 
 
 def kinds_are_distinct(family: Family) -> bool:

@@ -23,7 +23,9 @@ class Pair:
 
     def both(self, polynomial: Polynomial) -> tuple[Polynomial, Polynomial]:
         generators, size = self.ring.gens(), self.family.size
-        return substitute(polynomial, generators[:size], self.ring), substitute(polynomial, generators[size:], self.ring)
+        return substitute(polynomial, generators[:size], self.ring), substitute(
+            polynomial, generators[size:], self.ring
+        )
 
     def difference(self, polynomial: Polynomial) -> Polynomial:
         left, right = self.both(polynomial)
@@ -33,8 +35,14 @@ class Pair:
         """What I_order adds to I_(order−1): the differences of this order that are new and not 0."""
         if order not in self._levels:
             seen = {str(p) for p in self.up_to(order - 1)} if self.family.dim > 1 else set()
-            found = (self.difference(simplest(self.family, i)) for i in of_order(self.family.dim, order))
-            distinct = {str(p): p for p in found if p} if self.family.dim > 1 else {"": p for p in found if p}
+            found = (
+                self.difference(simplest(self.family, i)) for i in of_order(self.family.dim, order)
+            )
+            distinct = (
+                {str(p): p for p in found if p}
+                if self.family.dim > 1
+                else {"": p for p in found if p}
+            )
             self._levels[order] = [p for key, p in distinct.items() if key not in seen]
         return self._levels[order]
 

@@ -7,7 +7,13 @@ from math import factorial
 import sympy
 from flint import fmpq
 
-from momentry.algebra.polynomials import NotPolynomial, Polynomial, from_sympy, polynomial_ring, to_sympy
+from momentry.algebra.polynomials import (
+    NotPolynomial,
+    Polynomial,
+    from_sympy,
+    polynomial_ring,
+    to_sympy,
+)
 from momentry.algebra.quotients import Field
 from momentry.model.family import Family
 
@@ -65,7 +71,10 @@ def rational_slope(family: Family, variable: str) -> Slope | None:
         slope = field.read(cgf.diff(T) if variable == "t" else cgf.diff(T) / sympy.exp(T))
         known = {T: v} if variable == "t" else {sympy.exp(T): 1 + v}
         field.generators = [known.get(generator, generator) for generator in field.generators]
-        sides = [from_sympy(field.write(type(slope).of(s)), ring, images) for s in (slope.numerator, slope.denominator)]
+        sides = [
+            from_sympy(field.write(type(slope).of(s)), ring, images)
+            for s in (slope.numerator, slope.denominator)
+        ]
     except (NotPolynomial, ZeroDivisionError):
         return None
     p, q = ([family.ring.constant(0)] * (1 + max(int(side.degrees()[-1]), 0)) for side in sides)
@@ -77,16 +86,26 @@ def rational_slope(family: Family, variable: str) -> Slope | None:
     return Slope([c / q[0] for c in p], [c / q[0] for c in q])
 
 
-def is_geometric(family: Family, series: sympy.Expr, euler: sympy.Expr, a: Polynomial, b: Polynomial, step: int) -> bool:
+def is_geometric(
+    family: Family, series: sympy.Expr, euler: sympy.Expr, a: Polynomial, b: Polynomial, step: int
+) -> bool:
     """Whether the term of degree n in ``series`` is a constant times a·b^(n/step).
 
     ``euler`` is the series with each term multiplied by its degree. The identity says that every
     parameter changes each term as it changes a·b^(n/step).
     """
     first, ratio = to_sympy(a), to_sympy(b)
-    return bool(a) and bool(b) and all(
-        vanishes(series.diff(x) - first.diff(x) / first * series - ratio.diff(x) / (step * ratio) * euler)
-        for x in family.parameters
+    return (
+        bool(a)
+        and bool(b)
+        and all(
+            vanishes(
+                series.diff(x)
+                - first.diff(x) / first * series
+                - ratio.diff(x) / (step * ratio) * euler
+            )
+            for x in family.parameters
+        )
     )
 
 
@@ -104,7 +123,12 @@ class Scaling:
         order = self.step * m
         if not self.centre:
             return coefficient(family, self.variable, order, cumulant=False)
-        terms = (int(sympy.binomial(order, j)) * (-self.centre) ** (order - j) * family.exact_moment((j,)) for j in range(order + 1))
+        terms = (
+            int(sympy.binomial(order, j))
+            * (-self.centre) ** (order - j)
+            * family.exact_moment((j,))
+            for j in range(order + 1)
+        )
         return sum(terms, family.ring.constant(0))
 
 
@@ -131,7 +155,10 @@ def cumulants_are_geometric(family: Family, start: int, step: int) -> bool:
     a, following = (family.exact_cumulant((n,)) for n in (start, start + step))
     if (cgf := family.cgf(T)) is None or not a or not following or following % a:
         return False
-    low = (to_sympy(family.exact_cumulant((n,))) * T ** (n - 1) / factorial(n - 1) for n in range(1, start))
+    low = (
+        to_sympy(family.exact_cumulant((n,))) * T ** (n - 1) / factorial(n - 1)
+        for n in range(1, start)
+    )
     tail = (cgf.diff(T) - sympy.Add(*low)) / T ** (start - 1)
     if step == 2 and not vanishes(tail - tail.xreplace({T: -T})):
         return False
@@ -158,6 +185,9 @@ def exponents(family: Family) -> tuple[int, list[tuple[Polynomial, int]]] | None
     found: dict[str, tuple[Polynomial, int]] = {}
     for monomial in mgf.numerator.monoms():
         power, *counts = map(int, monomial[size:])
-        rate = sum(((n - d) * r for n, d, r in zip(counts, below[1:], rates, strict=False)), family.ring.constant(0))
+        rate = sum(
+            ((n - d) * r for n, d, r in zip(counts, below[1:], rates, strict=False)),
+            family.ring.constant(0),
+        )
         found[str(rate)] = rate, max(power + 1, found.get(str(rate), (rate, 0))[1])
     return below[0], list(found.values())

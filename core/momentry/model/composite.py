@@ -31,7 +31,9 @@ class Composite(Family):
         self.depth: int = 1 + max(getattr(family, "depth", 0) for family in families)
         self.leaves: int = sum(getattr(family, "leaves", 1) for family in families)
         limits.whole_number("the depth of nesting", self.depth, 1, limits.NESTING)
-        limits.whole_number(f"the number of parts in this {self.form}", self.leaves, 1, limits.PARTS)
+        limits.whole_number(
+            f"the number of parts in this {self.form}", self.leaves, 1, limits.PARTS
+        )
         self.shared = tuple(sorted(set(shared)))
         for name in self.shared:
             self._check_shared(name)
@@ -100,7 +102,9 @@ class Composite(Family):
 
     def pinned(self, pins: Values) -> Family:
         families = [
-            part.family(**{name: pins[outer] for name, outer in part.names.items() if outer in pins})
+            part.family(
+                **{name: pins[outer] for name, outer in part.names.items() if outer in pins}
+            )
             for part in self.parts
         ]
         return self.rebuild(families, [name for name in self.shared if name not in pins])

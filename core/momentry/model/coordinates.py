@@ -41,23 +41,33 @@ class Coordinates:
     def _smooth(self, z: Array) -> Array:
         theta = np.empty_like(z)
         for domain, where in self._blocks:
-            theta[..., where] = self.unit * z[..., where] if domain.unbounded else domain.constrain(z[..., where])
+            theta[..., where] = (
+                self.unit * z[..., where] if domain.unbounded else domain.constrain(z[..., where])
+            )
         for simplex, where in self.simplexes:
             odds = np.exp(z[..., where])
-            theta[..., where] = odds * (float(simplex.total) / (1 + odds.sum(axis=-1, keepdims=True)))
+            theta[..., where] = odds * (
+                float(simplex.total) / (1 + odds.sum(axis=-1, keepdims=True))
+            )
         return theta
 
     def parameters(self, z: Array) -> Array:
         theta = self._smooth(z)
         if self.whole.any():
             near = np.rint(theta)
-            theta = np.where(self.whole & (np.abs(theta - near) < 1e-12 * np.abs(near)), near, theta)
+            theta = np.where(
+                self.whole & (np.abs(theta - near) < 1e-12 * np.abs(near)), near, theta
+            )
         return theta
 
     def of(self, theta: Array) -> Array:
         z = np.empty_like(theta)
         for domain, where in self._blocks:
-            z[..., where] = theta[..., where] / self.unit if domain.unbounded else domain.release(theta[..., where])
+            z[..., where] = (
+                theta[..., where] / self.unit
+                if domain.unbounded
+                else domain.release(theta[..., where])
+            )
         for simplex, where in self.simplexes:
             rest = float(simplex.total) - theta[..., where].sum(axis=-1, keepdims=True)
             z[..., where] = np.log(np.maximum(theta[..., where], 1e-13) / np.maximum(rest, 1e-13))

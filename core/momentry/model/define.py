@@ -66,7 +66,9 @@ def define(
                 f"{name}: the domain of {parameter} must be an interval such as mt.reals, "
                 f"mt.positive or mt.unit_interval, got {domain!r}"
             )
-    given = {k: f for k, f in zip(KINDS, (cgf, mgf, cumulant, moment), strict=True) if f is not None}
+    given = {
+        k: f for k, f in zip(KINDS, (cgf, mgf, cumulant, moment), strict=True) if f is not None
+    }
     if len(given) != 1:
         raise FamilyError(f"{name}: give exactly one of {', '.join(KINDS)}; got {len(given)}")
     numeric = {"logpdf": logpdf, "cdf": cdf, "sample": sample}

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momentry import limits
-from momentry.algebra.compiled import Array
+from momentry.algebra.compiled import Array, Compiled
 from momentry.errors import DataError, FamilyError
 from momentry.model.family import Family, Values
 
@@ -112,6 +112,16 @@ class Distribution:
             (float(c.weight(self.params)), Distribution(c.part.family, c.part.values(self.params)))
             for c in self.family.components
         ]
+
+    @property
+    def covariance(self) -> Array:
+        """A matrix, also in one dimension."""
+        family = self.family
+        if family.projections is not None:
+            return np.asarray(self.params[family.projections.spread])
+        axes = np.eye(family.dim, dtype=int)
+        cumulants = [family.exact_cumulant(tuple((a + b).tolist())) for a in axes for b in axes]
+        return Compiled(cumulants)(family.pack(self.params)).reshape(axes.shape)
 
     def to_scipy(self) -> Any:
         """The same distribution, frozen, from scipy.stats."""

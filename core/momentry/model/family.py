@@ -134,6 +134,15 @@ class Family(ABC):
     def _hash(self) -> int:
         return hash(self.identity)
 
+    def _repr_latex_(self) -> str | None:
+        """In a notebook, a small family shows its first moments."""
+        if self.dim > 1 or self.size > 8:
+            return None
+        name = repr(self).replace("_", r"\_")
+        rows = (rf"E[X^{n}] &= {sympy.latex(self.moment(n))}" for n in (1, 2, 3))
+        body = r" \\ ".join([rf"& \texttt{{{name}}}", *rows])
+        return rf"$\begin{{aligned}} {body} \end{{aligned}}$"
+
     def __deepcopy__(self, memo: object) -> "Family":
         return self
 
@@ -347,7 +356,9 @@ class Family(ABC):
 
     def to_scipy(self, values: Values) -> Any:
         """The same member, as a frozen distribution of scipy.stats."""
-        raise FamilyError(f"{self} has no counterpart in scipy.stats; for a mixture, convert its components")
+        raise FamilyError(
+            f"{self} has no counterpart in scipy.stats; for a mixture, convert its components"
+        )
 
     def limit(self, name: str) -> str | None:
         """What the family tends to as this parameter grows without bound, in a few words."""
@@ -358,7 +369,9 @@ class Family(ABC):
     @cached_property
     def _spread(self) -> Compiled:
         axes = np.eye(self.dim, dtype=int)
-        return Compiled([self.exact_cumulant(tuple(i)) for i in [*axes.tolist(), *(2 * axes).tolist()]])
+        return Compiled(
+            [self.exact_cumulant(tuple(i)) for i in [*axes.tolist(), *(2 * axes).tolist()]]
+        )
 
     def spread(self, values: Values) -> tuple[Array, Array]:
         """The mean and the variance of each coordinate, along a last axis."""

@@ -141,7 +141,9 @@ def generic_fibre(family: Family, most: int) -> Fibre | None:
         starts = solutions[rng.permutation(max(count, len(solutions)))[:count] % len(solutions)]
         away = equations(random_points(count), origin, unit)[0]
         there, arrived = leg(starts, np.broadcast_to(base, away.shape), away)
-        back, returned = leg(there[arrived], away[arrived], np.broadcast_to(base, away[arrived].shape))
+        back, returned = leg(
+            there[arrived], away[arrived], np.broadcast_to(base, away[arrived].shape)
+        )
         known = len(solutions)
         solutions = _distinct(family, np.concatenate([solutions, back[returned]]), known)
         quiet = quiet + int(returned.sum()) if len(solutions) == known else 0

@@ -27,7 +27,9 @@ def simplest(family: Family, index: Index) -> Polynomial:
 
     Either determines the other given the lower orders, so they have the same ranks and ideals.
     """
-    return family.exact_moment(index) if len(family.components) > 1 else family.exact_cumulant(index)
+    return (
+        family.exact_moment(index) if len(family.components) > 1 else family.exact_cumulant(index)
+    )
 
 
 @lru_cache(maxsize=256)
@@ -45,6 +47,8 @@ def independent_moments(family: Family) -> tuple[Index, ...]:
         order += 1
         if order > limits.ORDER or comb(family.dim + order, order) > limits.MOMENTS:
             break
-        chosen += [(i, gradient_at(simplest(family, i), point)) for i in of_order(family.dim, order)]
+        chosen += [
+            (i, gradient_at(simplest(family, i), point)) for i in of_order(family.dim, order)
+        ]
         chosen = [chosen[i] for i in independent_rows([row for _, row in chosen])]
     return tuple(index for index, _ in chosen)

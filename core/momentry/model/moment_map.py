@@ -85,7 +85,9 @@ class MomentMap:
         self._wanted = [self._tables.position[index] for index in indices]
         self._rest, self._ways = self._tables.sensitivities(indices)
         self._kinds = [_Kind(family, members, order) for members in kinds(family).values()]
-        self._weights = Compiled(with_gradients([family.exact_weight(c) for c in family.components]))
+        self._weights = Compiled(
+            with_gradients([family.exact_weight(c) for c in family.components])
+        )
 
     def __call__(self, points: Array, centre: Array, scale: Array) -> tuple[Array, Array]:
         """Shapes (members, moments) and (members, moments, parameters)."""
@@ -96,14 +98,20 @@ class MomentMap:
         jacobians = np.zeros((*values.shape, size), dtype=values.dtype)
         for kind in self._kinds:
             shape = count, len(kind.members), len(tables.position), kind.size + 1
-            cumulants = kind.cumulants(points[:, kind.entries]).reshape(shape).astype(values.dtype, copy=False)
+            cumulants = (
+                kind.cumulants(points[:, kind.entries])
+                .reshape(shape)
+                .astype(values.dtype, copy=False)
+            )
             cumulants[:, :, 1 : self.family.dim + 1, 0] -= centre[..., None, :]
             cumulants *= units[..., None]
             moments = tables.moments(cumulants[..., 0])
             weight = weights[:, kind.members]
             both = moments[..., self._wanted].mT @ weight
             values += both[..., 0]
-            slopes = ((moments * weight[..., :1])[..., self._rest] * self._ways) @ cumulants[..., 1:]
+            slopes = ((moments * weight[..., :1])[..., self._rest] * self._ways) @ cumulants[
+                ..., 1:
+            ]
             slopes = slopes.transpose(0, 2, 1, 3).reshape(*values.shape, len(kind.scatter))
             jacobians += both[..., 1:] + slopes @ kind.scatter
         return values, jacobians

@@ -21,7 +21,9 @@ class Classes:
 
     def mapped(self, matrix: Array, shift: Array | float = 0.0) -> "Classes":
         """Of the rows x·matrix + shift."""
-        return Classes(self.weights, self.means @ matrix + shift, matrix.T @ self.covariances @ matrix)
+        return Classes(
+            self.weights, self.means @ matrix + shift, matrix.T @ self.covariances @ matrix
+        )
 
 
 class Projections(ABC):
@@ -39,7 +41,9 @@ class Projections(ABC):
         """At these squared distances from the mean, where the covariance is the identity."""
 
     @abstractmethod
-    def extension_sums(self, rows: Array, anchored: Array, classes: Array, weights: Array) -> list[Array]:
+    def extension_sums(
+        self, rows: Array, anchored: Array, classes: Array, weights: Array
+    ) -> list[Array]:
         """Sums over a block of rows, given their anchor coordinates and class probabilities."""
 
     @abstractmethod

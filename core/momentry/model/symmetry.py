@@ -32,7 +32,10 @@ def symmetries(family: Family, order: int) -> tuple[Symmetry, ...]:
     ]
     constraints = [from_sympy(c.gts - c.lts, family.ring) for c in family.constraints]
     return tuple(
-        Symmetry(_grading(family, cumulants, constraints, axis), _shift(family, cumulants, constraints, axis))
+        Symmetry(
+            _grading(family, cumulants, constraints, axis),
+            _shift(family, cumulants, constraints, axis),
+        )
         for axis in range(family.dim)
     )
 
@@ -43,7 +46,10 @@ def _zero_unless(allowed: list[bool]) -> list[tuple[int, ...]]:
 
 
 def _grading(
-    family: Family, cumulants: list[tuple[Index, Polynomial]], constraints: list[Polynomial], axis: int
+    family: Family,
+    cumulants: list[tuple[Index, Polynomial]],
+    constraints: list[Polynomial],
+    axis: int,
 ) -> list[fmpq] | None:
     rows = {(*map(int, m), index[axis]) for index, cumulant in cumulants for m in cumulant.monoms()}
     for constraint in constraints:
@@ -53,13 +59,18 @@ def _grading(
 
 
 def _shift(
-    family: Family, cumulants: list[tuple[Index, Polynomial]], constraints: list[Polynomial], axis: int
+    family: Family,
+    cumulants: list[tuple[Index, Polynomial]],
+    constraints: list[Polynomial],
+    axis: int,
 ) -> list[fmpq] | None:
     rates = [(cumulant, int(sum(index) == index[axis] == 1)) for index, cumulant in cumulants]
     rows = [
         row
         for polynomial, rate in rates + [(constraint, 0) for constraint in constraints]
         if rate or not polynomial.is_constant()
-        for row in coefficient_rows([*map(polynomial.derivative, range(family.size)), family.ring.constant(rate)])
+        for row in coefficient_rows(
+            [*map(polynomial.derivative, range(family.size)), family.ring.constant(rate)]
+        )
     ]
     return solve([*rows, *_zero_unless([d.unbounded for d in family.entry_domains])], family.size)

@@ -50,7 +50,11 @@ class Algebraic:
 
     @property
     def rational(self) -> fmpq | None:
-        return fmpq(-self.coefficients[0], self.coefficients[1]) if len(self.coefficients) == 2 else None
+        return (
+            fmpq(-self.coefficients[0], self.coefficients[1])
+            if len(self.coefficients) == 2
+            else None
+        )
 
     @property
     def modulus(self) -> fmpq_poly:
@@ -79,7 +83,11 @@ class Algebraic:
     def as_sympy(self) -> sympy.Expr:
         if (value := self.rational) is not None:
             return sympy_number(value)
-        return sympy.CRootOf(sympy.Poly(self.coefficients[::-1], sympy.Symbol("x")), self.index, radicals=len(self.coefficients) == 3)
+        return sympy.CRootOf(
+            sympy.Poly(self.coefficients[::-1], sympy.Symbol("x")),
+            self.index,
+            radicals=len(self.coefficients) == 3,
+        )
 
 
 def real_roots(polynomial: fmpq_poly) -> list[Algebraic]:
@@ -94,7 +102,9 @@ def real_roots(polynomial: fmpq_poly) -> list[Algebraic]:
 def separated(numbers: Sequence[Algebraic]) -> list[tuple[fmpq, fmpq, Algebraic]]:
     """Distinct numbers in order, each with an interval that meets no other's."""
     for bits in precisions():
-        spans = sorted(((*number.bounds(bits), number) for number in numbers), key=lambda span: span[0])
+        spans = sorted(
+            ((*number.bounds(bits), number) for number in numbers), key=lambda span: span[0]
+        )
         if all(a[1] < b[0] for a, b in zip(spans, spans[1:], strict=False)):
             break
     return spans
@@ -150,7 +160,9 @@ def _gcd(a: Over, b: Over, modulus: fmpq_poly) -> Over:
 
 
 def _in_plane(polynomial: Over) -> Polynomial:
-    return _PLANE.from_dict({(i, j): c for j, inner in enumerate(polynomial) for i, c in enumerate(inner.coeffs()) if c})
+    return _PLANE.from_dict(
+        {(i, j): c for j, inner in enumerate(polynomial) for i, c in enumerate(inner.coeffs()) if c}
+    )
 
 
 def from_terms(polynomial: Polynomial, inner: int, outer: int) -> Over:
@@ -178,7 +190,9 @@ def roots_over(alpha: Algebraic, polynomial: Over) -> tuple[list[Algebraic], Ove
     # Its roots are simple and among the norm's, so they are where its sign changes.
     spans = separated(real_roots(norm))
     signs = [alpha.sign(value_at(polynomial, point)) for point in gaps(spans)]
-    return [span[2] for span, a, b in zip(spans, signs, signs[1:], strict=False) if a != b], polynomial
+    return [
+        span[2] for span, a, b in zip(spans, signs, signs[1:], strict=False) if a != b
+    ], polynomial
 
 
 def gaps(spans: Sequence[tuple[fmpq, fmpq, Algebraic]]) -> list[fmpq]:
@@ -187,7 +201,9 @@ def gaps(spans: Sequence[tuple[fmpq, fmpq, Algebraic]]) -> list[fmpq]:
     return list(map(simplest_between, lows, highs))
 
 
-def adjoined(alpha: Algebraic, beta: Algebraic, polynomial: Over) -> tuple[Algebraic, fmpq_poly, fmpq_poly]:
+def adjoined(
+    alpha: Algebraic, beta: Algebraic, polynomial: Over
+) -> tuple[Algebraic, fmpq_poly, fmpq_poly]:
     """γ = β + c·α with Q(γ) = Q(α, β), and α and β in it. β is a root of ``polynomial``."""
     x, y = _PLANE.gens()
     for c in count():

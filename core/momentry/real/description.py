@@ -31,7 +31,7 @@ class _Cells:
     def __init__(self, cells: Sequence[Node], size: int, unknown: bool) -> None:
         self.signatures = sorted(set(map(signature, cells)), key=lambda s: (s.count(0), s))
         self.everything = (1 << len(self.signatures)) - 1
-        self._bits = [{sign: 0 for sign in (-1, 0, 1, None)} for _ in range(size)]
+        self._bits = [dict.fromkeys((-1, 0, 1, None), 0) for _ in range(size)]
         for n, signs in enumerate(self.signatures):
             for i, bits in enumerate(self._bits):
                 bits[signs[i] if i < len(signs) else None] |= 1 << n
@@ -41,11 +41,15 @@ class _Cells:
         """Those that satisfy the clause; a sign that is not known counts as ``unknown`` says."""
         found = self.everything
         for i, signs in clause.items():
-            found &= sum(self._bits[i][sign] for sign in signs) + self._unknown * self._bits[i][None]
+            found &= (
+                sum(self._bits[i][sign] for sign in signs) + self._unknown * self._bits[i][None]
+            )
         return found
 
 
-def _widened(signs: Signature, order: Sequence[int], true: _Cells, false: _Cells) -> dict[int, Signs]:
+def _widened(
+    signs: Signature, order: Sequence[int], true: _Cells, false: _Cells
+) -> dict[int, Signs]:
     """Drop and relax conditions for as long as no false cell comes in, and a true one does."""
     clause = {i: frozenset({sign}) for i, sign in enumerate(signs)}
     for i in (i for i in order if i in clause):
@@ -55,12 +59,18 @@ def _widened(signs: Signature, order: Sequence[int], true: _Cells, false: _Cells
     for i in list(clause):
         for extra in (0, 1, -1):
             wider = {**clause, i: clause[i] | {extra}}
-            if wider[i] != ANY and not false.meeting(wider) and true.meeting(wider) != true.meeting(clause):
+            if (
+                wider[i] != ANY
+                and not false.meeting(wider)
+                and true.meeting(wider) != true.meeting(clause)
+            ):
                 clause = wider
     return clause
 
 
-def describe(polynomials: Sequence[Polynomial], true: Sequence[Node], false: Sequence[Node]) -> Formula:
+def describe(
+    polynomials: Sequence[Polynomial], true: Sequence[Node], false: Sequence[Node]
+) -> Formula:
     """A disjunction of few short clauses. No true cell may be in conflict with a false one."""
     wanted, unwanted = _Cells(true, len(polynomials), False), _Cells(false, len(polynomials), True)
     sizes = [(int(p.total_degree()), len(p)) for p in polynomials]
@@ -69,8 +79,13 @@ def describe(polynomials: Sequence[Polynomial], true: Sequence[Node], false: Seq
     covered = 0
     for n, signs in enumerate(wanted.signatures):
         if not covered >> n & 1:
-            options = [_widened(signs, order, wanted, unwanted) for order in (hardest_first, hardest_first[::-1])]
-            clause = max(options, key=lambda c: ((wanted.meeting(c) & ~covered).bit_count(), -len(c)))
+            options = [
+                _widened(signs, order, wanted, unwanted)
+                for order in (hardest_first, hardest_first[::-1])
+            ]
+            clause = max(
+                options, key=lambda c: ((wanted.meeting(c) & ~covered).bit_count(), -len(c))
+            )
             clauses.append((clause, wanted.meeting(clause)))
             covered |= clauses[-1][1]
     for entry in sorted(clauses, key=lambda entry: entry[1].bit_count()):
@@ -79,4 +94,6 @@ def describe(polynomials: Sequence[Polynomial], true: Sequence[Node], false: Seq
             rest |= other[1] if other is not entry else 0
         if rest == wanted.everything:
             clauses = [other for other in clauses if other is not entry]
-    return either(*(both(*(atom(polynomials[i], s) for i, s in clause.items())) for clause, _ in clauses))
+    return either(
+        *(both(*(atom(polynomials[i], s) for i, s in clause.items())) for clause, _ in clauses)
+    )

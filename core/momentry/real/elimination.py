@@ -50,11 +50,17 @@ class Signed:
 class _Decomposition:
     """For a matrix whose ring lists the free variables, and then the bound ones from the outside."""
 
-    def __init__(self, matrix: Formula, every: Sequence[bool], size: int, extra: Sequence[Polynomial]) -> None:
+    def __init__(
+        self, matrix: Formula, every: Sequence[bool], size: int, extra: Sequence[Polynomial]
+    ) -> None:
         self.matrix, self.every, self.free = matrix, every, size - len(every)
         atoms = list(atoms_of(matrix))
         required = conjuncts(negated(matrix) if every[-1] else matrix) if every else ()
-        equations = [a.polynomial for a in required if isinstance(a, Atom) and a.signs == ZERO and a.polynomial.degrees()[-1] > 0]
+        equations = [
+            a.polynomial
+            for a in required
+            if isinstance(a, Atom) and a.signs == ZERO and a.polynomial.degrees()[-1] > 0
+        ]
         equation = min(equations, key=lambda p: (p.degrees()[-1], len(p)), default=None)
         self.projection = Projection([*(a.polynomial for a in atoms), *extra], size, equation)
         self.lifter = Lifter(self.projection)
@@ -80,7 +86,13 @@ class _Decomposition:
             return value
         every = self.every[len(cell.index) - self.free]
         # Cells that are settled already, and then those with rational samples, cost the least.
-        above = sorted(self.lifter.stack(cell), key=lambda c: (self._trial(self.matrix, c) is None, len(c.coordinates[-1].coefficients)))
+        above = sorted(
+            self.lifter.stack(cell),
+            key=lambda c: (
+                self._trial(self.matrix, c) is None,
+                len(c.coordinates[-1].coefficients),
+            ),
+        )
         return (all if every else any)(map(self.truth, above))
 
     def free_cells(self, cell: Node) -> Iterator[tuple[Node, bool]]:
@@ -99,7 +111,11 @@ class _Decomposition:
             base = base.parent
         low, high = sorted((a.index[level], b.index[level]))
         between, polynomials = self.stacks[base][low - 1 : high], self.projection.levels[level]
-        crossed = [p for i, p in enumerate(polynomials) if len({cell.signs[level][i] for cell in between}) > 1]
+        crossed = [
+            p
+            for i, p in enumerate(polynomials)
+            if len({cell.signs[level][i] for cell in between}) > 1
+        ]
         for group in (crossed, polynomials):
             slopes = [p.derivative(level) for p in group if p.degrees()[level] > 1]
             if fresh := [slope for slope in slopes if not self.projection.holds(slope)]:
@@ -123,13 +139,17 @@ def _by_decomposition(prefix: Prefix, matrix: Formula, ring: Ring) -> Formula:
     blocks = [[x for _, x in block] for _, block in groupby(prefix, key=lambda entry: entry[0])]
     order = free + [x for block in blocks for x in _ordered(block, polynomials)]
     own = polynomial_ring(f"x{i}" for i in range(len(order)))
-    images = [own.gen(order.index(x)) if x in order else own.constant(0) for x in range(ring.nvars())]
+    images = [
+        own.gen(order.index(x)) if x in order else own.constant(0) for x in range(ring.nvars())
+    ]
     matrix = mapped(matrix, lambda a: atom(substitute(a.polynomial, images, own), a.signs))
     extra: list[Polynomial] = []
     while True:
         decomposition = _Decomposition(matrix, [every for every, _ in prefix], len(order), extra)
         cells = list(decomposition.free_cells(Node()))
-        true, false = ([cell for cell, truth in cells if truth == wanted] for wanted in (True, False))
+        true, false = (
+            [cell for cell, truth in cells if truth == wanted] for wanted in (True, False)
+        )
         if not (true and false):
             return bool(true)
         if not (pairs := conflicts(true, false)):
@@ -137,20 +157,31 @@ def _by_decomposition(prefix: Prefix, matrix: Formula, ring: Ring) -> Formula:
         extra += next(filter(None, (decomposition.separators(*pair) for pair in pairs)))
     signed = [p for level in decomposition.projection.levels[: len(free)] for p in level]
     back = [ring.gen(x) for x in order]
-    return mapped(describe(signed, true, false), lambda a: atom(substitute(a.polynomial, back, ring), a.signs))
+    return mapped(
+        describe(signed, true, false), lambda a: atom(substitute(a.polynomial, back, ring), a.signs)
+    )
 
 
 def _shortened(prefix: Prefix, matrix: Formula) -> tuple[Prefix, Formula]:
     """Remove the variables that do not occur, and those of the innermost block that are linear."""
     while prefix := [entry for entry in prefix if entry[1] in variables_of(matrix)]:
         every = prefix[-1][0]
-        block = next(list(block) for _, block in groupby(reversed(prefix), key=lambda entry: entry[0]))
+        block = next(
+            list(block) for _, block in groupby(reversed(prefix), key=lambda entry: entry[0])
+        )
         body = negated(matrix) if every else matrix
-        options = [(entry, rest) for entry in block if (rest := without(body, entry[1])) is not None]
+        options = [
+            (entry, rest) for entry in block if (rest := without(body, entry[1])) is not None
+        ]
         if not options:
             break
-        entry, rest = min(options, key=lambda option: sum(len(a.polynomial) for a in atoms_of(option[1])))
-        prefix, matrix = [other for other in prefix if other != entry], negated(rest) if every else rest
+        entry, rest = min(
+            options, key=lambda option: sum(len(a.polynomial) for a in atoms_of(option[1]))
+        )
+        prefix, matrix = (
+            [other for other in prefix if other != entry],
+            negated(rest) if every else rest,
+        )
     return prefix, matrix
 
 
@@ -161,13 +192,24 @@ def quantifier_free(formula: Formula, ring: Ring, simplify: bool = True) -> Form
         prefix.append((formula.every, formula.variable))
         formula = formula.body
     if isinstance(formula, Junction):
-        formula = junction(formula.every, (quantifier_free(part, ring, False) for part in formula.parts))
+        formula = junction(
+            formula.every, (quantifier_free(part, ring, False) for part in formula.parts)
+        )
     prefix, matrix = _shortened(prefix, formula)
-    if prefix and isinstance(matrix, Junction) and all(every == matrix.every for every, _ in prefix):
+    if (
+        prefix
+        and isinstance(matrix, Junction)
+        and all(every == matrix.every for every, _ in prefix)
+    ):
         # ∃ passes through "or", and ∀ through "and", and each part has fewer polynomials.
-        matrix = junction(matrix.every, (quantifier_free(_bound(prefix, part), ring, False) for part in matrix.parts))
+        matrix = junction(
+            matrix.every,
+            (quantifier_free(_bound(prefix, part), ring, False) for part in matrix.parts),
+        )
         prefix = []
-    if isinstance(matrix, bool) or not (prefix or (simplify and len(variables_of(matrix)) <= _MOST_SIMPLIFIED)):
+    if isinstance(matrix, bool) or not (
+        prefix or (simplify and len(variables_of(matrix)) <= _MOST_SIMPLIFIED)
+    ):
         return matrix
     return _by_decomposition(prefix, matrix, ring)
 

@@ -61,10 +61,14 @@ def junction(every: bool, parts: Iterable[Formula]) -> Formula:
     atoms: dict[str, Atom] = {}
     others: list[Formula] = []
     for whole in parts:
-        for part in whole.parts if isinstance(whole, Junction) and whole.every == every else (whole,):
+        for part in (
+            whole.parts if isinstance(whole, Junction) and whole.every == every else (whole,)
+        ):
             if isinstance(part, Atom):
                 known = atoms.get(key := str(part.polynomial), part).signs
-                atoms[key] = Atom(part.polynomial, part.signs & known if every else part.signs | known)
+                atoms[key] = Atom(
+                    part.polynomial, part.signs & known if every else part.signs | known
+                )
                 if atoms[key].signs in (ANY, frozenset()):
                     return not every
             elif part is (not every):
@@ -117,4 +121,9 @@ def conjuncts(formula: Formula) -> tuple[Formula, ...]:
 
 
 def variables_of(formula: Formula) -> set[int]:
-    return {i for a in atoms_of(formula) for i, degree in enumerate(a.polynomial.degrees()) if degree > 0}
+    return {
+        i
+        for a in atoms_of(formula)
+        for i, degree in enumerate(a.polynomial.degrees())
+        if degree > 0
+    }

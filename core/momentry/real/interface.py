@@ -7,7 +7,13 @@ from typing import Any
 import sympy
 from sympy.logic.boolalg import Boolean, BooleanAtom
 
-from momentry.algebra.polynomials import NotPolynomial, Polynomial, from_sympy, polynomial_ring, to_sympy
+from momentry.algebra.polynomials import (
+    NotPolynomial,
+    Polynomial,
+    from_sympy,
+    polynomial_ring,
+    to_sympy,
+)
 from momentry.deadline import Deadline, call
 from momentry.errors import OutOfTime
 from momentry.real import formulas
@@ -57,15 +63,30 @@ class _Reader:
             first = len(self.symbols)
             self.symbols += node.args[0]
             own = range(first, len(self.symbols))
-            body = self._read(node.args[1], {**scope, **{self.symbols[x]: self.ring.gen(x) for x in own}})
+            body = self._read(
+                node.args[1], {**scope, **{self.symbols[x]: self.ring.gen(x) for x in own}}
+            )
             for x in reversed(own):
                 body = Quantified(isinstance(node, ForAll), x, body)
             return body
         if isinstance(node, sympy.Rel):
-            difference = _polynomial(node.lhs, self.ring, scope) - _polynomial(node.rhs, self.ring, scope)
+            difference = _polynomial(node.lhs, self.ring, scope) - _polynomial(
+                node.rhs, self.ring, scope
+            )
             return formulas.atom(difference, RELATIONS[node.rel_op])
-        if not isinstance(node, sympy.And | sympy.Or | sympy.Not | sympy.Implies | sympy.Equivalent | sympy.Xor | sympy.ITE):
-            raise ValueError(f"expected relations joined by logic, such as sympy.Eq(x, 1) & (y > 0), got {node}")
+        if not isinstance(
+            node,
+            sympy.And
+            | sympy.Or
+            | sympy.Not
+            | sympy.Implies
+            | sympy.Equivalent
+            | sympy.Xor
+            | sympy.ITE,
+        ):
+            raise ValueError(
+                f"expected relations joined by logic, such as sympy.Eq(x, 1) & (y > 0), got {node}"
+            )
         parts = [self._read(argument, scope) for argument in node.args]
         return _connected(node, parts, list(map(formulas.negated, parts)))
 
@@ -100,14 +121,18 @@ def _polynomial(expression: Any, ring: Any, scope: Mapping[sympy.Basic, Polynomi
     try:
         return from_sympy(expression, ring, scope)
     except NotPolynomial as error:
-        raise ValueError(f"{error} in the given variables; clear denominators, and name any root by a new variable") from None
+        raise ValueError(
+            f"{error} in the given variables; clear denominators, and name any root by a new variable"
+        ) from None
 
 
 def _within(time_limit: float | None, compute: Any) -> Any:
     try:
         return call(compute, Deadline(time_limit))
     except OutOfTime as error:
-        raise OutOfTime(f"{error}. The cost is doubly exponential in the number of variables, so fix some at numbers") from None
+        raise OutOfTime(
+            f"{error}. The cost is doubly exponential in the number of variables, so fix some at numbers"
+        ) from None
 
 
 def eliminate(formula: Any, time_limit: float | None = None) -> Any:
@@ -168,7 +193,9 @@ def cells_of(polynomials: Sequence[Polynomial], lifter: Lifter) -> list[Cell]:
     return [Cell(node.index, tuple(s.on(node) for s in signed), node.coordinates) for node in nodes]
 
 
-def cad(polynomials: Iterable[Any], variables: Iterable[sympy.Symbol], time_limit: float | None = None) -> Decomposition:
+def cad(
+    polynomials: Iterable[Any], variables: Iterable[sympy.Symbol], time_limit: float | None = None
+) -> Decomposition:
     """A cylindrical decomposition on whose cells every polynomial has one sign.
 
     >>> x, y = sympy.symbols("x y")
@@ -180,6 +207,9 @@ def cad(polynomials: Iterable[Any], variables: Iterable[sympy.Symbol], time_limi
         raise ValueError(f"a variable is listed twice in {symbols}")
     ring = polynomial_ring(f"x{i}" for i in range(len(symbols)))
     scope = dict(zip(symbols, ring.gens(), strict=True))
-    given = [_polynomial(p.as_expr() if isinstance(p, sympy.Poly) else p, ring, scope) for p in polynomials]
+    given = [
+        _polynomial(p.as_expr() if isinstance(p, sympy.Poly) else p, ring, scope)
+        for p in polynomials
+    ]
     cells = _within(time_limit, lambda: cells_of(given, Lifter(Projection(given, len(symbols)))))
     return Decomposition(symbols, cells)

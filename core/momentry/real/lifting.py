@@ -8,7 +8,16 @@ from flint import fmpq, fmpq_poly
 
 from momentry.algebra.balls import evaluate
 from momentry.algebra.polynomials import Polynomial
-from momentry.real.algebraic import Algebraic, Over, adjoined, gaps, roots_over, separated, trimmed, value_at
+from momentry.real.algebraic import (
+    Algebraic,
+    Over,
+    adjoined,
+    gaps,
+    roots_over,
+    separated,
+    trimmed,
+    value_at,
+)
 from momentry.real.projection import Projection, coefficients
 
 Chooser = Callable[[Sequence[tuple[fmpq, fmpq, Algebraic]]], list[fmpq]]
@@ -49,7 +58,9 @@ class Node:
 class Lifter:
     def __init__(self, projection: Projection, choose: Chooser = gaps) -> None:
         self.projection, self._choose = projection, choose
-        self._coefficients = [[coefficients(p, level) for p in ps] for level, ps in enumerate(projection.levels)]
+        self._coefficients = [
+            [coefficients(p, level) for p in ps] for level, ps in enumerate(projection.levels)
+        ]
 
     def stack(self, node: Node) -> list[Node]:
         """The cells above ``node``, from the lowest."""
@@ -68,7 +79,11 @@ class Lifter:
 
         def add(signs: Sequence[int], number: Algebraic) -> None:
             index, coordinates = (*node.index, len(cells) + 1), (*node.coordinates, number)
-            cells.append(Node(index, (*node.signs, tuple(signs)), coordinates, node, defining.get(number, [])))
+            cells.append(
+                Node(
+                    index, (*node.signs, tuple(signs)), coordinates, node, defining.get(number, [])
+                )
+            )
 
         # A sign can change only at that polynomial's own roots.
         signs, crossed = [0] * len(fibres), list(range(len(fibres)))

@@ -14,9 +14,13 @@ def level_of(polynomial: Polynomial) -> int:
 
 def coefficients(polynomial: Polynomial, variable: int) -> list[Polynomial]:
     """As a polynomial in one variable, from the constant coefficient on."""
-    tables: list[dict[tuple[Any, ...], Any]] = [{} for _ in range(max(int(polynomial.degrees()[variable]), 0) + 1)]
+    tables: list[dict[tuple[Any, ...], Any]] = [
+        {} for _ in range(max(int(polynomial.degrees()[variable]), 0) + 1)
+    ]
     for exponents, coefficient in polynomial.terms():
-        tables[exponents[variable]][(*exponents[:variable], 0, *exponents[variable + 1 :])] = coefficient
+        tables[exponents[variable]][(*exponents[:variable], 0, *exponents[variable + 1 :])] = (
+            coefficient
+        )
     return [polynomial.context().from_dict(table) for table in tables]
 
 
@@ -36,7 +40,9 @@ class Projection:
     it vanishes on no whole fibre.
     """
 
-    def __init__(self, polynomials: Iterable[Polynomial], size: int, equation: Polynomial | None = None) -> None:
+    def __init__(
+        self, polynomials: Iterable[Polynomial], size: int, equation: Polynomial | None = None
+    ) -> None:
         self.levels: list[list[Polynomial]] = [[] for _ in range(size)]
         self._places: dict[str, tuple[int, int]] = {}
         for polynomial in polynomials:
@@ -44,7 +50,11 @@ class Projection:
         for level in reversed(range(1, size)):
             here = self.levels[level]
             main = here
-            if level == size - 1 and equation is not None and any(c and c.is_constant() for c in coefficients(equation, level)):
+            if (
+                level == size - 1
+                and equation is not None
+                and any(c and c.is_constant() for c in coefficients(equation, level))
+            ):
                 main = [factor for factor, _ in factored(equation)[1]]
             for polynomial in _projected(main, [p for p in here if p not in main], level):
                 self._add(polynomial)
@@ -63,7 +73,9 @@ class Projection:
         return all(str(factor) in self._places for factor, _ in factored(polynomial)[1])
 
 
-def _projected(main: Sequence[Polynomial], others: Sequence[Polynomial], level: int) -> Iterable[Polynomial]:
+def _projected(
+    main: Sequence[Polynomial], others: Sequence[Polynomial], level: int
+) -> Iterable[Polynomial]:
     for polynomial in main:
         parts = list(filter(None, coefficients(polynomial, level)))
         yield parts[-1]

@@ -40,7 +40,10 @@ def satisfiable(system: System) -> bool | None:
     """
     if isinstance(formula := formula_of(system), bool):
         return formula
-    ring, sentence = next(atoms_of(formula)).polynomial.context(), exists(sorted(variables_of(formula)), formula)
+    ring, sentence = (
+        next(atoms_of(formula)).polynomial.context(),
+        exists(sorted(variables_of(formula)), formula),
+    )
     try:
         return call(lambda: bool(quantifier_free(sentence, ring)), Deadline(_OWN_SECONDS))
     except OutOfTime:
@@ -53,7 +56,10 @@ def _by_z3(system: System) -> bool | None:
     def term(polynomial: Polynomial) -> Any:
         variables = [z3.Real(f"x{i}") for i in range(polynomial.context().nvars())]
         products = (
-            z3.Product(z3.RealVal(str(c)), *(x for x, e in zip(variables, exponents, strict=True) for _ in range(e)))
+            z3.Product(
+                z3.RealVal(str(c)),
+                *(x for x, e in zip(variables, exponents, strict=True) for _ in range(e)),
+            )
             for exponents, c in polynomial.terms()
         )
         return z3.Sum(z3.RealVal(0), *products)

@@ -1,7 +1,19 @@
 """Removing a variable with no decomposition, where it is linear in an equation or everywhere."""
 
 from momentry.algebra.polynomials import Polynomial
-from momentry.real.formulas import ANY, ZERO, Atom, Formula, Junction, atom, atoms_of, both, conjuncts, either, mapped
+from momentry.real.formulas import (
+    ANY,
+    ZERO,
+    Atom,
+    Formula,
+    Junction,
+    atom,
+    atoms_of,
+    both,
+    conjuncts,
+    either,
+    mapped,
+)
 from momentry.real.projection import coefficients
 
 #: Virtual substitution multiplies a formula's size by the number of its atoms.
@@ -12,12 +24,17 @@ def _at(polynomial: Polynomial, x: int, constant: Polynomial, slope: Polynomial)
     """The value at x = −constant/slope, times an even power of the slope."""
     parts = coefficients(polynomial, x)
     degree = len(parts) - 1
-    terms = (part * (-constant) ** n * slope ** (degree + degree % 2 - n) for n, part in enumerate(parts))
+    terms = (
+        part * (-constant) ** n * slope ** (degree + degree % 2 - n) for n, part in enumerate(parts)
+    )
     return sum(terms, polynomial.context().constant(0))
 
 
 def _substituted(formula: Formula, x: int, root: list[Polynomial]) -> Formula:
-    return both(atom(root[1], ANY - ZERO), mapped(formula, lambda a: atom(_at(a.polynomial, x, *root), a.signs)))
+    return both(
+        atom(root[1], ANY - ZERO),
+        mapped(formula, lambda a: atom(_at(a.polynomial, x, *root), a.signs)),
+    )
 
 
 def _leading(first: Polynomial, second: Polynomial, a: Atom) -> Formula:
@@ -55,10 +72,16 @@ def without(formula: Formula, x: int) -> Formula | None:
         cases = [without(part, x) for part in formula.parts]
         return None if None in cases else either(*(case for case in cases if case is not None))
     parts = conjuncts(formula)
-    equations = [a for a in using if a in parts and a.signs == ZERO and a.polynomial.degrees()[x] == 1]
+    equations = [
+        a for a in using if a in parts and a.signs == ZERO and a.polynomial.degrees()[x] == 1
+    ]
     for equation in sorted(equations, key=lambda a: a.polynomial.derivative(x).total_degree()):
         root = coefficients(equation.polynomial, x)
-        flat = both(atom(root[1], ZERO), atom(root[0], ZERO), *(part for part in parts if part is not equation))
+        flat = both(
+            atom(root[1], ZERO),
+            atom(root[0], ZERO),
+            *(part for part in parts if part is not equation),
+        )
         if (rest := without(flat, x)) is not None:
             return either(_substituted(formula, x, root), rest)
     distinct = list({(str(a.polynomial), 0 in a.signs): a for a in using}.values())

@@ -57,7 +57,9 @@ class Registry:
         for key, value in named:
             known = self.entries.setdefault(key, Entry(value, name))
             if known.value is not value:
-                self._clashes[key] = f"the plugins {known.plugin!r} and {name!r} both define {key!r}"
+                self._clashes[key] = (
+                    f"the plugins {known.plugin!r} and {name!r} both define {key!r}"
+                )
                 warnings.warn(self._clashes[key], PluginWarning, stacklevel=2)
 
     def register(self, family: Family) -> None:

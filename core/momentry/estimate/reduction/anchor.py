@@ -43,7 +43,9 @@ def _on_line(model: Model, line: Family, white: Table, vector: Array) -> Anchor 
     except DataError:
         return None
     weights, members = zip(*fit.distribution.components, strict=True)
-    means, variances = map(np.array, zip(*(m.family.spread(m.params) for m in members), strict=True))
+    means, variances = map(
+        np.array, zip(*(m.family.spread(m.params) for m in members), strict=True)
+    )
     mixture = model.valid(Classes(np.array(weights), means, variances[..., None]), 1e-8)
     return Anchor(vector[None], mixture, -np.inf if fit.collapsed else _gain(model, mixture, rows))
 
@@ -55,7 +57,9 @@ def _separates(model: Model, anchor: Anchor, sample: Table) -> bool:
     return bool(((masses * classes).sum(axis=1) > 0.97 * masses.sum(axis=1) + 1).all())
 
 
-def find_anchor(model: Model, line: Family, white: Table, axes: Array, rng: np.random.Generator) -> Anchor:
+def find_anchor(
+    model: Model, line: Family, white: Table, axes: Array, rng: np.random.Generator
+) -> Anchor:
     """Fit along the most telling directions, and grow from a line where none separates the classes.
 
     ``axes`` holds the data's own columns as directions, which are further candidates.
@@ -75,7 +79,10 @@ def find_anchor(model: Model, line: Family, white: Table, axes: Array, rng: np.r
         return lines[0]
     basis = np.linalg.qr(found.vectors[: max(size, 2)].T)[0].T
     rows = replace(sample, values=sample.values @ basis.T)
-    starts = [model.maximised(class_sums(rows, model.classifier(a.mixture)(sample.values @ a.basis.T)[1])) for a in lines]
+    starts = [
+        model.maximised(class_sums(rows, model.classifier(a.mixture)(sample.values @ a.basis.T)[1]))
+        for a in lines
+    ]
     mixture, value = best_of(model, rows, starts, random_starts(model, rows, k, rng))
     mixture = repaired(model, rows, mixture, value)[0]
     return Anchor(basis, mixture, _gain(model, mixture, rows))

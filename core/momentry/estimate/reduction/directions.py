@@ -21,7 +21,9 @@ def _contractions(white: Table) -> tuple[Array, Array]:
     """The third and the fourth cumulant, each summed over one pair of indices. They cost n·d²."""
     skew, kurtosis = np.zeros(white.dim), np.zeros((white.dim, white.dim))
     for block in white.blocks(max(256, BLOCK_VALUES // white.dim)):
-        excess = block.frequencies * (np.einsum("nd,nd->n", block.values, block.values) - white.dim - 2)
+        excess = block.frequencies * (
+            np.einsum("nd,nd->n", block.values, block.values) - white.dim - 2
+        )
         skew += excess @ block.values
         kurtosis += (block.values.T * excess) @ block.values
     return skew / white.count, kurtosis / white.count
@@ -49,8 +51,14 @@ def telling(white: Table, most: int, further: Array | None = None) -> Directions
     leading = axes.T[np.argsort(-np.abs(values))[:most]]
     extremes = axes.T[[0, 1, -2, -1]]
     # A row that lies far out tends to lie along a direction that matters.
-    far = white.values[np.argsort(-np.einsum("nd,nd->n", white.values[:4000], white.values[:4000]))[:3]]
-    vectors = _unit(np.concatenate([skew[None], extremes, leading, far, axes[:0] if further is None else further]))
+    far = white.values[
+        np.argsort(-np.einsum("nd,nd->n", white.values[:4000], white.values[:4000]))[:3]
+    ]
+    vectors = _unit(
+        np.concatenate(
+            [skew[None], extremes, leading, far, axes[:0] if further is None else further]
+        )
+    )
     for _ in range(8):
         third, fourth = _moments(white, vectors)
         k3, k4 = ((vectors * gradient).sum(axis=1, keepdims=True) for gradient in (third, fourth))

@@ -27,7 +27,12 @@ class Sums:
     squares: Array
 
     def __add__(self, other: "Sums") -> "Sums":
-        return Sums(self.value + other.value, self.counts + other.counts, self.totals + other.totals, self.squares + other.squares)
+        return Sums(
+            self.value + other.value,
+            self.counts + other.counts,
+            self.totals + other.totals,
+            self.squares + other.squares,
+        )
 
 
 def definite(covariances: Array, floor: float = FLOOR) -> Array:
@@ -53,12 +58,17 @@ class Model:
         factors = np.linalg.cholesky(mixture.covariances)
         whiten, dim = np.linalg.inv(factors), mixture.means.shape[-1]
         centres = whiten @ mixture.means[..., None]
-        offsets = np.log(mixture.weights + 1e-300) - np.log(np.diagonal(factors, axis1=-2, axis2=-1)).sum(axis=-1)
+        offsets = np.log(mixture.weights + 1e-300) - np.log(
+            np.diagonal(factors, axis1=-2, axis2=-1)
+        ).sum(axis=-1)
 
         def classify(rows: Array) -> tuple[Array, Array]:
             white = (whiten.reshape(-1, dim) @ rows.T).reshape(*whiten.shape[:-1], len(rows))
             white -= centres
-            terms = self.kind.log_density(np.einsum("...dn,...dn->...n", white, white), dim) + offsets[..., None]
+            terms = (
+                self.kind.log_density(np.einsum("...dn,...dn->...n", white, white), dim)
+                + offsets[..., None]
+            )
             top = terms.max(axis=-2, keepdims=True)
             shares = np.exp(np.maximum(terms - top, -80))
             total = shares.sum(axis=-2, keepdims=True)
@@ -78,7 +88,9 @@ class Model:
     def maximised(self, sums: Sums) -> Classes:
         counts = sums.counts + 1e-100
         means = sums.totals / counts[..., None]
-        covariances = sums.squares / counts[..., None, None] - means[..., :, None] * means[..., None, :]
+        covariances = (
+            sums.squares / counts[..., None, None] - means[..., :, None] * means[..., None, :]
+        )
         return self.valid(Classes(counts / counts.sum(axis=-1, keepdims=True), means, covariances))
 
     def valid(self, mixture: Classes, floor: float = FLOOR) -> Classes:
@@ -90,10 +102,16 @@ class Model:
 
     def step(self, data: Table | Source, mixture: Classes) -> tuple[Classes, Array]:
         """The next mixture, and the log-likelihood of this one."""
-        sums = self.sums(mixture, data) if isinstance(data, Table) else data.reduce(partial(self.sums, mixture), add)
+        sums = (
+            self.sums(mixture, data)
+            if isinstance(data, Table)
+            else data.reduce(partial(self.sums, mixture), add)
+        )
         return self.maximised(sums), sums.value
 
-    def polished(self, data: Table | Source, start: Classes, tolerance: float, most_steps: int) -> tuple[Classes, float, bool]:
+    def polished(
+        self, data: Table | Source, start: Classes, tolerance: float, most_steps: int
+    ) -> tuple[Classes, float, bool]:
         """The mixture, its log-likelihood, and whether a step came to move it by less than the tolerance.
 
         Anderson's method extrapolates from the last few steps, and is undone where the likelihood falls.
@@ -116,10 +134,18 @@ class Model:
         return reached, best, False
 
     def _unflat(self, vector: Array, like: Classes) -> Classes:
-        weights, means, covariances = np.split(vector, np.cumsum([like.weights.size, like.means.size]))
+        weights, means, covariances = np.split(
+            vector, np.cumsum([like.weights.size, like.means.size])
+        )
         if not (weights > 0).all():
             return like
-        return self.valid(Classes(weights / weights.sum(), means.reshape(like.means.shape), covariances.reshape(like.covariances.shape)))
+        return self.valid(
+            Classes(
+                weights / weights.sum(),
+                means.reshape(like.means.shape),
+                covariances.reshape(like.covariances.shape),
+            )
+        )
 
 
 def _flat(mixture: Classes) -> Array:
@@ -132,6 +158,9 @@ def class_sums(block: Table, classes: Array, value: Array | float = 0.0) -> Sums
         squares = (masses[..., None, :] * np.ascontiguousarray(rows.T)) @ rows
     else:
         # In many dimensions most rows belong to one class alone, and the others can skip them.
-        scaled = (rows[keep] * np.sqrt(mass[keep, None]) for mass, keep in zip(masses, classes > 1e-16, strict=True))
+        scaled = (
+            rows[keep] * np.sqrt(mass[keep, None])
+            for mass, keep in zip(masses, classes > 1e-16, strict=True)
+        )
         squares = np.array([part.T @ part for part in scaled])
     return Sums(np.asarray(value), masses.sum(axis=-1), masses @ rows, squares)

@@ -48,7 +48,9 @@ def _rank(model: Model, mixture: Classes, value: float, count: float) -> tuple[b
     return not collapsed(model, mixture, count).any(), value
 
 
-def best_of(model: Model, rows: Table, starts: Sequence[Classes], batch: Classes | None) -> tuple[Classes, float]:
+def best_of(
+    model: Model, rows: Table, starts: Sequence[Classes], batch: Classes | None
+) -> tuple[Classes, float]:
     """The highest regular maximum from the given starts, and from the best few of a batch."""
     starts = list(starts)
     if batch is not None:
@@ -56,15 +58,24 @@ def best_of(model: Model, rows: Table, starts: Sequence[Classes], batch: Classes
             for _ in range(12):
                 batch, values = model.step(rows, batch)
             order = np.lexsort((-values, collapsed(model, batch, rows.count).any(axis=1)))
-            batch, values = batch[order[: max(4, len(order) // 3)]], values[order[: max(4, len(order) // 3)]]
-        starts += [batch[i] for i in np.flatnonzero(np.abs(np.diff(values, prepend=np.inf)) > 0.01)[:4]]
+            batch, values = (
+                batch[order[: max(4, len(order) // 3)]],
+                values[order[: max(4, len(order) // 3)]],
+            )
+        starts += [
+            batch[i] for i in np.flatnonzero(np.abs(np.diff(values, prepend=np.inf)) > 0.01)[:4]
+        ]
     ends = [model.polished(rows, start, 1e-4, 60)[:2] for start in starts]
     return max(ends, key=lambda end: _rank(model, *end, rows.count))
 
 
 def merged(mixture: Classes, i: int, j: int) -> Classes:
     """With component j merged into i, where it leaves a copy of weight 0."""
-    weights, means, covariances = mixture.weights.copy(), mixture.means.copy(), mixture.covariances.copy()
+    weights, means, covariances = (
+        mixture.weights.copy(),
+        mixture.means.copy(),
+        mixture.covariances.copy(),
+    )
     a, b = weights[[i, j]] / (weights[i] + weights[j])
     gap = means[i] - means[j]
     covariances[[i, j]] = a * covariances[i] + b * covariances[j] + a * b * np.outer(gap, gap)
@@ -92,7 +103,11 @@ def _splits(rows: Table, classes: Array) -> tuple[float, list[Array]]:
     mean = own.frequencies @ own.values / own.count
     centred = own.values
     centred -= mean
-    whiten = np.linalg.inv(np.linalg.cholesky((centred.T * own.frequencies) @ centred / own.count + 1e-10 * np.eye(rows.dim))).T
+    whiten = np.linalg.inv(
+        np.linalg.cholesky(
+            (centred.T * own.frequencies) @ centred / own.count + 1e-10 * np.eye(rows.dim)
+        )
+    ).T
     found = telling(replace(own, values=centred @ whiten), 4)
     vectors = whiten @ found.vectors.T
     y = rows.values @ vectors - mean @ vectors
@@ -104,24 +119,33 @@ def repaired(model: Model, rows: Table, mixture: Classes, value: float) -> tuple
     """Merge the closest two components and split the least regular, for as long as that gains."""
     k = len(mixture.weights)
     for _ in range(2 * k):
-        classes = np.concatenate([model.classifier(mixture)(b.values)[1] for b in rows.blocks(2048)], axis=1)
+        classes = np.concatenate(
+            [model.classifier(mixture)(b.values)[1] for b in rows.blocks(2048)], axis=1
+        )
         splits = [_splits(rows, share) for share in classes]
         worst = int(np.argmax([strength for strength, _ in splits]))
         if splits[worst][0] < 4 and not collapsed(model, mixture, rows.count).any():
             break
         starts = []
         pairs = [pair for _, *pair in merge_losses(mixture)]
-        for i, j in ([pair for pair in pairs if worst not in pair] or pairs)[:1] + [p for p in pairs if worst in p][:1]:
+        for i, j in ([pair for pair in pairs if worst not in pair] or pairs)[:1] + [
+            p for p in pairs if worst in p
+        ][:1]:
             i, j = (j, i) if j == worst else (i, j)
             for side in splits[worst][1]:
                 shares = classes.copy()
                 shares[i] += shares[j]
                 shares[j], shares[worst] = shares[worst] * side, shares[worst] * ~side
-                parts = [class_sums(b, shares[:, n * 4096 : (n + 1) * 4096] + 1e-20) for n, b in enumerate(rows.blocks(4096))]
+                parts = [
+                    class_sums(b, shares[:, n * 4096 : (n + 1) * 4096] + 1e-20)
+                    for n, b in enumerate(rows.blocks(4096))
+                ]
                 starts.append(model.maximised(sum(parts[1:], parts[0])))
         for start in starts:
             found, reached, _ = model.polished(rows, start, 1e-3, 25)
-            if _rank(model, found, reached - 1, rows.count) > _rank(model, mixture, value, rows.count):
+            if _rank(model, found, reached - 1, rows.count) > _rank(
+                model, mixture, value, rows.count
+            ):
                 mixture, value = found, reached
                 break
         else:

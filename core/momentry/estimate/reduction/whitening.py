@@ -24,7 +24,9 @@ class Scatter:
 
     @staticmethod
     def of(table: Table) -> "Scatter":
-        first, *others = map(Scatter._of_block, table.absolute().blocks(max(256, BLOCK_VALUES // table.dim)))
+        first, *others = map(
+            Scatter._of_block, table.absolute().blocks(max(256, BLOCK_VALUES // table.dim))
+        )
         return sum(others, first)
 
     @staticmethod
@@ -33,12 +35,22 @@ class Scatter:
         # Differences from one row are exactly 0 in a constant column.
         centred = block.values - block.values[0]
         centred -= (shift := block.frequencies @ centred / block.count)
-        return Scatter(len(block), block.count, block.values[0] + shift, (centred.T * block.frequencies) @ centred)
+        return Scatter(
+            len(block),
+            block.count,
+            block.values[0] + shift,
+            (centred.T * block.frequencies) @ centred,
+        )
 
     def __add__(self, other: "Scatter") -> "Scatter":
         count, gap = self.count + other.count, other.mean - self.mean
         between = np.outer(gap, gap) * (self.count * other.count / count)
-        return Scatter(self.rows + other.rows, count, self.mean + gap * (other.count / count), self.squares + other.squares + between)
+        return Scatter(
+            self.rows + other.rows,
+            count,
+            self.mean + gap * (other.count / count),
+            self.squares + other.squares + between,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +65,9 @@ class Whitening:
     def of(scatter: Scatter, columns: tuple[str, ...], k: int) -> "Whitening":
         dim = len(scatter.mean)
         if scatter.rows < k * (dim + 1):
-            names = listed([column_name(columns, axis) for axis in range(min(dim, 12))] + ["more"] * (dim > 12))
+            names = listed(
+                [column_name(columns, axis) for axis in range(min(dim, 12))] + ["more"] * (dim > 12)
+            )
             raise DataError(
                 f"too few rows: {k} component{'s' * (k > 1)} in the {dim} columns {names} need at "
                 f"least {k * (dim + 1)}, and the data have {scatter.rows}"
@@ -68,7 +82,11 @@ class Whitening:
                 f"the columns {listed([column_name(columns, axis) for axis in involved])} are "
                 "collinear: one is a linear function of the others, so leave it out"
             )
-        return Whitening(scatter.mean, (vectors / np.sqrt(values)) @ vectors.T / sd[:, None], (vectors * np.sqrt(values)) @ vectors.T * sd)
+        return Whitening(
+            scatter.mean,
+            (vectors / np.sqrt(values)) @ vectors.T / sd[:, None],
+            (vectors * np.sqrt(values)) @ vectors.T * sd,
+        )
 
     @property
     def log_volume(self) -> float:
@@ -78,5 +96,9 @@ class Whitening:
         table, values = table.absolute(), np.empty(table.values.shape)
         size = max(256, BLOCK_VALUES // table.dim)
         for start in range(0, len(table), size):
-            np.matmul(table.values[start : start + size] - self.mean, self.forward, out=values[start : start + size])
+            np.matmul(
+                table.values[start : start + size] - self.mean,
+                self.forward,
+                out=values[start : start + size],
+            )
         return replace(table, values=values, columns=())

@@ -40,7 +40,11 @@ def rational_slope(family: Family) -> Evidence | None:
             for j, (q, primed_q) in enumerate(map(pair.both, slope.q)):
                 cross[i + j] += p * primed_q - primed_p * q
         order = max((n + 1 for n, c in enumerate(cross) if c), default=0)
-        certificate = {"variable": variable, "p": list(map(str, slope.p)), "q": list(map(str, slope.q))}
+        certificate = {
+            "variable": variable,
+            "p": list(map(str, slope.p)),
+            "q": list(map(str, slope.q)),
+        }
         text = f"the derivative of the cumulant generating function is a rational function, which its first {order} coefficients fix"
         found.append(Evidence("upper", order, "rational K′", certificate, text))
     return _least(found)
@@ -56,9 +60,15 @@ def scale_terms(family: Family) -> tuple[structure.Scaling, int] | None:
         # A variance of 0 makes a point.
         if kind.exact_cumulant((2,)) or kind.exact_cumulant((1,)) != scaling.centre:
             return None
-    bases = {str(c.part.polynomial(scaling.base, family.ring)) for c in family.components if c.part.family.size}
+    bases = {
+        str(c.part.polynomial(scaling.base, family.ring))
+        for c in family.components
+        if c.part.family.size
+    }
     length = 2 * len(bases) + (len(kinds) > 1)
-    return (scaling, length) if all(scaling.constant(varying[0], m) for m in range(length)) else None
+    return (
+        (scaling, length) if all(scaling.constant(varying[0], m) for m in range(length)) else None
+    )
 
 
 def exponent_terms(family: Family) -> tuple[int, dict[str, int]] | None:
@@ -82,7 +92,13 @@ def linear_recurrence(family: Family) -> Evidence | None:
     found: list[tuple[int, int, str, dict[str, object]]] = []
     if scale := scale_terms(family):
         scaling, length = scale
-        sequence = "factorial moments" if scaling.variable == "u" else "even moments" if scaling.step == 2 else "moments"
+        sequence = (
+            "factorial moments"
+            if scaling.variable == "u"
+            else "even moments"
+            if scaling.step == 2
+            else "moments"
+        )
         found.append((scaling.step * (length - 1), length, sequence, {"base": str(scaling.base)}))
     if terms := exponent_terms(family):
         power, roots = terms
@@ -90,7 +106,9 @@ def linear_recurrence(family: Family) -> Evidence | None:
         found.append((length - 1 - power, length, "moments", {"power": power, "roots": roots}))
     if len(family.components) == 1 and not found:
         shapes = ((start, step) for step in (1, 2) for start in (1, 2, 3, 4))
-        if shape := next((s for s in shapes if structure.cumulants_are_geometric(family, *s)), None):
+        if shape := next(
+            (s for s in shapes if structure.cumulants_are_geometric(family, *s)), None
+        ):
             found.append((sum(shape), 2, "cumulants", {"start": shape[0], "step": shape[1]}))
     return _least(
         [
@@ -125,9 +143,13 @@ def wronskian(family: Family) -> Evidence | None:
         if len(degrees) < len(slopes):
             continue
         m, growth = len(degrees), sorted(max(p - q, -1) for p, q in degrees)
-        order = m - 1 + (m - 1) * sum(q for _, q in degrees) + sum(j * g for j, g in enumerate(growth))
+        order = (
+            m - 1 + (m - 1) * sum(q for _, q in degrees) + sum(j * g for j, g in enumerate(growth))
+        )
         text = f"two members differ by a combination of {m} generating functions, whose Wronskian lets it vanish to order {order} at most"
-        found.append(Evidence("upper", order, "Wronskian", {"variable": variable, "degrees": degrees}, text))
+        found.append(
+            Evidence("upper", order, "Wronskian", {"variable": variable, "degrees": degrees}, text)
+        )
     return _least(found)
 
 
@@ -139,18 +161,30 @@ def sign_changes(family: Family) -> Evidence | None:
     for kernel in dict.fromkeys(fact.kernel for fact in copies[0].crossings):
         facts = [fact for kind in copies for fact in kind.crossings if fact.kernel == kernel]
         spread = [fact for fact in facts if fact.changes]
-        if not all(sum(f.kernel == kernel for f in kind.crossings) == 1 for kind in copies) or len({f.kind for f in spread}) > 1:
+        if (
+            not all(sum(f.kernel == kernel for f in kind.crossings) == 1 for kind in copies)
+            or len({f.kind for f in spread}) > 1
+        ):
             continue
         changes = spread[0].changes(len(spread)) if spread and spread[0].changes else -1
         if changes is None:
             continue
         atoms = len(facts) - len(spread)
         order = changes + 2 * atoms if spread else atoms - 1
-        measures = "two members" if kernel is None else f"two members are {kernel} mixtures whose mixing measures"
+        measures = (
+            "two members"
+            if kernel is None
+            else f"two members are {kernel} mixtures whose mixing measures"
+        )
         sources = list(dict.fromkeys(fact.source for fact in spread or facts))
         line = " along any line" if family.dim > 1 else ""
         text = f"{measures} differ with at most {order} changes of sign{line} ({'; '.join(sources)}), and a polynomial of degree {order} can follow those signs"
-        certificate = {"kernel": kernel, "densities": len(spread), "atoms": atoms, "sources": sources}
+        certificate = {
+            "kernel": kernel,
+            "densities": len(spread),
+            "atoms": atoms,
+            "sources": sources,
+        }
         found.append(Evidence("upper", order, "sign changes", certificate, text, "cited"))
     return _least(found)
 
@@ -161,25 +195,38 @@ def common_kernel(family: Family) -> Evidence | None:
     Take the smaller v out of both members. One becomes k atoms and the other stays a probability
     measure, and 2k moments determine k atoms among all of those.
     """
-    k, shared = len(family.components), set.intersection(*(set(c.part.entries) for c in family.components))
+    k, shared = (
+        len(family.components),
+        set.intersection(*(set(c.part.entries) for c in family.components)),
+    )
     cgfs = [c.part.family.cgf(T) for c in family.components]
     if k < 2 or len(shared) != 1 or None in cgfs:
         return None
     position = family.ring.variable_to_index(name := shared.pop())
     v, domain = family.parameters[position], family.entry_domains[position]
-    if domain.conditions([v]) != [v > 0] or domain.whole or any(c.has(v) for c in family.constraints):
+    if (
+        domain.conditions([v]) != [v > 0]
+        or domain.whole
+        or any(c.has(v) for c in family.constraints)
+    ):
         return None
     cgfs = [c.part.expression(cgf) for c, cgf in zip(family.components, cgfs, strict=True)]
     kernel = cgfs[0].diff(v)
     if kernel.free_symbols - {T}:
         return None
-    if not all(structure.vanishes((cgf - v * kernel).diff(T, 2)) and structure.vanishes(cgf.diff(v) - kernel) for cgf in cgfs):
+    if not all(
+        structure.vanishes((cgf - v * kernel).diff(T, 2))
+        and structure.vanishes(cgf.diff(v) - kernel)
+        for cgf in cgfs
+    ):
         return None
     text = (
         f"with the smaller {name} taken out of both members, one is {k} atoms, and {2 * k} moments "
         "determine those among all distributions (Lindsay 1989)"
     )
-    return Evidence("upper", 2 * k, "common kernel", {"parameter": name, "kernel": str(kernel)}, text, "cited")
+    return Evidence(
+        "upper", 2 * k, "common kernel", {"parameter": name, "kernel": str(kernel)}, text, "cited"
+    )
 
 
 def agrees(rule: Rule, family: Family, evidence: Evidence) -> bool:

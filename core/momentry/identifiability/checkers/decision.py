@@ -34,14 +34,19 @@ def _ordered(family: Family) -> list[tuple[Polynomial, bool]]:
     """Where all components of a plain mixture can change places, put their means in order."""
     if not has_free_weights(family) or len(kinds_of(family)) > 1 or family.dim > 1:
         return []
-    means = [c.part.polynomial(c.part.family.exact_cumulant((1,)), family.ring) for c in family.components]
+    means = [
+        c.part.polynomial(c.part.family.exact_cumulant((1,)), family.ring)
+        for c in family.components
+    ]
     steps = (b - a for a, b in pairwise(means) if a != b)
     return [(side, False) for step in steps for side in pair_of(family).both(step)]
 
 
 def always_agree(family: Family, order: int, later: Sequence[Polynomial], highest: int) -> bool:
     system = reduced_pairs(family, order, highest)
-    return all(satisfiable(System(system.equations, system.conditions, [p])) is False for p in later)
+    return all(
+        satisfiable(System(system.equations, system.conditions, [p])) is False for p in later
+    )
 
 
 def check(family: Family, evidence: Evidence) -> bool:

@@ -32,7 +32,9 @@ def rank_is_at_most(family: Family, order: int, rank: int) -> bool:
 
 def rank_grows(family: Family, order: int, point: Sequence[fmpq]) -> bool:
     below = len(up_to(family.dim, order - 1))
-    rows = independent_rows([gradient_at(simplest(family, i), point) for i in up_to(family.dim, order)])
+    rows = independent_rows(
+        [gradient_at(simplest(family, i), point) for i in up_to(family.dim, order)]
+    )
     rank = sum(row < below for row in rows)
     return rank < len(rows) and rank_is_at_most(family, order - 1, rank)
 
@@ -63,16 +65,25 @@ def _exact_pair(pair: Pair, order: int, certificate: Certificate) -> bool:
     domains = pair.family.entry_domains * 2
     return (
         alpha in real_roots(alpha.modulus)
-        and all(g.degree() < 1 and g[0].denominator == 1 for g, d in zip(point, domains, strict=True) if d.whole)
+        and all(
+            g.degree() < 1 and g[0].denominator == 1
+            for g, d in zip(point, domains, strict=True)
+            if d.whole
+        )
         and all(alpha.sign(value(side)) >= strict for side, strict in pair.conditions)
         and not any(map(value, pair.up_to(order - 1)))
         and any(map(value, pair.level(order)))
     )
 
 
-def restricted(pair: Pair, order: int, centre: Sequence[fmpq], unknowns: Sequence[int]) -> list[Polynomial]:
+def restricted(
+    pair: Pair, order: int, centre: Sequence[fmpq], unknowns: Sequence[int]
+) -> list[Polynomial]:
     """The equations below ``order`` that are left when all but the unknowns are fixed."""
-    images = [x if j in unknowns else pair.ring.constant(centre[j]) for j, x in enumerate(pair.ring.gens())]
+    images = [
+        x if j in unknowns else pair.ring.constant(centre[j])
+        for j, x in enumerate(pair.ring.gens())
+    ]
     return list(filter(None, (substitute(p, images, pair.ring) for p in pair.up_to(order - 1))))
 
 
@@ -83,7 +94,9 @@ def _enclosed_pair(pair: Pair, order: int, certificate: Certificate) -> bool:
     if any(j in unknowns or centre[j].denominator != 1 for j in whole) or min(unknowns) < 0:
         return False
     with ctx.workprec(400):
-        box = enclosure(restricted(pair, order, centre, unknowns), unknowns, centre, fmpq(certificate["radius"]))
+        box = enclosure(
+            restricted(pair, order, centre, unknowns), unknowns, centre, fmpq(certificate["radius"])
+        )
         return (
             box is not None
             and all(evaluate(side, box, arb(0)) > 0 for side, _ in pair.conditions)
@@ -93,21 +106,37 @@ def _enclosed_pair(pair: Pair, order: int, certificate: Certificate) -> bool:
 
 def witness(family: Family, evidence: Evidence) -> bool:
     check = _exact_pair if "values" in evidence.certificate else _enclosed_pair
-    return evidence.bound == "lower" and check(pair_of(family), evidence.order, evidence.certificate)
+    return evidence.bound == "lower" and check(
+        pair_of(family), evidence.order, evidence.certificate
+    )
 
 
-def members(family: Family, certificate: Certificate) -> tuple[dict[str, Any], dict[str, Any]] | None:
+def members(
+    family: Family, certificate: Certificate
+) -> tuple[dict[str, Any], dict[str, Any]] | None:
     """The two members of a certificate, by name: exact where it is, else as floats."""
     if "values" in certificate:
         root, point = _algebraic(certificate)
         alpha = root.as_sympy()
-        numbers = [sympy.Add(*(sympy_number(c) * alpha**n for n, c in enumerate(g.coeffs()))) for g in point]
+        numbers = [
+            sympy.Add(*(sympy_number(c) * alpha**n for n, c in enumerate(g.coeffs())))
+            for g in point
+        ]
     elif "centre" in certificate:
         numbers = [sympy.Float(float(fmpq(x))) for x in certificate["centre"]]
     else:
         return None
-    sides = [dict(zip(family.parameters, numbers[start:], strict=False)) for start in (0, family.size)]
+    sides = [
+        dict(zip(family.parameters, numbers[start:], strict=False)) for start in (0, family.size)
+    ]
     rests = {simplex.rest: family.weight(simplex.rest) for simplex in family.simplexes}
-    names = [entry for name in family.names for entry in ([name] if name in rests else family.domains[name].entries(name))]
-    first, second = ({name: rests.get(name, sympy.Symbol(name)).xreplace(side) for name in names} for side in sides)
+    names = [
+        entry
+        for name in family.names
+        for entry in ([name] if name in rests else family.domains[name].entries(name))
+    ]
+    first, second = (
+        {name: rests.get(name, sympy.Symbol(name)).xreplace(side) for name in names}
+        for side in sides
+    )
     return first, second

@@ -17,7 +17,8 @@ def _combine(family: Family, order: int, targets: Sequence[Polynomial], cofactor
     pair = pair_of(family)
     generators, zero = pair.up_to(order), pair.ring.constant(0)
     return all(
-        target == sum((decode(h, pair.ring) * g for h, g in zip(row, generators, strict=True)), zero)
+        target
+        == sum((decode(h, pair.ring) * g for h, g in zip(row, generators, strict=True)), zero)
         for target, row in zip(targets, cofactors, strict=True)
     )
 
@@ -29,7 +30,9 @@ def diagonal_targets(family: Family) -> list[Polynomial]:
 def diagonal(family: Family, evidence: Evidence) -> bool:
     """Every θᵢ − θ′ᵢ lies in I_N."""
     cofactors = evidence.certificate["cofactors"]
-    return evidence.bound == "upper" and _combine(family, evidence.order, diagonal_targets(family), cofactors)
+    return evidence.bound == "upper" and _combine(
+        family, evidence.order, diagonal_targets(family), cofactors
+    )
 
 
 def tilts(family: Family, field: Sequence[Polynomial]) -> bool:
@@ -39,10 +42,21 @@ def tilts(family: Family, field: Sequence[Polynomial]) -> bool:
         part, weight = component.part, family.exact_weight(component)
         if (cgf := part.family.cgf(T)) is None:
             return False
-        cgf, own = part.expression(cgf), part.polynomial(part.family.exact_cumulant((1,)), family.ring)
-        if sum((d * w for d, w in zip(field, gradient(weight), strict=True)), zero) != weight * (own - mean):
+        cgf, own = (
+            part.expression(cgf),
+            part.polynomial(part.family.exact_cumulant((1,)), family.ring),
+        )
+        if sum((d * w for d, w in zip(field, gradient(weight), strict=True)), zero) != weight * (
+            own - mean
+        ):
             return False
-        moved = sympy.Add(*(to_sympy(d) * cgf.diff(x) for d, x in zip(field, family.parameters, strict=True) if cgf.has(x)))
+        moved = sympy.Add(
+            *(
+                to_sympy(d) * cgf.diff(x)
+                for d, x in zip(field, family.parameters, strict=True)
+                if cgf.has(x)
+            )
+        )
         if not vanishes((cgf.diff(T) - moved).diff(T)):
             return False
     return True

@@ -27,7 +27,9 @@ def _curves(domain: Domain, entry: str, length: int) -> list[list[fmpq]]:
     steps = [fmpq(j) for j in range(1, length + 1)]
     if not isinstance(domain, Interval):
         first = entry.endswith(("[0]", "[0,0]"))
-        diagonal = len(domain.shape) == 2 and len(set(entry[entry.index("[") + 1 : -1].split(","))) == 1
+        diagonal = (
+            len(domain.shape) == 2 and len(set(entry[entry.index("[") + 1 : -1].split(","))) == 1
+        )
         return [[fmpq(int(diagonal))] * length] + [steps] * first
     if domain.unbounded:
         return [[fmpq(0)] * length, steps, [-j for j in steps]]
@@ -38,13 +40,17 @@ def _curves(domain: Domain, entry: str, length: int) -> list[list[fmpq]]:
     return [[rational(end) + sign] * length, [rational(end) + sign * j for j in steps]]
 
 
-def _weights(family: Family, members: list[list[fmpq]], highest: int) -> tuple[int, list[fmpq]] | None:
+def _weights(
+    family: Family, members: list[list[fmpq]], highest: int
+) -> tuple[int, list[fmpq]] | None:
     """Signed weights that cancel as many orders as possible, and the first that they do not."""
     rows, size = [[fmpq(1)] * len(members)], len(members)
     vectors = null_space(rows, size)
     for order in range(1, highest + 1):
         for index in of_order(family.dim, order):
-            moments = (family.components[j // 2].part.family.exact_moment(index) for j in range(size))
+            moments = (
+                family.components[j // 2].part.family.exact_moment(index) for j in range(size)
+            )
             rows.append([moment(*member) for moment, member in zip(moments, members, strict=True)])
         if not (remaining := null_space(rows, size)):
             return (order, vectors[0]) if len(vectors) == 1 else None
@@ -52,10 +58,15 @@ def _weights(family: Family, members: list[list[fmpq]], highest: int) -> tuple[i
     return None
 
 
-def _pair(family: Family, curves: Mapping[Family, tuple[list[fmpq], ...]]) -> tuple[int, list[fmpq]] | None:
+def _pair(
+    family: Family, curves: Mapping[Family, tuple[list[fmpq], ...]]
+) -> tuple[int, list[fmpq]] | None:
     """Component i takes step 2i of its curve in one member, and step 2i + 1 in the other."""
     components, size = family.components, family.size
-    members = [[curve[j] for curve in curves[components[j // 2].part.family]] for j in range(2 * len(components))]
+    members = [
+        [curve[j] for curve in curves[components[j // 2].part.family]]
+        for j in range(2 * len(components))
+    ]
     point: dict[int, fmpq] = {}
     for j, member in enumerate(members):
         for position, value in zip(family.positions(components[j // 2].part), member, strict=True):
@@ -67,9 +78,15 @@ def _pair(family: Family, curves: Mapping[Family, tuple[list[fmpq], ...]]) -> tu
     if not (total := sum(signed[::2], fmpq(0))):
         return None
     for j, weight in enumerate(signed[:-2]):
-        point[family.slices[components[j // 2].weights[0]].start + size * (j % 2)] = (-1) ** j * weight / total
+        point[family.slices[components[j // 2].weights[0]].start + size * (j % 2)] = (
+            (-1) ** j * weight / total
+        )
     values = [point[j] for j in range(2 * size)]
-    return (order, values) if all(side(*values) > 0 for side, _ in pair_of(family).conditions) else None
+    return (
+        (order, values)
+        if all(side(*values) > 0 for side, _ in pair_of(family).conditions)
+        else None
+    )
 
 
 def search(family: Family, known: Known) -> Iterator[Evidence]:
@@ -77,7 +94,17 @@ def search(family: Family, known: Known) -> Iterator[Evidence]:
         return
     kinds, length = kinds_of(family), 2 * len(family.components)
     choices = [
-        list(islice(product(*(_curves(d, str(x), length) for d, x in zip(kind.entry_domains, kind.parameters, strict=True))), _MOST_PATTERNS))
+        list(
+            islice(
+                product(
+                    *(
+                        _curves(d, str(x), length)
+                        for d, x in zip(kind.entry_domains, kind.parameters, strict=True)
+                    )
+                ),
+                _MOST_PATTERNS,
+            )
+        )
         for kind in kinds
     ]
     best = known.lower - (not known.has_witness)
@@ -85,6 +112,8 @@ def search(family: Family, known: Known) -> Iterator[Evidence]:
         found = _pair(family, dict(zip(kinds, curves, strict=True)))
         if found and found[0] > best:
             best = found[0]
-            yield Evidence("lower", best, "linear witness", rational_pair(found[1]), TEXT.format(order=best))
+            yield Evidence(
+                "lower", best, "linear witness", rational_pair(found[1]), TEXT.format(order=best)
+            )
         if best == known.upper:
             return

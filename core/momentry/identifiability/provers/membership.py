@@ -22,15 +22,26 @@ _MOST_UNKNOWNS = 600
 def tilting_field(family: Family) -> list[Polynomial] | None:
     """A polynomial vector field D with D·κ_n = κ_(n+1) in each component, found by linear algebra."""
     components, ring = family.components, family.ring
-    if any(c.part.family.cgf(T) is None for c in components) or (len(components) > 1 and not has_free_weights(family)):
+    if any(c.part.family.cgf(T) is None for c in components) or (
+        len(components) > 1 and not has_free_weights(family)
+    ):
         return None
     owned = [set(family.positions(c.part)) for c in components]
     cumulants = [
-        [c.part.polynomial(c.part.family.exact_cumulant((n,)), ring) for n in range(1, c.part.family.size + 5)]
+        [
+            c.part.polynomial(c.part.family.exact_cumulant((n,)), ring)
+            for n in range(1, c.part.family.size + 5)
+        ]
         for c in components
     ]
     for degree in range(int(max(own[1].total_degree() for own in cumulants)) + 2):
-        terms = [(j, monomial) for j in sorted(set.union(*owned)) for monomial in _monomials(family, set.intersection(*(o for o in owned if j in o)), degree)]
+        terms = [
+            (j, monomial)
+            for j in sorted(set.union(*owned))
+            for monomial in _monomials(
+                family, set.intersection(*(o for o in owned if j in o)), degree
+            )
+        ]
         if len(terms) > _MOST_UNKNOWNS:
             return None
         rows = [
@@ -54,7 +65,9 @@ def tilting_field(family: Family) -> list[Polynomial] | None:
 def _monomials(family: Family, variables: set[int], degree: int) -> list[Polynomial]:
     chosen = sorted(variables)
     powers = (dict(zip(chosen, index, strict=True)) for index in up_to(len(chosen), degree))
-    return [family.ring.constant(1)] + [family.ring.term(1, tuple(p.get(j, 0) for j in range(family.size))) for p in powers]
+    return [family.ring.constant(1)] + [
+        family.ring.term(1, tuple(p.get(j, 0) for j in range(family.size))) for p in powers
+    ]
 
 
 def _ideals(family: Family, known: Known) -> Iterator[tuple[int, Ideal]]:
@@ -75,7 +88,13 @@ def diagonal(family: Family, known: Known) -> Iterator[Evidence]:
         rows = list(map(ideal.cofactors, diagonal_targets(family)))
         if None not in rows:
             text = f"the moments up to order {order} determine every parameter"
-            yield Evidence("upper", order, "diagonal", {"cofactors": [list(map(encode, row or [])) for row in rows]}, text)
+            yield Evidence(
+                "upper",
+                order,
+                "diagonal",
+                {"cofactors": [list(map(encode, row or [])) for row in rows]},
+                text,
+            )
         if None not in rows or order > known.lower + 2:
             return
 
@@ -86,7 +105,10 @@ def tilting(family: Family, known: Known) -> Iterator[Evidence]:
     for order, ideal in _ideals(family, known):
         rows = list(map(ideal.cofactors, pair_of(family).level(order + 1)))
         if None not in rows:
-            certificate = {"field": list(map(encode, field)), "cofactors": [list(map(encode, row or [])) for row in rows]}
+            certificate = {
+                "field": list(map(encode, field)),
+                "cofactors": [list(map(encode, row or [])) for row in rows],
+            }
             text = f"moment {order + 1} agrees wherever the first {order} do, and as the family is closed under exponential tilting, so does each later one"
             yield Evidence("upper", order, "tilting", certificate, text)
             return

@@ -50,7 +50,9 @@ def _starts(family: Family, fixed: Array, spread: float, rng: np.random.Generato
     return np.where(fixed & coordinates.linear, 0, z)
 
 
-def _approximate(family: Family, fixed: Array, order: int, spread: float, rng: np.random.Generator) -> Array:
+def _approximate(
+    family: Family, fixed: Array, order: int, spread: float, rng: np.random.Generator
+) -> Array:
     """Pairs that agree below the order and differ there by a set amount, the best separated first."""
     coordinates, size = Coordinates(family), family.size
     below = up_to(family.dim, order - 1)
@@ -62,11 +64,20 @@ def _approximate(family: Family, fixed: Array, order: int, spread: float, rng: n
     with np.errstate(all="ignore"):
         for _ in range(60):
             theta, chain = coordinates.with_jacobian(z.reshape(-1, size))
-            mean, variance = (np.repeat(x[::2], 2, axis=0) for x in family.spread(family.unpack(theta)))
+            mean, variance = (
+                np.repeat(x[::2], 2, axis=0) for x in family.spread(family.unpack(theta))
+            )
             values, jacobians = moments(theta, mean, np.sqrt(np.abs(variance) + 1e-2))
             slopes = jacobians @ chain
-            both = np.concatenate([(values[::2] - values[1::2])[..., None], slopes[::2], -slopes[1::2]], axis=2) / norms[:, None]
-            both = np.concatenate([both[:, : len(below)], np.sign(direction) @ both[:, len(below) :]], axis=1)
+            both = (
+                np.concatenate(
+                    [(values[::2] - values[1::2])[..., None], slopes[::2], -slopes[1::2]], axis=2
+                )
+                / norms[:, None]
+            )
+            both = np.concatenate(
+                [both[:, : len(below)], np.sign(direction) @ both[:, len(below) :]], axis=1
+            )
             both[:, -1, 0] -= target
             both[:, :, 1:] *= ~fixed
             sound = np.isfinite(both).all(axis=(1, 2))
@@ -74,7 +85,9 @@ def _approximate(family: Family, fixed: Array, order: int, spread: float, rng: n
             steps = -(np.linalg.pinv(both[:, :, 1:], rcond=1e-11) @ both[:, :, :1])[..., 0]
             z += within_reach(steps, np.array(0.4)).reshape(z.shape)
             solved = sound & (np.abs(both[:, :, 0]).max(axis=1) < 1e-8 * target)
-            solved &= coordinates.valid(coordinates.parameters(z)).all(axis=1) & (np.abs(z).max(axis=(1, 2)) < 9)
+            solved &= coordinates.valid(coordinates.parameters(z)).all(axis=1) & (
+                np.abs(z).max(axis=(1, 2)) < 9
+            )
             if solved.sum() >= 16:
                 break
     z = z[solved]
@@ -88,7 +101,11 @@ def _square(pair: Pair, order: int, point: Array, fixed: Array) -> tuple[list[in
     system = pair.up_to(order - 1)
     if not system:
         return [], []
-    jacobian = Compiled(with_gradients(system))(point).reshape(len(system), -1)[:, 1:] * (np.abs(point) + 0.1) * ~fixed
+    jacobian = (
+        Compiled(with_gradients(system))(point).reshape(len(system), -1)[:, 1:]
+        * (np.abs(point) + 0.1)
+        * ~fixed
+    )
     degrees = np.max([list(map(int, p.degrees())) for p in system], axis=0)
     # With one member wholly rational, the other's coordinates have the lowest degree.
     degrees[: pair.family.size] += 10 * order
@@ -97,7 +114,13 @@ def _square(pair: Pair, order: int, point: Array, fixed: Array) -> tuple[list[in
     for i in range(len(system)):
         row = jacobian[i]
         if np.abs(row).max() > 1e-9:
-            j = int(np.where(np.abs(row) > 0.01 * np.abs(row).max(), degrees - np.abs(row / np.abs(row).max()) / 2, np.inf).argmin())
+            j = int(
+                np.where(
+                    np.abs(row) > 0.01 * np.abs(row).max(),
+                    degrees - np.abs(row / np.abs(row).max()) / 2,
+                    np.inf,
+                ).argmin()
+            )
             jacobian -= np.outer(jacobian[:, j], row / row[j])
             rows.append(i)
             unknowns.append(j)
@@ -115,18 +138,24 @@ def _certified(family: Family, order: int, point: Array, fixed: Array) -> Iterat
     system = [pair.up_to(order - 1)[i] for i in rows]
     for denominator in (1, 2, 4, 10, 30, 100, 1000, 10**5):
         limits = (10**12 if j in unknowns else denominator for j in range(len(point)))
-        start = list(map(rational, map(Fraction.limit_denominator, map(Fraction, point.tolist()), limits)))
+        start = list(
+            map(rational, map(Fraction.limit_denominator, map(Fraction, point.tolist()), limits))
+        )
         if not (centre := balls.newton(system, unknowns, start, 200) if unknowns else start):
             continue
         box = {"centre": list(map(str, centre)), "unknowns": unknowns, "radius": f"1/{10**40}"}
-        if lower.witness(family, boxed := _evidence(order, box if unknowns else rational_pair(centre))):
+        if lower.witness(
+            family, boxed := _evidence(order, box if unknowns else rational_pair(centre))
+        ):
             yield boxed
             if unknowns and (exact := _recognised(system, unknowns, centre)):
                 yield _evidence(order, exact)
             return
 
 
-def _recognised(system: list[Polynomial], unknowns: list[int], centre: list[fmpq]) -> Certificate | None:
+def _recognised(
+    system: list[Polynomial], unknowns: list[int], centre: list[fmpq]
+) -> Certificate | None:
     for degree, bits in ((1, 400), (4, 1200), (10, 4000), (18, 20000), (32, 30000)):
         precise = balls.newton(system, unknowns, centre, bits + 100)
         if precise and (found := balls.recognised([precise[j] for j in unknowns], degree, bits)):
@@ -156,8 +185,12 @@ def search(family: Family, known: Known) -> Iterator[Evidence]:
     if not 0 < family.size <= _MOST_PARAMETERS:
         return
     best, slices = known.lower, _slices(family)
-    unfinished = (_witnesses(family, fixed, best) for fixed in slices if best and _varies(family, fixed, best))
-    exact: Iterator[Evidence] = iter(()) if known.has_witness else chain.from_iterable(list(unfinished))
+    unfinished = (
+        _witnesses(family, fixed, best) for fixed in slices if best and _varies(family, fixed, best)
+    )
+    exact: Iterator[Evidence] = (
+        iter(()) if known.has_witness else chain.from_iterable(list(unfinished))
+    )
     for fixed in slices:
         for order in range(best + 1, (4 * family.size if known.upper is None else known.upper) + 1):
             if _varies(family, fixed, order):

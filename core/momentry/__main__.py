@@ -1,0 +1,6 @@
+"""``python -m momentry``."""
+
+from momentry.cli.main import main
+
+if __name__ == "__main__":
+    main()

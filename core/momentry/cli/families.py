@@ -1,0 +1,97 @@
+"""Commands about a family alone: families, moments, sample and check."""
+
+import csv
+import sys
+from math import comb
+from typing import Annotated
+
+import numpy as np
+from typer import Argument, Option
+
+from momentry import limits
+from momentry.algebra.indices import up_to
+from momentry.api.families import check_family, distribution, family
+from momentry.cli.options import Json, Spec, assignments
+from momentry.cli.output import print_json, print_table
+from momentry.errors import DataError
+from momentry.model.family import Family
+from momentry.registry.discovery import registry
+from momentry.registry.specification import literal
+
+_CHUNK_VALUES = 1 << 20
+
+
+def families(json: Json = False) -> None:
+    """List the registered families, and the forms that combine them."""
+    entries = sorted(registry().entries.items())
+    rows = [
+        {
+            "name": name,
+            "parameters": {key: str(domain) for key, domain in entry.value.domains.items()},
+            "support": str(entry.value.support[0]),
+            "plugin": entry.plugin,
+        }
+        for name, entry in entries
+        if isinstance(entry.value, Family)
+    ]
+    if json:
+        print_json(rows)
+        return
+    print_table(
+        ["family", "parameters", "a value is", "plugin"],
+        ([row["name"], ", ".join(row["parameters"]), row["support"], row["plugin"]] for row in rows),
+    )
+    print("forms:", ", ".join(name for name, e in entries if not isinstance(e.value, Family)))
+
+
+def moments(
+    spec: Spec,
+    order: Annotated[int, Option(help="The highest order.")] = 4,
+    cumulants: Annotated[bool, Option("--cumulants", help="Show cumulants instead.")] = False,
+    json: Json = False,
+) -> None:
+    """Show a family's moments as polynomials in its parameters."""
+    chosen, name = family(spec), "cumulant" if cumulants else "moment"
+    limits.whole_number("the order", order, 1, limits.ORDER)
+    total = comb(chosen.dim + order, order) - 1
+    limits.whole_number("the number of moments", total, 1, limits.MOMENTS)
+    derive = chosen.cumulant if cumulants else chosen.moment
+    found = {",".join(map(str, index)): str(derive(index)) for index in up_to(chosen.dim, order)}
+    if json:
+        parameters = list(map(str, chosen.parameters))
+        print_json({"family": repr(chosen), "parameters": parameters, f"{name}s": found})
+    else:
+        print_table(["order", name], found.items())
+
+
+def sample(
+    spec: Spec,
+    values: Annotated[list[str] | None, Argument(help="NAME=VALUE for each parameter.")] = None,
+    n: Annotated[int, Option("-n", "--n", help="The number of rows.")] = 1000,
+    seed: Annotated[int | None, Option(min=0, help="Makes the sample repeatable.")] = None,
+    json: Json = False,
+) -> None:
+    """Draw from one member, as CSV."""
+    member = distribution(spec, {name: literal(text) for name, text in assignments(values).items()})
+    dim, rng = member.family.dim, np.random.default_rng(seed)
+    limits.whole_number("n", n, 0, limits.SAMPLE_VALUES // dim, DataError)
+    if json:
+        draws = member.sample(n, rng)
+        print_json({"family": repr(member.family), "params": member.params, "sample": draws})
+        return
+    size, writer = _CHUNK_VALUES // dim, csv.writer(sys.stdout, lineterminator="\n")
+    for start in range(0, max(n, 1), size):
+        rows = member.sample(min(size, n - start), rng).reshape(-1, dim).tolist()
+        if not start:
+            writer.writerow(["value"] if dim == 1 else [f"x{i + 1}" for i in range(dim)])
+        writer.writerows(rows)
+
+
+def check(spec: Spec, json: Json = False) -> None:
+    """Test that a family's support, density, cdf and sampler agree with its generator."""
+    chosen = family(spec)
+    passed = check_family(chosen)
+    if json:
+        print_json({"family": repr(chosen), "passed": True, "checks": passed})
+    else:
+        print(f"{chosen} passes its checks: {', '.join(passed)}")

@@ -1,0 +1,46 @@
+"""Arguments and options that several commands share."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from momentry.errors import FamilyError
+from momentry.registry.specification import literal
+
+Spec = Annotated[str, Argument(help='A family, such as "mixture(poisson, k=2)".')]
+Json = Annotated[bool, Option("--json", help="Print the result's fields as JSON.")]
+TimeLimit = Annotated[float, Option(min=0, help="Seconds, after which bounds are returned.")]
+Seed = Annotated[int, Option(min=0, help="The seed of the random numbers.")]
+Output = Annotated[str | None, Option("--output", "-o", help="Save the result to this file.")]
+
+Columns = Annotated[
+    list[str] | None, Option("--column", help="A column's name or position; repeat for several.")
+]
+Weights = Annotated[str | None, Option(help="The column of frequencies.")]
+NoWeights = Annotated[bool, Option("--no-weights", help="Each row is one observation.")]
+Low = Annotated[str | None, Option(help="For binned counts: the column of low ends.")]
+High = Annotated[str | None, Option(help="The column of high ends. An empty cell is an open end.")]
+Decimal = Annotated[str | None, Option(help="The decimal mark, where the file leaves it open.")]
+Encoding = Annotated[str, Option(help="The encoding of a text file.")]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
+Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler to read the files.")]
+
+
+def assignments(texts: list[str] | None, shape: str = "NAME=VALUE") -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in texts or ():
+        name, sign, value = (part.strip() for part in text.partition("="))
+        if not sign:
+            raise FamilyError(f"expected {shape}, got {text!r}")
+        if name in found:
+            raise FamilyError(f"{name} is given twice")
+        found[name] = value
+    return found
+
+
+def box_of(texts: list[str] | None) -> dict[str, Any]:
+    box = assignments(texts, "NAME=LOW:HIGH")
+    for name, ends in box.items():
+        if ends.count(":") != 1:
+            raise FamilyError(f"expected {name}=LOW:HIGH, got {name}={ends}")
+    return {name: tuple(map(literal, ends.split(":"))) for name, ends in box.items()}

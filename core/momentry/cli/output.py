@@ -1,0 +1,39 @@
+"""Results on standard output, and progress and warnings on standard error."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from momentry.api.storage import as_json
+from momentry.estimate.summary import aligned
+
+
+def warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    """A number that is not finite is null."""
+    print(json.dumps(as_json(value, lambda _: None), indent=2))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], numeric: bool = False) -> None:
+    print("\n".join(aligned([header, *([str(cell) for cell in row] for row in rows)], numeric)))
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None] | None]:
+    """A function of a file's name and the share of it read; None away from a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda name, share: bar.update(task, description=name, completed=share)

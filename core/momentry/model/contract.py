@@ -1,0 +1,206 @@
+"""Whether a family's support, density, distribution function and sampler fit its generator."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from flint import fmpq_poly
+
+from momentry.algebra.compiled import Array
+from momentry.algebra.indices import Index, up_to
+from momentry.algebra.numbers import rational
+from momentry.errors import FamilyError
+from momentry.model.coordinates import Coordinates
+from momentry.model.distribution import plain
+from momentry.model.family import Family, Values
+from momentry.model.moment_map import moment_map
+
+_MEMBERS = 4
+_DRAWS = 100_000
+_QUADRATURE_ERROR = 1e-4
+_STANDARD_ERRORS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class _Member:
+    """One member, whose moments are compared in standard units."""
+
+    family: Family
+    values: Values
+
+    @cached_property
+    def mean(self) -> Array:
+        return self.family.spread(self.values)[0]
+
+    @cached_property
+    def sd(self) -> Array:
+        variance = self.family.spread(self.values)[1]
+        return np.sqrt(np.where(variance > 0, variance, 1))
+
+    @cached_property
+    def indices(self) -> tuple[Index, ...]:
+        dim = self.family.dim
+        return up_to(dim, 6 if dim == 1 else 4 if dim < 4 else 2)[:60]
+
+    @cached_property
+    def moments(self) -> Array:
+        """From order 0."""
+        theta = self.family.pack(self.values)[None]
+        return np.append(1, moment_map(self.family, self.indices)(theta, self.mean, self.sd)[0][0])
+
+    def monomials(self, x: Array) -> Array:
+        y = (x.reshape(len(x), -1) - self.mean) / self.sd
+        return np.array([np.ones(len(x)), *(np.prod(y**index, axis=1) for index in self.indices)])
+
+    def compare(self, found: Array, tolerance: Array | float) -> Iterator[str]:
+        """Only the first few orders, where ``found`` is short."""
+        expected = self.moments[: len(found)]
+        for i in np.flatnonzero(~(np.abs(found - expected) <= tolerance))[:1]:
+            index = self.indices[i - 1]
+            order = index if len(index) > 1 else index[0]
+            what = f"standardised moment of order {order}" if i else "total mass"
+            yield f"the {what} is {found[i]:.6g}, where the generator gives {expected[i]:.6g}"
+
+    @cached_property
+    def grid(self) -> tuple[Array, Array, Array]:
+        """The atoms; and nodes and weights of tanh-sinh rules between all places of interest."""
+        atoms, cuts, reach = [], [self.mean], 2.0 ** np.arange(10)
+        for component in self.family.components:
+            own, values = component.part.family, component.part.values(self.values)
+            mean, variance = own.spread(values)
+            near = mean + np.sqrt(np.abs(variance)) * np.concatenate([-reach, [0], reach])
+            cuts += [near, np.clip(own.ends(values), near.min(), near.max())]
+            if own.support[0].has_atoms:
+                atoms.append(own.support[0].atoms(near.min(), near.max()) if variance else mean)
+        ends = np.unique(np.concatenate([*atoms, *cuts]))
+        low, width, t = ends[:-1, None], np.diff(ends)[:, None], np.linspace(-4, 4, 97)
+        share = 1 / (1 + np.exp(-np.pi * np.sinh(t)))
+        nodes, weights = low + width * share, width * share * share[::-1] * np.pi * np.cosh(t) / 12
+        inner = ~np.isin(nodes, ends)
+        return np.unique(np.concatenate([np.empty(0), *atoms])), nodes[inner], weights[inner]
+
+
+def _moments(member: _Member) -> Iterator[str]:
+    """E[g(X)·p(X)²] cannot be negative, for a polynomial p and any g ≥ 0 on the support."""
+    family = member.family
+    if (family.spread(member.values)[1] < 0).any():
+        yield "the variance is negative"
+    if family.dim > 1:
+        return
+    hankel = member.moments[np.add.outer(range(4), range(4))]
+    if np.linalg.eigvalsh(hankel)[0] < -1e-8 * np.abs(hankel).max():
+        yield "no distribution has these moments: their Hankel matrix has a negative eigenvalue"
+    for end, sign in zip(family.ends(member.values), (1, -1), strict=True):
+        if np.isfinite(end):
+            local = sign * (hankel[1:, :3] - (end - member.mean) / member.sd * hankel[:3, :3])
+            if np.linalg.eigvalsh(local)[0] < -1e-8 * (1 + np.abs(local).max()):
+                yield f"the moments need mass beyond {float(end):g}, where the support ends"
+
+
+def _finite_support(member: _Member) -> Iterator[str]:
+    """The polynomial that vanishes on the support has mean 0, and so has its multiple by x."""
+    family, support = member.family, member.family.support[0]
+    vanishing = fmpq_poly([1])
+    for atom in support.atoms(*support.ends):
+        vanishing *= fmpq_poly([-rational(float(f"{atom:.15g}")), 1])
+    for shift in (0, 1):
+        terms = (c * family.exact_moment((n,)) for n, c in enumerate(vanishing.coeffs(), shift))
+        mean = sum(terms, family.ring.constant(0))
+        if any(abs(float(c)) > 1e-9 for c in mean.coeffs()):
+            yield f"the moments are not those of a distribution on {support.size} points: {support}"
+
+
+def _density(member: _Member) -> Iterator[str]:
+    atoms, nodes, weights = member.grid
+    if not member.family.support[0].has_density:
+        nodes, weights = nodes[:0], weights[:0]
+    x, weights = np.concatenate([atoms, nodes]), np.concatenate([np.ones(len(atoms)), weights])
+    found = member.monomials(x) @ (np.exp(member.family.logpdf(x, member.values)) * weights)
+    return member.compare(found, _QUADRATURE_ERROR * (1 + np.abs(member.moments)))
+
+
+def _distribution_function(member: _Member) -> Iterator[str]:
+    """By parts: E[Yⁿ] = ∫ n·yⁿ⁻¹·([y > 0] − F) dy."""
+    _, nodes, weights = member.grid
+    tail = (nodes > member.mean) - member.family.cdf(nodes, member.values)
+    tail[np.abs(tail) < 1e-13] = 0
+    found = np.arange(1, 5) * (member.monomials(nodes)[:4] @ (tail * weights / member.sd))
+    return member.compare(np.append(1, found), 1e-3 * (1 + np.abs(member.moments[:5])))
+
+
+def _by_simulation(member: _Member, x: Array, weights: Array | float) -> Iterator[str]:
+    terms = (member.monomials(x) * weights)[: 5 if member.family.dim == 1 else None]
+    error = terms.std(axis=1) / np.sqrt(len(x))
+    return member.compare(terms.mean(axis=1), _STANDARD_ERRORS * error + 1e-9)
+
+
+def _joint_density(member: _Member) -> Iterator[str]:
+    """By importance sampling, from independent Laplace coordinates."""
+    y = np.random.default_rng(0).laplace(size=(_DRAWS, member.family.dim))
+    x, proposal = member.mean + member.sd * y, -(np.abs(y) + np.log(2 * member.sd)).sum(axis=1)
+    return _by_simulation(member, x, np.exp(member.family.logpdf(x, member.values) - proposal))
+
+
+def _sampler(member: _Member) -> Iterator[str]:
+    family = member.family
+    x = family.sample(np.random.default_rng(0), _DRAWS, member.values)
+    if x.shape != (_DRAWS, family.dim)[: 1 + (family.dim > 1)]:
+        yield f"{_DRAWS} draws came in the shape {x.shape}"
+        return
+    for column, support in zip(x.reshape(_DRAWS, -1).T, family.support, strict=True):
+        # A draw may round to an open end of the support.
+        for value in column[~support.contains(column) & ~np.isin(column, support.ends)][:1]:
+            yield f"it drew {value:g}, outside the support, where a value is {support}"
+    yield from _by_simulation(member, x, 1.0)
+
+
+def _applicable(family: Family) -> dict[str, Callable[[_Member], Iterator[str]]]:
+    kinds = [component.part.family for component in family.components]
+    # Quadrature needs to know where the atoms are.
+    line = family.dim == 1 and all(
+        kind.support[0].countable or not (kind.support[0].has_atoms and kind.exact_cumulant((2,)))
+        for kind in kinds
+    )
+    smooth = 1 < family.dim <= 4 and not any(support.has_atoms for support in family.support)
+    checks = {
+        "moments": (_moments, True),
+        "finite support": (_finite_support, line and 0 < (family.support[0].size or 0) <= 30),
+        "logpdf": (_density if line else _joint_density, line or smooth),
+        "cdf": (_distribution_function, line),
+        "sample": (_sampler, True),
+    }
+    lacking = {"logpdf", "cdf", "sample"} - family.offers
+    return {name: check for name, (check, fits) in checks.items() if fits and name not in lacking}
+
+
+def _members(family: Family) -> list[_Member]:
+    coordinates = Coordinates(family)
+    theta = coordinates.parameters(coordinates.random(np.random.default_rng(0), 4 * _MEMBERS, 0.4))
+    theta = np.where(coordinates.whole, np.ceil(theta) + np.arange(len(theta))[:, None] % 4, theta)
+    valid = theta[coordinates.admissible(theta)][: _MEMBERS if family.size else 1]
+    if not len(valid):
+        raise FamilyError(f"no parameters of {family} were found that meet its constraints")
+    return [_Member(family, plain(family.unpack(point))) for point in valid]
+
+
+def checks_passed(family: Family) -> list[str]:
+    """The names of the checks that apply, or a `FamilyError` that describes each failure."""
+    if family.separable:
+        factors = dict.fromkeys(factor.family for factor in family.factors)
+        return list(dict.fromkeys(name for kind in factors for name in checks_passed(kind)))
+    members, checks, failures = _members(family), _applicable(family), []
+    for name, check in checks.items():
+        for member in members:
+            try:
+                with np.errstate(all="ignore"):
+                    fault = next(check(member), None)
+            except Exception as error:
+                fault = f"it raised {type(error).__name__}: {error}"
+            if fault:
+                at = ", ".join(f"{key}={np.round(x, 4).tolist()}" for key, x in member.values.items())
+                failures.append(f"{name}: at {at or 'its one member'}, {fault}")
+                break
+    if failures:
+        raise FamilyError(f"{family} fails its checks. " + ". ".join(failures))
+    return list(checks)
