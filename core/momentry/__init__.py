@@ -3,7 +3,14 @@
 from momentry.api.counting import ideal_chain, moment_count
 from momentry.api.families import check_family, distribution, families, family, register
 from momentry.api.fitting import bins, fit, sketch
-from momentry.api.guarantees import confidence_region, in_neighbourhood, radius, same_distribution, sample_size, separation
+from momentry.api.guarantees import (
+    confidence_region,
+    in_neighbourhood,
+    radius,
+    same_distribution,
+    sample_size,
+    separation,
+)
 from momentry.api.selection import select
 from momentry.api.storage import load, save
 from momentry.data.sketch import Sketch
@@ -29,6 +36,7 @@ __all__ = [
     "Sketch",
     "bins",
     "check_family",
+    "confidence_region",
     "define",
     "distribution",
     "families",
@@ -36,16 +44,20 @@ __all__ = [
     "fit",
     "hookimpl",
     "ideal_chain",
+    "in_neighbourhood",
     "integers",
     "load",
     "moment_count",
     "naturals",
     "positive",
+    "radius",
     "reals",
     "register",
+    "same_distribution",
+    "sample_size",
     "save",
     "select",
+    "separation",
     "sketch",
     "unit_interval",
-    "confidence_region", "in_neighbourhood", "radius", "same_distribution", "sample_size", "separation",
 ]

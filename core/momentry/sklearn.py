@@ -41,7 +41,9 @@ class MomentMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     def _mixture(self) -> Family:
         if self.covariance_type not in ("full", "tied"):
-            raise ValueError(f"covariance_type must be 'full' or 'tied', got {self.covariance_type!r}")
+            raise ValueError(
+                f"covariance_type must be 'full' or 'tied', got {self.covariance_type!r}"
+            )
         shared = ["covariance"] * (self.covariance_type == "tied")
         mixture = registry().lookup("mixture")(self.family, k=self.n_components, shared=shared)
         return in_dimension(mixture, self.n_features_in_)

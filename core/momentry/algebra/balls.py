@@ -14,7 +14,7 @@ def evaluate(polynomial: Polynomial, point: Sequence[T], zero: T, modulus: Any =
     """The value at a point of balls, or of polynomials taken modulo ``modulus``."""
 
     def reduced(value: T) -> T:
-        return value if modulus is None else value % modulus  # type: ignore[operator]
+        return value if modulus is None else value % modulus
 
     powers: list[list[T]] = [[zero + 1] for _ in point]
     total = zero
@@ -49,7 +49,7 @@ def _jacobian(
 def newton(
     system: Sequence[Polynomial], unknowns: Sequence[int], start: Sequence[fmpq], bits: int
 ) -> list[fmpq] | None:
-    """A root of a square system in the chosen coordinates, to about ``bits``; None if none is near."""
+    """A root of a square system in the chosen coordinates, to about ``bits``, if one is near."""
     point, precision = list(start), 200
     for _ in range(40):
         with ctx.workprec(precision + 100):

@@ -61,7 +61,8 @@ class Enclosures:
 
     >>> from momentry.algebra.polynomials import polynomial_ring
     >>> (x,) = polynomial_ring("x").gens()
-    >>> float(Enclosures([x * x], np.zeros(1))(np.array([[1.0]]), np.array([[3.0]])).upper[0, 0]) > 9
+    >>> square = Enclosures([x * x], np.zeros(1))
+    >>> float(square(np.array([[1.0]]), np.array([[3.0]])).upper[0, 0]) > 9
     True
     """
 
@@ -71,14 +72,21 @@ class Enclosures:
         first = np.eye(len(origin) + 1, len(origin), -1, dtype=int).tolist()
         place: dict[Index, int] = {tuple(row): i for i, row in enumerate(first)}
         entries = [
-            (float(c * ways), place.setdefault(part, len(place)), i, place.setdefault(rest, len(place)))
+            (
+                float(c * ways),
+                place.setdefault(part, len(place)),
+                i,
+                place.setdefault(rest, len(place)),
+            )
             for i, polynomial in enumerate(polynomials)
             for exponents, c in substitute(polynomial, images, ring).terms()
             for part, rest, ways in splits(tuple(map(int, exponents)))
         ]
         values, parts, owners, rests = map(np.array, zip(*entries, (0.0, 0, 0, 0), strict=True))
         self.exponents, size = np.array(list(place)), len(place)
-        self._shift = csr_array((values, (owners * size + parts, rests)), (self._count * size, size))
+        self._shift = csr_array(
+            (values, (owners * size + parts, rests)), (self._count * size, size)
+        )
         self._sizes = abs(self._shift[::size])
         operations = 2 * size + self._count + 4 * (self.exponents.sum(axis=1).max() + len(origin))
         self._rounding = float(operations + 16) * 2.0**-52
@@ -109,4 +117,6 @@ def halves(low: Array, high: Array, axes: Array) -> tuple[Array, Array]:
     """Each box cut in two across its axis."""
     cut = np.arange(low.shape[1]) == axes[:, None]
     middle = (low + high) / 2
-    return np.vstack([low, np.where(cut, middle, low)]), np.vstack([np.where(cut, middle, high), high])
+    return np.vstack([low, np.where(cut, middle, low)]), np.vstack(
+        [np.where(cut, middle, high), high]
+    )

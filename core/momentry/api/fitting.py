@@ -105,5 +105,5 @@ def sketch(
 
 
 def bins(low: Any, high: Any, counts: Any) -> Bins:
-    """Binned data: ``counts[i]`` observations from ``low[i]`` to ``high[i]``, which may be infinite."""
+    """Binned data: ``counts[i]`` values from ``low[i]`` to ``high[i]``. An end may be infinite."""
     return Bins.between(low, high, counts)

@@ -93,10 +93,13 @@ def _require_between(name: str, value: float, high: float) -> None:
         raise FamilyError(f"{name} must be positive{limit}, got {value}")
 
 
-def same_distribution(family: str | Family, theta: Values, omega: Values, time_limit: float | None = 60) -> bool:
+def same_distribution(
+    family: str | Family, theta: Values, omega: Values, time_limit: float | None = 60
+) -> bool:
     """Whether two points are exactly one distribution. A float is the decimal that was typed.
 
-    >>> same_distribution("convolution(poisson, k=2)", {"rate_1": 0.1, "rate_2": 0.2}, {"rate_1": 0.15, "rate_2": 0.15})
+    >>> theta, omega = {"rate_1": 0.1, "rate_2": 0.2}, {"rate_1": 0.15, "rate_2": 0.15}
+    >>> same_distribution("convolution(poisson, k=2)", theta, omega)
     True
     """
     chosen, deadline = find_family(family), Deadline(time_limit)
@@ -105,13 +108,21 @@ def same_distribution(family: str | Family, theta: Values, omega: Values, time_l
         return call(partial(are_same, chosen, a, b, _upper(chosen, deadline)), deadline)
 
 
-def in_neighbourhood(family: str | Family, theta: Values, omega: Values, epsilon: float, time_limit: float | None = 60) -> bool:
+def in_neighbourhood(
+    family: str | Family,
+    theta: Values,
+    omega: Values,
+    epsilon: float,
+    time_limit: float | None = 60,
+) -> bool:
     """Whether some θ′ and ω′ with one distribution have ‖θ − θ′‖ + ‖ω − ω′‖ < ε. It is exact."""
     chosen, deadline = find_family(family), Deadline(time_limit)
     _require_between("epsilon", epsilon, math.inf)
     a, b = rational_point(chosen, theta), rational_point(chosen, omega)
     with _advising(chosen):
-        return call(partial(is_near, chosen, a, b, rational(epsilon), _upper(chosen, deadline)), deadline)
+        return call(
+            partial(is_near, chosen, a, b, rational(epsilon), _upper(chosen, deadline)), deadline
+        )
 
 
 def radius(family: str | Family, theta: Values, time_limit: float | None = 60) -> Radius:
@@ -120,7 +131,10 @@ def radius(family: str | Family, theta: Values, time_limit: float | None = 60) -
     It is a float, whose ``exact`` is false where it is only the family's own lower bound.
     """
     chosen, deadline = find_family(family), Deadline(time_limit)
-    if len(chosen.components) > 1 and (bound := chosen.radius_bound(member(chosen, theta))) is not None:
+    if (
+        len(chosen.components) > 1
+        and (bound := chosen.radius_bound(member(chosen, theta))) is not None
+    ):
         return Radius(bound, exact=False)
     point = rational_point(chosen, theta)
     with _advising(chosen):
@@ -140,7 +154,13 @@ def separation(family: str | Family, box: Ranges, time_limit: float | None = 60)
         return call(partial(separate, checked, order, _upper(chosen, deadline), deadline), deadline)
 
 
-def sample_size(family: str | Family, box: Ranges, epsilon: float, delta: float = 0.05, time_limit: float | None = 60) -> int:
+def sample_size(
+    family: str | Family,
+    box: Ranges,
+    epsilon: float,
+    delta: float = 0.05,
+    time_limit: float | None = 60,
+) -> int:
     """A size at which all of `confidence_region` lies in 𝒩(θ, ε), but with probability δ."""
     chosen = find_family(family)
     _require_between("epsilon", epsilon, math.inf)

@@ -56,7 +56,9 @@ def select(
     named = list(map(find_family, listed))
     given = prepared(data, weights, columns, columns_expected(named[0]) if named else None)
     if isinstance(given, Source) and given.table is None:
-        given = given if given.dim > 1 and given.rereadable else prepared(sketch(given), None, (), 1)
+        given = (
+            given if given.dim > 1 and given.rereadable else prepared(sketch(given), None, (), 1)
+        )
     if named:
         dim = 1 if isinstance(given, Bins) else given.dim
         tried = [in_dimension(f, dim) for base in named for f in _with_sizes(base, sizes)]

@@ -8,7 +8,9 @@ from momentry.cli.options import Json, Output, Spec, TimeLimit
 from momentry.cli.output import print_json, print_table
 
 
-def count(spec: Spec, time_limit: TimeLimit = 30, output: Output = None, json: Json = False) -> None:
+def count(
+    spec: Spec, time_limit: TimeLimit = 30, output: Output = None, json: Json = False
+) -> None:
     """Prove how many moments determine a member of the family."""
     found = moment_count(spec, time_limit)
     if output:
@@ -34,12 +36,19 @@ def chain(spec: Spec, time_limit: TimeLimit = 30, json: Json = False) -> None:
     found = ideal_chain(spec, time_limit)
     if json:
         fields = {name: getattr(found, name) for name in ("index", "proved", "redundant", "reason")}
-        print_json({"family": repr(found.family), **fields, "steps": list(map(asdict, found.steps))})
+        print_json(
+            {"family": repr(found.family), **fields, "steps": list(map(asdict, found.steps))}
+        )
         return
     print_table(
         ["order", "enlarged", "dimension", "shown by"],
         (
-            [s.order, "yes" if s.enlarged else "no", "–" if s.dimension is None else s.dimension, s.method]
+            [
+                s.order,
+                "yes" if s.enlarged else "no",
+                "–" if s.dimension is None else s.dimension,
+                s.method,
+            ]
             for s in found.steps
         ),
     )

@@ -39,7 +39,10 @@ def families(json: Json = False) -> None:
         return
     print_table(
         ["family", "parameters", "a value is", "plugin"],
-        ([row["name"], ", ".join(row["parameters"]), row["support"], row["plugin"]] for row in rows),
+        (
+            [row["name"], ", ".join(row["parameters"]), row["support"], row["plugin"]]
+            for row in rows
+        ),
     )
     print("forms:", ", ".join(name for name, e in entries if not isinstance(e.value, Family)))
 

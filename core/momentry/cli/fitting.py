@@ -62,12 +62,17 @@ def fit(
     chosen = family(spec)
     # "--box a=0:1 b=0:2" leaves the second range among the files.
     ranges = [text for text in files or () if box and re.fullmatch(r"[\w\[\],]+=.*:.*", text)]
-    files, limits = [f for f in files or () if f not in ranges], options.box_of((box or []) + ranges)
+    files, limits = (
+        [f for f in files or () if f not in ranges],
+        options.box_of((box or []) + ranges),
+    )
     if certify != bool(limits):
         raise FamilyError("--certify and --box NAME=LOW:HIGH go together")
     if bool(files) == bool(moments):
         raise DataError("name a file of data, or give --moments, and not both")
-    given = Input(files, column, weights, no_weights, decimal, encoding, sheet, scheduler, low, high)
+    given = Input(
+        files, column, weights, no_weights, decimal, encoding, sheet, scheduler, low, high
+    )
     with given.opened(columns_expected(chosen)) if files else contextlib.nullcontext() as data:
         published = literal(f"[{moments}]") if moments else None
         result = fitting.fit(
@@ -146,7 +151,9 @@ def select(
         if not (ends := re.fullmatch(r"(\d{1,9})(?:[-:](\d{1,9}))?", k)):
             raise FamilyError(f"--k is a number or a range such as 1:5, got {k!r}")
         sizes = range(int(ends[1]), int(ends[2] or ends[1]) + 1)
-    given = Input([file], column, weights, no_weights, decimal, encoding, sheet, scheduler, low, high)
+    given = Input(
+        [file], column, weights, no_weights, decimal, encoding, sheet, scheduler, low, high
+    )
     with given.opened(columns_expected(candidates[0]) if candidates else None) as data:
         fits = selection.select(candidates, data, k=sizes)
     for message in fits[0].warnings:
@@ -158,13 +165,22 @@ def select(
     print_table(
         ["family", "parameters", "log-likelihood", "BIC", "above best"],
         (
-            [f"{f.family}{' (collapsed)' * f.collapsed}", f.df, f"{f.log_likelihood:.2f}", f"{bic:.2f}", f"{bic - bics[0]:.2f}"]
+            [
+                f"{f.family}{' (collapsed)' * f.collapsed}",
+                f.df,
+                f"{f.log_likelihood:.2f}",
+                f"{bic:.2f}",
+                f"{bic - bics[0]:.2f}",
+            ]
             for f, bic in zip(fits, bics, strict=True)
         ),
         numeric=True,
     )
     if not specs and fits[0].family.support[0].countable:
-        warn("The values are whole, so only mass functions were ranked. Name densities to rank those.")
+        warn(
+            "The values are whole, so only mass functions were ranked. Name densities "
+            "to rank those."
+        )
 
 
 def sketch(
@@ -186,7 +202,9 @@ def sketch(
         raise DataError(f"the name of a sketch must end in .json, got {output}")
     given = Input(files, column, weights, no_weights, decimal, encoding, sheet, scheduler)
     with given.opened(None) as data:
-        total = data if isinstance(data, Sketch) else fitting.sketch(data, order, histogram=histogram)
+        total = (
+            data if isinstance(data, Sketch) else fitting.sketch(data, order, histogram=histogram)
+        )
     save(total, output)
     for message in total.notes:
         warn(message)

@@ -19,7 +19,9 @@ def print_json(value: Any) -> None:
     print(json.dumps(as_json(value, lambda _: None), indent=2))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], numeric: bool = False) -> None:
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], numeric: bool = False
+) -> None:
     print("\n".join(aligned([header, *([str(cell) for cell in row] for row in rows)], numeric)))
 
 

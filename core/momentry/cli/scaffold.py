@@ -74,7 +74,9 @@ def new_plugin(
 ) -> None:
     """Write an installable plugin with a passing test."""
     name = name.removeprefix("momentry-").replace("-", "_")
-    if not re.fullmatch(r"[a-zA-Z](\w{0,60}[a-zA-Z0-9])?", name, re.ASCII) or keyword.iskeyword(name):
+    if not re.fullmatch(r"[a-zA-Z](\w{0,60}[a-zA-Z0-9])?", name, re.ASCII) or keyword.iskeyword(
+        name
+    ):
         raise FamilyError(f"{name!r} cannot be a name: use letters, digits and underscores")
     if name in registry().entries or name == "families":
         raise FamilyError(f"the name {name!r} is taken; `momentry families` lists those in use")

@@ -53,7 +53,7 @@ def as_table(
 
 def _array(data: Any) -> Array:
     if isinstance(data, np.ma.MaskedArray):
-        return np.asarray(data.astype(float).filled(np.nan))
+        return np.asarray(np.ma.filled(data.astype(float), np.nan))
     try:
         array = np.asarray(data)
     except ValueError:

@@ -65,9 +65,10 @@ def choose(names: Sequence[str], head: Sequence[Array | None], request: Request)
     if not request.columns:
         if request.dim is not None and len(columns) != request.dim:
             raise DataError(
-                f"the family takes {request.dim} column{'s' * (request.dim > 1)}, and the table has "
-                f"{len(columns)}: {', '.join(repr(names[i]) for i in columns[:20])}. Choose with "
-                "--column, and name any frequencies with --weights (columns= and weights= in Python)"
+                f"the family takes {request.dim} column{'s' * (request.dim > 1)}, and the table "
+                f"has {len(columns)}: {', '.join(repr(names[i]) for i in columns[:20])}. Choose "
+                "with --column, and name any frequencies with --weights (columns= and weights= in "
+                "Python)"
             )
         if text := [repr(names[i]) for i in others if i not in columns]:
             notes.append(f"Columns that hold no numbers were left out: {', '.join(text[:20])}.")

@@ -11,6 +11,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,7 @@ class Reading:
 def expand(patterns: Sequence[str | os.PathLike[str]]) -> list[str]:
     """The files that names and globs stand for. A name that exists is never a glob."""
     paths: list[str] = []
-    for pattern in map(os.fspath, patterns):
+    for pattern in map(str, patterns):
         if os.path.isdir(pattern):
             raise DataError(f"{pattern} is a folder; name files, or a pattern such as *.parquet")
         found = [pattern] if pattern == "-" or os.path.exists(pattern) else glob.glob(pattern)
@@ -79,7 +80,7 @@ class File:
             if magic == b"PAR1":
                 yield from self._parquet(path)
             elif magic == b"PK\x03\x04":
-                yield from self._text(lambda text=self._sheet(path): pa.BufferReader(text), "utf-8")
+                yield from self._text(partial(pa.BufferReader, self._sheet(path)), "utf-8")
             elif magic == b"\xd0\xcf\x11\xe0":
                 raise DataError(f"{self.name} is an old Excel file; save it as .xlsx or CSV")
             else:

@@ -8,7 +8,7 @@ from momentry.algebra.compiled import Array
 BLOCK = 1 << 13
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})  # type: ignore[untyped-decorator]
+@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
 def eight_sums(x: Array, factor: float, centres: Array, sums: Array) -> None:
     """For each block, its mean and the sums of the powers 0 to 8 of factor·(x − mean)."""
     for b in range(len(centres)):
@@ -35,7 +35,7 @@ def eight_sums(x: Array, factor: float, centres: Array, sums: Array) -> None:
         sums[b] = (float(len(block)), s1, s2, s3, s4, s5, s6, s7, s8)
 
 
-@njit(nogil=True, cache=True, fastmath=False)  # type: ignore[untyped-decorator]
+@njit(nogil=True, cache=True, fastmath=False)
 def _deviation(x: float, centre: float, factor: float) -> float:
     """Apart from the loop, so that the compiler may not reassociate the subtraction away."""
     return (x - centre) * factor

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
-from math import comb
+from math import comb, prod
 from typing import Any
 
 import numpy as np
@@ -86,19 +86,19 @@ class Moments:
         centre = [Fraction(float(m)) for m in exact[:dim]]
         central = {
             index: sum(
-                c * given[part] * np.prod([(-m) ** n for m, n in zip(centre, rest, strict=True)])
+                c * given[part] * prod([(-m) ** n for m, n in zip(centre, rest, strict=True)])
                 for part, rest, c in splits(index)
             )
             for index in indices
         }
-        squares = [tuple(2 * row) for row in np.eye(dim, dtype=int)]
+        squares = [tuple(row) for row in (2 * np.eye(dim, dtype=int)).tolist()]
         spread = [abs(float(central[i])) ** 0.5 if order > 1 else 0.0 for i in squares]
         scale = power_of_two(
             [s or abs(float(m)) or 1.0 for s, m in zip(spread, centre, strict=True)]
         )
         units = [Fraction(unit) for unit in scale.tolist()]
         sums = [
-            float(central[i] / np.prod([unit**n for unit, n in zip(units, i, strict=True)]))
+            float(central[i] / prod([unit**n for unit, n in zip(units, i, strict=True)]))
             for i in indices
         ]
         return Moments(order, np.array(centre, dtype=float), scale, count * np.array(sums))
@@ -164,7 +164,7 @@ def _moved(order: int, sums: Array, shift: Array, ratio: Array) -> Array:
     for axis, steps in enumerate(terms):
         used = steps[0][0]
         sums[:, used] *= ratio[:, axis, None] ** exponents[used, axis]
-        additions, power = [], 1.0
+        additions, power = [], np.ones((1, 1))
         for targets, sources, ways in steps:
             power = power * shift[:, axis, None]
             additions.append((targets, sums[:, sources] * ways * power))

@@ -116,7 +116,8 @@ class Observations:
             if len(outside := x[~support.contains(x)]):
                 raise DataError(
                     f"the sketch holds {'the value' if self.exact else 'values near'} "
-                    f"{outside[0]:.15g}, outside the support of {family}, where a value is {support}"
+                    f"{outside[0]:.15g}, outside the support of {family}, where a value "
+                    f"is {support}"
                 )
 
     @property

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from dask.delayed import delayed
 
@@ -69,7 +69,7 @@ class RemoteFiles(Source):
             lambda a, b: (merge(a[0], b[0]), a[1] + b[1]),
         )
         self.notes = list(dict.fromkeys(notes))
-        return cast(T, total)
+        return total
 
 
 def _read(

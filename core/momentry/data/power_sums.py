@@ -77,7 +77,7 @@ def blocked_sums(x: Array, order: int, scale: float) -> tuple[Array, Array]:
             np.multiply(powers[n - 1], powers[1], out=powers[n])
         sums[i, :2] = len(block), powers[1].sum()
         for n in range(2, order + 1):
-            # In pieces, for BLAS wakes its threads for a long vector, which costs more than it saves.
+            # In pieces: for a long vector BLAS wakes its threads, which costs more than it saves.
             a, b = powers[n // 2], powers[n - n // 2]
             sums[i, n] = (
                 np.vecdot(a.reshape(8, -1), b.reshape(8, -1)).sum() if len(a) == _BLOCK else a @ b

@@ -40,9 +40,8 @@ def first_steps(likelihood: Likelihood, z: Array) -> Array:
         relative = np.minimum((sd / (np.abs(means) + 1e-300)).min(axis=(1, 2)), 1)
     if likelihood.family.support[0].everything:
         relative = np.maximum(relative, 0.1)
-    return _STEP * np.nan_to_num(
-        np.where(coordinates.linear, linear[:, None], relative[:, None]), nan=1.0
-    )
+    steps = np.where(coordinates.linear, linear[:, None], relative[:, None])
+    return np.asarray(_STEP * np.nan_to_num(steps, nan=1.0))
 
 
 def climb(
@@ -141,7 +140,7 @@ def rough_coordinates(likelihood: Likelihood, z: Array) -> Array:
                 near, far = logs[1] + logs[2] - 2 * logs[0], (logs[3] + logs[4] - 2 * logs[0]) / 16
                 corner = ~(np.abs(near - far) < 0.3 * np.abs(far) + 1e-8 * (1 + np.abs(logs[0])))
             rough[entries] |= (corner & np.isfinite(logs[0])).any(axis=1)
-    return rough & ~coordinates.whole
+    return np.asarray(rough & ~coordinates.whole)
 
 
 def line_searches(

@@ -67,7 +67,7 @@ def estimate(equations: Equations, solutions: Solutions, efficient: bool) -> Mom
             weights = equations.weights_at(coordinates.parameters(z))
             z = equations.minimise(z[None], 100, weights=weights, tolerance=1e-13)[0][0]
     frozen = np.zeros(len(z), dtype=bool)
-    for j in np.flatnonzero(coordinates.whole):
+    for j in np.flatnonzero(coordinates.whole).tolist():
         frozen[j] = True
         ends, cost = equations.minimise(coordinates.roundings(z, j), 100, frozen, weights, 1e-13)
         z = ends[cost.argmin()]

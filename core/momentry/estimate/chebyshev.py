@@ -48,7 +48,9 @@ class Chebyshev:
         self._polynomials: list[Polynomial] = [
             sum(
                 (
-                    family.exact_moment(part) * ways * prod(exact(-c) ** n for c, n in zip(sample.centre, rest, strict=True))
+                    family.exact_moment(part)
+                    * ways
+                    * prod(exact(-c) ** n for c, n in zip(sample.centre, rest, strict=True))
                     for part, rest, ways in splits(index)
                 ),
                 family.ring.constant(0),
@@ -56,7 +58,9 @@ class Chebyshev:
             / prod(exact(u) ** n for u, n in zip(unit, index, strict=True))
             for index in place
         ] + box.further_sides
-        self._sums = np.array([[place[tuple(np.add(a, b).tolist())] for b in indices] for a in indices])
+        self._sums = np.array(
+            [[place[tuple(np.add(a, b).tolist())] for b in indices] for a in indices]
+        )
         self.move_to(np.mean(box.ends, axis=0))
 
     def move_to(self, origin: Array) -> None:
@@ -93,12 +97,16 @@ class Chebyshev:
         whiten, gap = self.whitened(forms.centre)
         own = forms[1 : self.count + 1].combined(whiten)
         # Newton's directions each single out one parameter.
-        newton = np.linalg.pinv(np.nan_to_num(own.coefficients[..., 1 : 1 + size], posinf=0, neginf=0))
+        newton = np.linalg.pinv(
+            np.nan_to_num(own.coefficients[..., 1 : 1 + size], posinf=0, neginf=0)
+        )
         axes = np.broadcast_to(np.eye(self.count), whiten.shape)
         directions = np.concatenate([gap[:, None] @ whiten, newton @ whiten, whiten, axes], axis=1)
         mean, allowed = self._along(forms, directions)
         sides = forms[self.total :]
-        dead = (np.abs(mean.centre) - mean.radius() > allowed).any(axis=1) | (sides.upper < 0).any(axis=1)
+        dead = (np.abs(mean.centre) - mean.radius() > allowed).any(axis=1) | (sides.upper < 0).any(
+            axis=1
+        )
         # Each linear term must make up for all the others, which narrows its variable.
         slopes = mean.coefficients[..., 1 : 1 + size]
         total = (mean.radius() + allowed + ROOM * np.abs(mean.centre))[..., None] * (1 + ROOM)
@@ -109,7 +117,15 @@ class Chebyshev:
         least = centre + radius * np.fmax.reduce(middle - spread, axis=1, initial=-1) - margin
         most = centre + radius * np.fmin.reduce(middle + spread, axis=1, initial=1) + margin
         least, most = np.fmax(low, least), np.fmin(high, most)
-        statistic = np.where((sides.centre >= 0).all(axis=1), (gap**2).sum(axis=1) / self.reach, np.inf)
+        statistic = np.where(
+            (sides.centre >= 0).all(axis=1), (gap**2).sum(axis=1) / self.reach, np.inf
+        )
         influence = self.enclose.influence(own) * (most - least) / (high - low + 1e-300)
         alive = ~dead & (least <= most).all(axis=1)
-        return Verdict(least, most, alive, np.nan_to_num(statistic, nan=np.inf), np.nan_to_num(influence).argmax(axis=1))
+        return Verdict(
+            least,
+            most,
+            alive,
+            np.nan_to_num(statistic, nan=np.inf),
+            np.nan_to_num(influence).argmax(axis=1),
+        )

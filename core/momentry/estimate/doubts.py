@@ -39,7 +39,10 @@ def components(problem: Problem, z: Array) -> Iterator[str]:
     if problem.k == 1:
         return
     for i in np.flatnonzero(redundant(problem.coordinates, z[None], problem.data.count or 1e6)[0]):
-        yield f"Component {i + 1} is redundant: it has no weight, or repeats another. Fit fewer components."
+        yield (
+            f"Component {i + 1} is redundant: it has no weight, or repeats another. Fit "
+            "fewer components."
+        )
     if problem.points is None:
         return
     shapes, frame = Shapes.of(problem.coordinates, z[None]), problem.frame
@@ -73,7 +76,8 @@ def boundary(
     outward = 1 if there[0] > there[1] else -1
     if abs(there[0] - there[1]) < 1e-3:
         outward = 1 if direction @ z > 0 else -1
-    moves, limits = [], []
+    moves: list[str] = []
+    limits: list[str] = []
     for j in np.flatnonzero(direction):
         name, domain = str(family.parameters[j]), family.entry_domains[j]
         if isinstance(domain, Interval):
@@ -112,10 +116,10 @@ def dominant_rows(data: Observations) -> Iterator[str]:
         if top @ squares > 8 * np.sqrt((counts - top) @ squares**2) and len(points) > 2 * few:
             where = f" in column {column_name(data.columns, axis)}" if points.dim > 1 else ""
             yield (
-                f"A few rows dominate the moments{where}: the {few} most extreme of {points.count:,.0f}, "
-                f"reaching {column[order[0]]:.6g}, make {top @ squares / points.count:.0%} of the "
-                "variance. Check them for errors; if they are real, the tails may be too heavy for "
-                "this family."
+                f"A few rows dominate the moments{where}: the {few} most extreme of "
+                f"{points.count:,.0f}, reaching {column[order[0]]:.6g}, make "
+                f"{top @ squares / points.count:.0%} of the variance. Check them for errors; if "
+                "they are real, the tails may be too heavy for this family."
             )
 
 
@@ -140,8 +144,8 @@ def outlying_rows(member: Distribution, data: Observations) -> Iterator[str]:
         at_edge = abs(value - edge) < 1e-6 * data.sd[0]
         if tail * data.points.count < 1e-5 and not at_edge:
             yield (
-                f"The value {value:.6g} is an outlier, far outside the fitted distribution, and may "
-                "dominate the moments. Check it, or try another family or one more component."
+                f"The value {value:.6g} is an outlier, far outside the fitted distribution, and "
+                "may dominate the moments. Check it, or try another family or one more component."
             )
 
 

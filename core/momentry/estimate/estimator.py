@@ -221,7 +221,8 @@ def _by_moments(problem: Problem, refine: bool) -> _Estimate:
     def height(points: Array) -> Array:
         with np.errstate(all="ignore"):
             gaps = found.equations(coordinates.parameters(points))[0] @ found.weights.T
-        return np.nan_to_num(-(problem.data.count or 1e3) * (gaps**2).sum(axis=1) / 2, nan=-np.inf)
+        heights: Array = -(problem.data.count or 1e3) * (gaps**2).sum(axis=1) / 2
+        return np.nan_to_num(heights, nan=-np.inf)
 
     estimate = _Estimate(z, found.theta, found.method, stderr, lambda: solutions, refit)
     if found.method != "weighted moments":
@@ -259,7 +260,7 @@ def _log_likelihood(
     error = binning_error(problem, estimate.z) if len(estimate.z) else 0.0 if data.exact else np.inf
     if error > _BINNING_TOLERANCE:
         if data.source is not None and data.source.local:
-            return data.source.reduce(lambda table: _total(member, table.absolute()), add)
+            return float(data.source.reduce(lambda table: _total(member, table.absolute()), add))
         size = (
             f"by about {error:.2g}"
             if np.isfinite(error)
@@ -316,7 +317,8 @@ def _no_solution(problem: Problem, estimate: _Estimate, solutions: Solutions) ->
     )
     outcome = {
         "likelihood": "The likelihood was climbed from the nearest valid parameters and from other "
-        "starts. This is common in small samples, but can mean that the family does not suit the data",
+        "starts. This is common in small samples, but can mean that the family does not "
+        "suit the data",
     }.get(
         estimate.method,
         "These are the nearest valid parameters, in the optimally weighted distance. Refine by "

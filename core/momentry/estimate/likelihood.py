@@ -199,7 +199,7 @@ class Likelihood:
     ) -> Expansion:
         log_weights, weight_gradients, shares = self._log_weights(z)
         terms = np.repeat(log_weights.T[..., None], len(block), axis=2)
-        samples = []
+        samples: list[list[Array]] = []
         for group, values in zip(self.groups, stencils, strict=True):
             samples.append([])
             for term, own in zip(group, values, strict=True):
@@ -251,7 +251,7 @@ class Likelihood:
         for (_, where, uses), share in zip(self._simplexes, shares, strict=True):
             total = masses.sum(axis=2).T @ uses.sum(axis=1)
             bend = share[:, :, None] * (share[:, None] - np.eye(len(where)))
-            hessian[:, *np.ix_(where, where)] += total[:, None, None] * bend
+            hessian[:, np.array(where)[:, None], where] += total[:, None, None] * bend
         return Expansion(
             density @ block.frequencies, scores @ block.frequencies, hessian, information
         )

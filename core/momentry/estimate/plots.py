@@ -57,14 +57,18 @@ def _panels(left: Any, right: Any, member: Distribution, data: Table | Bins) -> 
     if isinstance(data, Bins):
         low, high = data.half_open(support, member.family)
         expected = data.counts.sum() * (member.cdf(high) - member.cdf(low))
-        start, end = (x + 0.5 * support.has_atoms for x in _drawn_ends(low, high, support.has_atoms))
+        start, end = (
+            x + 0.5 * support.has_atoms for x in _drawn_ends(low, high, support.has_atoms)
+        )
         _histogram(left, member, start, end, data.counts)
         _rootogram(right, (start + end) / 2, end - start, data.counts, expected)
         return
     atoms = support.atoms(data.x[0], data.x[-1]) if np.ptp(data.x) < 1e6 else np.empty(0)
     if support.countable and 0 < len(atoms) <= _MOST_BARS:
         step = np.diff(atoms).min(initial=np.ptp(atoms) or 1)
-        counts = np.bincount(np.searchsorted(atoms, data.x - step / 2), data.frequencies, len(atoms))
+        counts = np.bincount(
+            np.searchsorted(atoms, data.x - step / 2), data.frequencies, len(atoms)
+        )
         left.bar(atoms, counts / data.count, 0.8 * step, label="data", **_DATA)
         _curves(left, member, atoms, step, "o-")
         left.set_ylabel("probability")

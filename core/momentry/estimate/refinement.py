@@ -75,7 +75,7 @@ class Stage:
         z, values = z[np.isfinite(values)], values[np.isfinite(values)]
         with np.errstate(all="ignore"):
             spike, apart = self.collapse.spikes(z)
-        accident = (spike & ~apart).any(axis=1)
+        accident = np.asarray((spike & ~apart).any(axis=1))
         # A spike beats only a fit that has given up one of its components.
         idle = redundant(self.problem.coordinates, z, self.points.count).any(axis=1)
         demoted = accident if (~accident & ~idle).any() else np.zeros(len(z), dtype=bool)
@@ -217,7 +217,7 @@ def finish(stage: Stage, z: Array, frozen: Array) -> Maximum:
 def _made_whole(stage: Stage, best: Maximum) -> Maximum:
     """Round each parameter that must be whole, up or down, and fit the rest again."""
     coordinates = stage.problem.coordinates
-    for j in np.flatnonzero(coordinates.whole):
+    for j in np.flatnonzero(coordinates.whole).tolist():
         frozen = best.frozen | (np.arange(len(best.z)) == j)
         options = [finish(stage, z, frozen) for z in coordinates.roundings(best.z, j)]
         best = max(options, key=lambda option: float(option.climb.value[0]))

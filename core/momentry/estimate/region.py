@@ -64,10 +64,15 @@ class Region:
         return {name: getattr(self, name) for name in names}
 
     def __repr__(self) -> str:
-        title = f"Region of confidence at least {1 - self.delta:.6g}, from {self.order} moment{'s' * (self.order > 1)}"
+        title = (
+            f"Region of confidence at least {1 - self.delta:.6g}, from {self.order} "
+            f"moment{'s' * (self.order > 1)}"
+        )
         if self.empty:
             return f"{title}: empty. The truth is outside the box, or is not in {self.family}"
-        rows = [(name, _shown(low, -1), _shown(high, 1)) for name, (low, high) in self.bounds.items()]
+        rows = [
+            (name, _shown(low, -1), _shown(high, 1)) for name, (low, high) in self.bounds.items()
+        ]
         cut_short = ["The search was cut short, so these bounds are valid but may be loose."]
         lines = aligned([("parameter", "low", "high"), *rows], numeric=True)
         return "\n".join([title, *lines, *cut_short * (not self.tight)])
@@ -84,7 +89,11 @@ class _Search:
 
     def __init__(self, box: Box, test: Chebyshev) -> None:
         self.test, size = test, box.family.size
-        self.low, self.high, self.axes = np.empty((0, size)), np.empty((0, size)), np.empty(0, dtype=int)
+        self.low, self.high, self.axes = (
+            np.empty((0, size)),
+            np.empty((0, size)),
+            np.empty(0, dtype=int),
+        )
         self.inner = np.full(size, np.inf), np.full(size, -np.inf)
         self.best, self.least = np.mean(box.ends, axis=0), math.inf
         self._extent, self.work = box.ends[1] - box.ends[0], 0
@@ -96,7 +105,10 @@ class _Search:
         if verdict.statistic.min() < self.least:
             self.best, self.least = centres[verdict.statistic.argmin()], verdict.statistic.min()
         passing = centres[verdict.statistic <= 1]
-        self.inner = np.vstack([self.inner[0], passing]).min(axis=0), np.vstack([self.inner[1], passing]).max(axis=0)
+        self.inner = (
+            np.vstack([self.inner[0], passing]).min(axis=0),
+            np.vstack([self.inner[1], passing]).max(axis=0),
+        )
         self.low = np.concatenate([self.low, verdict.low[verdict.alive]])
         self.high = np.concatenate([self.high, verdict.high[verdict.alive]])
         self.axes = np.concatenate([self.axes, verdict.axes[verdict.alive]])
@@ -163,7 +175,22 @@ def certify(box: Box, sample: Moments, order: int, delta: float, deadline: Deadl
         ends = at(search.low), at(search.high)
         for j, name in enumerate(exact):
             room = ROOM * (j >= family.size)
-            low, high = min(end[:, j].min() for end in ends) - room, max(end[:, j].max() for end in ends) + room
-            bounds[name] = max(float(low), float(box.ranges[name][0])), min(float(high), float(box.ranges[name][1]))
+            low, high = (
+                min(end[:, j].min() for end in ends) - room,
+                max(end[:, j].max() for end in ends) + room,
+            )
+            bounds[name] = (
+                max(float(low), float(box.ranges[name][0])),
+                min(float(high), float(box.ranges[name][1])),
+            )
     estimate = plain(family.unpack(point))
-    return Region(estimate, {name: bounds[name] for name in box.ranges}, delta, order, not len(search.low), not unfinished, box, test)
+    return Region(
+        estimate,
+        {name: bounds[name] for name in box.ranges},
+        delta,
+        order,
+        not len(search.low),
+        not unfinished,
+        box,
+        test,
+    )

@@ -65,7 +65,7 @@ class Fit:
     #: A bounded summary of the data, for plots.
     summary: Table | Bins | None = None
     resamples: dict[str, Array] | None = None
-    #: For a fit through projections: the directions used, as rows, and the radius of identifiability.
+    #: Through projections: the directions used, as rows, and the radius of identifiability.
     anchor: Array | None = None
     radius: float | None = None
     #: Whether a component has collapsed, which makes the log-likelihood meaningless.

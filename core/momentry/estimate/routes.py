@@ -47,8 +47,9 @@ class Fitter:
     def _general(self, family: Family, data: Source | Observations) -> Fit:
         if family.size > MOST_PARAMETERS:
             raise FamilyError(
-                f"{family} has {family.size:,} free parameters, past the limit of {MOST_PARAMETERS} "
-                "for a family that does not split into independent blocks or projections"
+                f"{family} has {family.size:,} free parameters, past the limit of "
+                f"{MOST_PARAMETERS} for a family that does not split into independent blocks or "
+                "projections"
             )
         if isinstance(data, Source):
             data = Observations.of_source(data, family, order_needed(family))

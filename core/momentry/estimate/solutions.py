@@ -56,7 +56,7 @@ def all_solutions(equations: Equations, known: Array | None = None) -> Solutions
 
 
 def _worth_following(problem: Problem) -> bool:
-    """The count of solutions explodes with the number of components that have several parameters."""
+    """Solutions multiply fast with the number of components that have several parameters."""
     crowded = problem.family.size > 2 * problem.k + 1 and problem.k > 2
     return problem.family.size <= _MOST_UNKNOWNS and not crowded
 

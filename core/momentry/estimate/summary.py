@@ -46,7 +46,8 @@ def footer(fit: Fit) -> list[str]:
         )
     if fit.anchor is not None and fit.radius is not None:
         lines.append(
-            f"anchor of dimension {len(fit.anchor)}, radius of identifiability at least {fit.radius:.3g}"
+            f"anchor of dimension {len(fit.anchor)}, radius of identifiability at least "
+            f"{fit.radius:.3g}"
         )
     else:
         certainty = "" if fit.moment_solutions_complete else " found (there may be others)"
@@ -75,4 +76,5 @@ def as_html(fit: Fit) -> str:
 
     body = "".join(f"<tr>{cells('td', row)}</tr>" for row in table(fit))
     notes = cells("p", footer(fit) + [f"Warning: {warning}" for warning in fit.warnings])
-    return f"<table>{cells('caption', [title(fit)])}<tr>{cells('th', HEADER)}</tr>{body}</table>{notes}"
+    head = f"{cells('caption', [title(fit)])}<tr>{cells('th', HEADER)}</tr>"
+    return f"<table>{head}{body}</table>{notes}"

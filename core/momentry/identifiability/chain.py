@@ -91,14 +91,17 @@ class Chain:
         return call(borrowed, deadline) if basis is None else basis
 
     def __repr__(self) -> str:
-        return f"Chain({self.family}, index={self.index}, proved={self.proved}, redundant={self.redundant})"
+        return (
+            f"Chain({self.family}, index={self.index}, proved={self.proved}, "
+            f"redundant={self.redundant})"
+        )
 
 
 Level = tuple[bool, int | None, bool]
 
 
 def own_levels(family: Family, last: int) -> Iterator[tuple[int, Level]]:
-    """For each order: whether it enlarged the ideal, the dimension, and whether that is the diagonal's.
+    """For each order: whether it enlarged the ideal, the dimension, and if it is the diagonal's.
 
     An order is reported as soon as it is reduced, and again when its basis is complete.
     """
@@ -168,7 +171,8 @@ class _Search:
         if self.tilts and plateau is not None:
             return (
                 plateau,
-                "tilting: the family is closed under exponential tilting, so its first plateau is final",
+                "tilting: the family is closed under exponential tilting, so its first "
+                "plateau is final",
             )
         return None
 

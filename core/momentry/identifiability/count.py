@@ -92,7 +92,7 @@ class Count:
         return self.lower if self.lower == self.upper else None
 
     def verify(self) -> bool:
-        """Check every certificate again, and that the bounds and the witness are what they prove."""
+        """Check every certificate again, and that they prove the bounds and the witness."""
         low, high = strongest(self.evidence, "lower"), strongest(self.evidence, "upper")
         return (
             holds(self.family, self.evidence, self.provers)

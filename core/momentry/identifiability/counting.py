@@ -73,7 +73,7 @@ def bounds(
         has_witness = not witness or (low is not None and "values" in low.certificate)
         known = Known(
             low.order if low else 0,
-            high and high.order,
+            high.order if high else None,
             has_witness,
             budget(deadline, prover.share),
         )
@@ -82,8 +82,8 @@ def bounds(
     low, high = strongest(evidence, "lower"), strongest(evidence, "upper")
     if low and high and low.order > high.order:
         raise MomentryError(
-            f"{family}: {low.method} gives N ≥ {low.order}, but {high.method} gives N ≤ {high.order}. "
-            "A declared support or fact must be false; run check_family"
+            f"{family}: {low.method} gives N ≥ {low.order}, but {high.method} gives N ≤ "
+            f"{high.order}. A declared support or fact must be false; run check_family"
         )
     kept = [item for item in (low, high) if item]
     while kept and (given := kept[-1].certificate.get("given")) is not None:
@@ -91,7 +91,7 @@ def bounds(
     return Count(
         family,
         low.order if low else 0,
-        high and high.order,
+        high.order if high else None,
         tuple(kept),
         witness=exact_witness(family, low),
         provers=provers,
@@ -108,9 +108,9 @@ def count_moments(family: Family, provers: Sequence[Prover], deadline: Deadline)
         return _of_factors(family, provers, deadline)
     count = bounds(family, provers, deadline)
     count = replace(count, **(attempt(lambda: _rank_facts(count), budget(deadline, 0.3)) or {}))
-    if count.identifiable is None and count.finite is not None:
-        if reason := attempt(lambda: _why_identifiable(count), budget(deadline, 0.15)):
-            count = replace(count, identifiable=True, reason=reason)
+    undecided = count.identifiable is None and count.finite is not None
+    if undecided and (reason := attempt(lambda: _why_identifiable(count), budget(deadline, 0.15))):
+        count = replace(count, identifiable=True, reason=reason)
     if count.finite is not None and count.identifiable is not False:
         count = replace(count, **(attempt(lambda: _solutions(family), budget(deadline, 0.6)) or {}))
     return count
@@ -132,7 +132,10 @@ def _rank_facts(count: Count) -> dict[str, Any]:
     return {
         "finite": order,
         "identifiable": False,
-        "reason": f"the moments depend on only {len(indices)} combinations of the {family.size} parameters",
+        "reason": (
+            f"the moments depend on only {len(indices)} combinations of the "
+            f"{family.size} parameters"
+        ),
         "determined": tuple(generic.determined(family)),
     }
 

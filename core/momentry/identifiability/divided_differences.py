@@ -28,7 +28,9 @@ def _averaged(polynomial: Polynomial, box: Box) -> Polynomial:
     ring = polynomial_ring([*pair.ring.names(), "[s]"])
     *x, s = ring.gens()
     along = substitute(polynomial, [s * x[j] + (1 - s) * x[size + j] for j in range(size)], ring)
-    return substitute(along.integral(2 * size), [*pair.ring.gens(), pair.ring.constant(1)], pair.ring)
+    return substitute(
+        along.integral(2 * size), [*pair.ring.gens(), pair.ring.constant(1)], pair.ring
+    )
 
 
 class _Pairs:
@@ -51,7 +53,10 @@ class _Pairs:
     def bound(self, low: Array, high: Array) -> tuple[Array, Array, Array]:
         """For each box: a lower bound on Q/‖Δ‖², its value at the centre, and the axis to cut."""
         forms, size, count = self.enclose(low, high), self.size, self.count
-        gaps, columns = forms[:count], [forms[count * j : count * (j + 1)] for j in range(1, size + 1)]
+        gaps, columns = (
+            forms[:count],
+            [forms[count * j : count * (j + 1)] for j in range(1, size + 1)],
+        )
         inverse = np.linalg.pinv(np.nan_to_num(np.stack([c.centre for c in columns], axis=2)))
         products = [column.combined(inverse) for column in columns]
         defect = np.abs(np.eye(size) - np.stack([p.centre for p in products], axis=2))
@@ -67,7 +72,11 @@ class _Pairs:
         least = np.where((sides.upper < 0).any(axis=1), np.inf, np.fmax(np.fmax(near, far), 0))
         middle = (low + high) / 2
         step = (((middle[:, :size] - middle[:, size:]) @ self.lengths.T) ** 2).sum(axis=1)
-        seen = np.where((step > 0) & (sides.centre >= 0).all(axis=1), (gaps.centre**2).sum(axis=1) / step, np.inf)
+        seen = np.where(
+            (step > 0) & (sides.centre >= 0).all(axis=1),
+            (gaps.centre**2).sum(axis=1) / step,
+            np.inf,
+        )
         widths = (high - low) / (self.high - self.low + 1e-300)
         influence = sum(map(self.enclose.influence, products)) + 1e-3 * widths
         return least, seen, np.asarray(influence).argmax(axis=1)

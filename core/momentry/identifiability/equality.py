@@ -94,7 +94,9 @@ def are_same(family: Family, a: Sequence[Any], b: Sequence[Any], order: Order) -
 def squared_distance(family: Family) -> Polynomial:
     """‖θ − θ′‖², in the ring of pairs."""
     pair = pair_of(family)
-    return sum((pair.difference(x) ** 2 for x in coordinates(family).values()), pair.ring.constant(0))
+    return sum(
+        (pair.difference(x) ** 2 for x in coordinates(family).values()), pair.ring.constant(0)
+    )
 
 
 @lru_cache(maxsize=128)

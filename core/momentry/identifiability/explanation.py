@@ -30,7 +30,8 @@ def explain(count: Count) -> list[str]:
     for evidence in count.evidence:
         relation = "≥" if evidence.bound == "lower" else "≤"
         lines.append(
-            f"N {relation} {evidence.order} ({evidence.method}, {evidence.status}): {evidence.explanation}."
+            f"N {relation} {evidence.order} ({evidence.method}, {evidence.status}): "
+            f"{evidence.explanation}."
         )
         if evidence is strongest(count.evidence, "lower"):
             for member in members(count.family, evidence.certificate) or ():
@@ -50,6 +51,9 @@ def explain(count: Count) -> list[str]:
     if count.finite is not None:
         line = f"The Jacobian has its final rank at order {count.finite}"
         if count.solutions is not None:
-            line += f", where the equations have {count.solutions} complex solution{'s' * (count.solutions != 1)}"
+            line += (
+                f", where the equations have {count.solutions} complex "
+                f"solution{'s' * (count.solutions != 1)}"
+            )
         lines.append(line + (f" ({count.solutions_method})." if count.solutions_method else "."))
     return lines

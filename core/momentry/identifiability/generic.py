@@ -91,7 +91,7 @@ def _disjoint(a: Family, b: Family) -> bool:
 
 
 def _is_rational_ratio(numerator: fmpq_poly, denominator: fmpq_poly) -> bool:
-    """Whether this is f′/f for a rational f: it has simple poles with whole residues, and no more."""
+    """Whether this is f′/f for a rational f: simple poles with whole residues, and no more."""
     common = numerator.gcd(denominator)
     numerator, denominator = numerator // common, denominator // common
     if numerator.degree() >= denominator.degree():
@@ -195,5 +195,5 @@ def components_are_determined(family: Family, order: int) -> str | None:
 
 
 def kinds_are_distinct(family: Family) -> bool:
-    """A generic member can lie only in a family as large, so kinds can trade places only if equal."""
+    """A generic member lies only in families as large, so only kinds of equal size can swap."""
     return all(a.size != b.size or _disjoint(a, b) for a, b in combinations(kinds_of(family), 2))

@@ -5,6 +5,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from flint import fmpq, fmpq_poly
 
@@ -18,7 +19,7 @@ from momentry.identifiability.pairs import pair_of
 from momentry.model.family import Family
 from momentry.real.algebraic import Algebraic, real_roots
 from momentry.real.elimination import exists, quantifier_free
-from momentry.real.formulas import atom, atoms_of, mapped
+from momentry.real.formulas import Atom, Formula, atom, atoms_of, mapped
 from momentry.real.satisfiability import System, formula_of, satisfiable
 
 
@@ -52,7 +53,11 @@ def equal_pairs(family: Family, order: int, images: Sequence[Polynomial], ring: 
 
 
 def nearness(
-    family: Family, order: int, given: Sequence[Polynomial], epsilon: Polynomial, spare: Sequence[Polynomial]
+    family: Family,
+    order: int,
+    given: Sequence[Polynomial],
+    epsilon: Polynomial,
+    spare: Sequence[Polynomial],
 ) -> System:
     """``given`` is θ then ω. The spare variables are θ′, ω′, and the distance from θ to θ′."""
     ring, size, squared = epsilon.context(), family.size, squared_distance(family)
@@ -65,12 +70,14 @@ def nearness(
     return System(system.equations, conditions)
 
 
-def is_near(family: Family, theta: list[fmpq], omega: list[fmpq], epsilon: fmpq, order: Order) -> bool:
+def is_near(
+    family: Family, theta: list[fmpq], omega: list[fmpq], epsilon: fmpq, order: Order
+) -> bool:
     if not family.size or squared_distance(family)(*theta, *omega) < epsilon**2:
         return True
     if regrouping.applies(family):
         return regrouping.are_near(family, theta, omega, epsilon)
-    if are_same(family, *([sympy_number(x) for x in point] for point in (theta, omega)), order=order):
+    if are_same(family, list(map(sympy_number, theta)), list(map(sympy_number, omega)), order):
         return True
     if is_injective(family, order()):
         return False
@@ -104,9 +111,13 @@ def exact_radius(family: Family, theta: list[fmpq], order: int) -> Radius:
     roots = {r for a in atoms_of(reached) for r in _roots(a.polynomial)} | {Algebraic.of(fmpq(0))}
     for low, high in sorted(root.bounds(256) for root in roots):
         past = [*centre, *centre, ring.constant(high + fmpq(1, 1 << 200))]
-        if low >= 0 and mapped(reached, lambda a, at=past: atom(substitute(a.polynomial, at, ring), a.signs)):  # type: ignore[misc]
+        if low >= 0 and mapped(reached, partial(_at, past, ring)):
             return Radius(math.sqrt(float(low)))
     return Radius(math.inf)
+
+
+def _at(point: Sequence[Polynomial], ring: Ring, condition: Atom) -> Formula:
+    return atom(substitute(condition.polynomial, point, ring), condition.signs)
 
 
 def _roots(polynomial: Polynomial) -> list[Algebraic]:

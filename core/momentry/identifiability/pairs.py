@@ -32,18 +32,16 @@ class Pair:
         return left - right
 
     def level(self, order: int) -> list[Polynomial]:
-        """What I_order adds to I_(order−1): the differences of this order that are new and not 0."""
+        """What I_order adds to I_(order−1): the new, non-zero differences of this order."""
         if order not in self._levels:
-            seen = {str(p) for p in self.up_to(order - 1)} if self.family.dim > 1 else set()
-            found = (
-                self.difference(simplest(self.family, i)) for i in of_order(self.family.dim, order)
-            )
-            distinct = (
-                {str(p): p for p in found if p}
-                if self.family.dim > 1
-                else {"": p for p in found if p}
-            )
-            self._levels[order] = [p for key, p in distinct.items() if key not in seen]
+            dim = self.family.dim
+            found = [
+                p for i in of_order(dim, order) if (p := self.difference(simplest(self.family, i)))
+            ]
+            if dim > 1:
+                seen = set(map(str, self.up_to(order - 1)))
+                found = [p for key, p in {str(p): p for p in found}.items() if key not in seen]
+            self._levels[order] = found
         return self._levels[order]
 
     def up_to(self, order: int) -> list[Polynomial]:

@@ -53,7 +53,9 @@ def _scatter(group: Group, prices: Sequence[Any]) -> Any:
     return total
 
 
-def _groupings(items: Group, groups: tuple[Group, ...], idle: Group, room: Any) -> Iterator[tuple[tuple[Group, ...], Group]]:
+def _groupings(
+    items: Group, groups: tuple[Group, ...], idle: Group, room: Any
+) -> Iterator[tuple[tuple[Group, ...], Group]]:
     """Those for which A + B, a lower bound, may be less than ``room``."""
     ones = sympy.S.One, sympy.S.One
     if sum(_scatter(g, ones) for g in groups) + sum(item.weight**2 for item in idle) >= room:
@@ -71,7 +73,7 @@ def _groupings(items: Group, groups: tuple[Group, ...], idle: Group, room: Any) 
 
 
 def _within(groups: Sequence[Group], idle: Group, shared: Group, epsilon: Any) -> bool:
-    _, t = sympy.field("t", sympy.QQ)
+    field, t = sympy.field("t", sympy.QQ)
     prices = 1 / t, 1 / (1 - t)
     cost = sum(_scatter(g, prices) for g in (*groups, shared))
     cost += sum(prices[item.side] * item.weight**2 for item in idle)
@@ -90,7 +92,8 @@ def _within(groups: Sequence[Group], idle: Group, shared: Group, epsilon: Any) -
             weights.append(move + min(own))
     ring = polynomial_ring("t")
     signed = [(t * (1 - t), True), (epsilon**2 - cost, True), *((w, False) for w in weights)]
-    conditions = [(from_sympy((f.numer * f.denom).as_expr(), ring), strict) for f, strict in signed]
+    quotients = [(field(f), strict) for f, strict in signed]
+    conditions = [(from_sympy((f.numer * f.denom).as_expr(), ring), s) for f, s in quotients]
     return bool(quantifier_free(exists([0], formula_of(System([], conditions))), ring))
 
 

@@ -13,7 +13,13 @@ from flint import fmpq
 
 from momentry.algebra.enclosures import Enclosures, halves
 from momentry.algebra.indices import up_to
-from momentry.algebra.polynomials import Polynomial, from_sympy, polynomial_ring, substitute, to_sympy
+from momentry.algebra.polynomials import (
+    Polynomial,
+    from_sympy,
+    polynomial_ring,
+    substitute,
+    to_sympy,
+)
 from momentry.deadline import Deadline
 from momentry.errors import OutOfTime
 from momentry.identifiability.counting import attempt
@@ -37,7 +43,7 @@ Holds = Callable[[int, fmpq], bool]
 
 @dataclass(frozen=True)
 class Separation:
-    """For θ and ω in the box, and 0 < δ ≤ ``delta_max``: ω ∉ 𝒩(θ, δ) implies Q ≥ constant·δ^exponent.
+    """In the box, for 0 < δ ≤ ``delta_max``: ω ∉ 𝒩(θ, δ) implies Q ≥ constant·δ^exponent.
 
     Q is the sum of the squared differences of the raw moments up to ``order``. The other way
     round, Q ≤ lipschitz·‖θ − ω‖².
@@ -82,12 +88,22 @@ def _statement(box: Box, order: int, upper: Order) -> tuple[Holds, bool]:
     gaps, squared = list(map(pair.difference, _moments(box, order))), squared_distance(family)
     sides, q = [(s, False) for side in box.sides for s in pair.both(side)], _sum_of_squares(gaps)
     if satisfiable(System(gaps, sides, [squared])) is False:
-        return lambda e, c: satisfiable(System([], [*sides, (c * squared ** (e // 2) - q, True)])) is False, True
+        return (
+            lambda e, c: (
+                satisfiable(System([], [*sides, (c * squared ** (e // 2) - q, True)])) is False
+            ),
+            True,
+        )
     size = 2 * family.size
     ring = polynomial_ring(f"x{i}" for i in range(2 * size + 2))
     given, delta, spare = ring.gens()[:size], ring.gen(size), ring.gens()[size + 1 :]
-    near = exists(range(size + 1, 2 * size + 2), formula_of(nearness(family, upper(), given, delta, spare)))
-    within = [(substitute(s, given, ring), False) for s, _ in sides] + [(delta, True), (1 - delta, False)]
+    near = exists(
+        range(size + 1, 2 * size + 2), formula_of(nearness(family, upper(), given, delta, spare))
+    )
+    within = [(substitute(s, given, ring), False) for s, _ in sides] + [
+        (delta, True),
+        (1 - delta, False),
+    ]
     far = both(formula_of(System([], within)), negated(quantifier_free(near, ring, simplify=False)))
 
     def holds(e: int, c: fmpq) -> bool:
@@ -97,8 +113,10 @@ def _statement(box: Box, order: int, upper: Order) -> tuple[Holds, bool]:
     return holds, False
 
 
-def _by_decision(box: Box, order: int, upper: Order, deadline: Deadline) -> tuple[int, float, float]:
-    """The least even exponent that holds with a constant above 2⁻⁴⁰ of Q's size, and the best 2ⁿ."""
+def _by_decision(
+    box: Box, order: int, upper: Order, deadline: Deadline
+) -> tuple[int, float, float]:
+    """The least even exponent that holds with a constant over 2⁻⁴⁰ of Q, and the best 2ⁿ."""
     holds, plain = _statement(box, order, upper)
     size = sum(largest(_sum_of_squares(gradient(moment)), box) for moment in _moments(box, order))
     diameter = float(np.linalg.norm(box.ends[1] - box.ends[0])) or 1.0

@@ -111,7 +111,7 @@ def is_geometric(
 
 @dataclass(frozen=True)
 class Scaling:
-    """About ``centre``, moment step·m in the variable is a constant times baseᵐ, and others are 0."""
+    """About ``centre``, moment step·m in the variable is a multiple of baseᵐ; others are 0."""
 
     variable: str
     step: int

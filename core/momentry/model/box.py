@@ -42,13 +42,17 @@ class Box:
             raise FamilyError(f"{family} has no parameter {name!r}; {suggestion(name, known)}")
         for name in family.names:
             domain = family.domains.get(name, unit_interval)
-            whole = (domain.low, domain.high) if isinstance(domain, Interval) else (-math.inf, math.inf)
+            whole = (
+                (domain.low, domain.high) if isinstance(domain, Interval) else (-math.inf, math.inf)
+            )
             for entry in domain.entries(name):
                 ends = named.get(entry, named.get(name, whole))
                 try:
                     low, high = map(rational, ends)
                 except (TypeError, ValueError):
-                    raise FamilyError(f"the box needs a finite range (low, high) for {entry}") from None
+                    raise FamilyError(
+                        f"the box needs a finite range (low, high) for {entry}"
+                    ) from None
                 if not whole[0] <= float(low) <= float(high) <= whole[1]:
                     raise FamilyError(
                         f"the box takes {entry} from {float(low):g} to {float(high):g}; the low "
@@ -79,7 +83,9 @@ class Box:
         )
         conditions = (from_sympy(c.gts - c.lts, family.ring) for c in family.conditions)
         # A condition on one number alone follows from its range.
-        tied = (p for p in conditions if p.total_degree() > 1 or sum(d > 0 for d in p.degrees()) > 1)
+        tied = (
+            p for p in conditions if p.total_degree() > 1 or sum(d > 0 for d in p.degrees()) > 1
+        )
         return [*ends, *tied]
 
     @property

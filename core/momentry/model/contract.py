@@ -123,7 +123,7 @@ def _density(member: _Member) -> Iterator[str]:
 def _distribution_function(member: _Member) -> Iterator[str]:
     """By parts: E[Yⁿ] = ∫ n·yⁿ⁻¹·([y > 0] − F) dy."""
     _, nodes, weights = member.grid
-    tail = (nodes > member.mean) - member.family.cdf(nodes, member.values)
+    tail: Array = (nodes > member.mean) - member.family.cdf(nodes, member.values)
     tail[np.abs(tail) < 1e-13] = 0
     found = np.arange(1, 5) * (member.monomials(nodes)[:4] @ (tail * weights / member.sd))
     return member.compare(np.append(1, found), 1e-3 * (1 + np.abs(member.moments[:5])))
@@ -198,7 +198,9 @@ def checks_passed(family: Family) -> list[str]:
             except Exception as error:
                 fault = f"it raised {type(error).__name__}: {error}"
             if fault:
-                at = ", ".join(f"{key}={np.round(x, 4).tolist()}" for key, x in member.values.items())
+                at = ", ".join(
+                    f"{key}={np.round(x, 4).tolist()}" for key, x in member.values.items()
+                )
                 failures.append(f"{name}: at {at or 'its one member'}, {fault}")
                 break
     if failures:

@@ -103,7 +103,7 @@ class Coordinates:
         return inside
 
     def random(self, rng: np.random.Generator, count: int, spread: float = 0.7) -> Array:
-        """Valid points near the origin; fewer than ``count`` where constraints leave little room."""
+        """Valid points near the origin; fewer than ``count`` under tight constraints."""
         found = np.empty((0, self.family.size))
         for attempt in range(40):
             z = rng.normal(0, spread * 1.1**attempt, (count << min(attempt, 5), self.family.size))

@@ -153,8 +153,12 @@ class Defined(Family):
             return Support.of(self._support)
         # A support that moves with the parameters lies within its extent at the domains' ends.
         lowest, highest = (
-            Support.of(self._support(**{n: float(pins.get(n, end(d))) for n, d in self._intervals}))
-            for end in (lambda domain: domain.low, lambda domain: domain.high)
+            Support.of(
+                self._support(
+                    **{n: float(pins.get(n, getattr(d, end))) for n, d in self._intervals}
+                )
+            )
+            for end in ("low", "high")
         )
         if lowest == highest:
             return lowest

@@ -103,7 +103,7 @@ class Distribution:
         """The probability that each point came from each component, along a last axis."""
         terms = component_logpdfs(self.family, self._points(x), self.params)
         with np.errstate(invalid="ignore"):
-            return np.moveaxis(np.exp(terms - log_sum_exp(terms)), 0, -1)
+            return np.asarray(np.moveaxis(np.exp(terms - log_sum_exp(terms)), 0, -1))
 
     @property
     def components(self) -> "list[tuple[float, Distribution]]":

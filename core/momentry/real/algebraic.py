@@ -9,7 +9,9 @@ from functools import lru_cache
 from itertools import count
 from typing import TypeAlias
 
-import sympy
+import sympyfrom itertools import pairwise
+from typing import Any
+
 from flint import arb, ctx, fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz_poly
 
 from momentry.algebra.numbers import sympy_number
@@ -24,7 +26,7 @@ _PLANE = fmpq_mpoly_ctx.get(("x", "y"), "lex")
 @lru_cache(maxsize=4096)
 def _isolated(coefficients: tuple[int, ...], bits: int) -> list[arb]:
     with ctx.workprec(bits):
-        roots = fmpz_poly(list(coefficients)).complex_roots()
+        roots: Any = fmpz_poly(list(coefficients)).complex_roots()
         return sorted((root.real for root, _ in roots if root.imag.is_zero()), key=arb.mid)
 
 
@@ -105,7 +107,7 @@ def separated(numbers: Sequence[Algebraic]) -> list[tuple[fmpq, fmpq, Algebraic]
         spans = sorted(
             ((*number.bounds(bits), number) for number in numbers), key=lambda span: span[0]
         )
-        if all(a[1] < b[0] for a, b in zip(spans, spans[1:], strict=False)):
+        if all(a[1] < b[0] for a, b in pairwise(spans)):
             break
     return spans
 

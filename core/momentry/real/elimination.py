@@ -48,7 +48,7 @@ class Signed:
 
 
 class _Decomposition:
-    """For a matrix whose ring lists the free variables, and then the bound ones from the outside."""
+    """For a matrix whose ring lists the free variables, then the bound ones from outside in."""
 
     def __init__(
         self, matrix: Formula, every: Sequence[bool], size: int, extra: Sequence[Polynomial]
@@ -124,7 +124,7 @@ class _Decomposition:
 
 
 def _ordered(variables: Sequence[int], polynomials: Sequence[Polynomial]) -> list[int]:
-    """Brown's rule: project first the variable of least degree, in the simplest and fewest terms."""
+    """Brown's rule: project first the variable of least degree, in the fewest, lowest terms."""
 
     def difficulty(x: int) -> tuple[int, int, int]:
         terms = [m for p in polynomials for m in p.monoms() if m[x]]

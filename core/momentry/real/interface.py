@@ -122,7 +122,8 @@ def _polynomial(expression: Any, ring: Any, scope: Mapping[sympy.Basic, Polynomi
         return from_sympy(expression, ring, scope)
     except NotPolynomial as error:
         raise ValueError(
-            f"{error} in the given variables; clear denominators, and name any root by a new variable"
+            f"{error} in the given variables; clear denominators, and name any root by a "
+            "new variable"
         ) from None
 
 
@@ -131,7 +132,8 @@ def _within(time_limit: float | None, compute: Any) -> Any:
         return call(compute, Deadline(time_limit))
     except OutOfTime as error:
         raise OutOfTime(
-            f"{error}. The cost is doubly exponential in the number of variables, so fix some at numbers"
+            f"{error}. The cost is doubly exponential in the number of variables, so fix "
+            "some at numbers"
         ) from None
 
 

@@ -110,7 +110,7 @@ def _fibre(parts: Sequence[Polynomial], node: Node) -> Over:
 
 
 def _lazard(polynomial: Polynomial, node: Node) -> Over:
-    """Where a polynomial vanishes on the whole fibre, its first derivative that does not cuts it."""
+    """A polynomial that vanishes on the whole fibre gives way to its first derivative not to."""
     (alpha, point), level = node.point, len(node.index)
     for variable in range(level):
         while True:

@@ -28,7 +28,7 @@ def momentry_provers() -> Iterable[Any]:  # type: ignore[empty-body]
 
 @hookspec
 def momentry_candidates(families: Sequence[Family], sizes: Sequence[int]) -> Iterable[Family]:  # type: ignore[empty-body]
-    """More families for `select` to try, built from those that suit the data, with so many parts."""
+    """More families for `select` to try, built from those that suit the data, in these sizes."""
 
 
 @hookspec

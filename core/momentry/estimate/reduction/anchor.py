@@ -21,7 +21,7 @@ _MOST_DIMENSIONS = 12
 
 @dataclass(frozen=True, eq=False)
 class Anchor:
-    """``basis`` has orthonormal rows. ``gain`` is the log-likelihood per row above one component's."""
+    """``basis`` has orthonormal rows. ``gain`` is the log-likelihood per row over k = 1."""
 
     basis: Array
     mixture: Classes

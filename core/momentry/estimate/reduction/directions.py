@@ -1,4 +1,4 @@
-"""The directions along which data are furthest from one Gaussian, by their third and fourth cumulants."""
+"""The directions where data are furthest from one Gaussian, by cumulants of order 3 and 4."""
 
 from dataclasses import dataclass
 

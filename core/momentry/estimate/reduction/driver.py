@@ -39,7 +39,7 @@ _SAMPLE_VALUES = 4_000_000
 
 
 def model_of(family: Family) -> Model | None:
-    """Where the family is one kind that offers projections, mixed with free weights and locations."""
+    """For one kind that offers projections, mixed with free weights and locations."""
     kind, *others = kinds_of(family)
     k, projections = len(family.components), kind.projections
     if others or projections is None or not (k == 1 or has_free_weights(family)):
@@ -57,7 +57,7 @@ def model_of(family: Family) -> Model | None:
 
 @dataclass(frozen=True, eq=False)
 class _Whitened:
-    """``everything`` is all rows, and ``rows`` some in memory. If ``sampled``, both are a sample."""
+    """``everything`` is all rows, and ``rows`` some in memory; if ``sampled``, both are some."""
 
     whitening: Whitening
     count: float
@@ -83,7 +83,8 @@ def _whitened(data: Source | Observations, k: int) -> _Whitened:
     else:
         if data.order == 1 or (data.points is None and k > 1):
             raise DataError(
-                "this family needs the rows, or a sketch with its histogram; moments to order 2 serve one component only"
+                "this family needs the rows, or a sketch with its histogram; moments to order 2 "
+                "serve one component only"
             )
         points, exact, count = data.points, data.exact, data.count or 1.0
         pairs = tuple(
@@ -192,11 +193,13 @@ def fit_by_projections(
     warnings = [*data.notes, *_doubts(model, mixture, rows, count)]
     if refine and not converged:
         warnings.append(
-            "The likelihood was still rising slowly after 500 steps: the components overlap too much to be told apart well. Fit fewer."
+            "The likelihood was still rising slowly after 500 steps: the components overlap too "
+            "much to be told apart well. Fit fewer."
         )
     if white.sampled and k > 1:
         warnings.append(
-            f"The data could be read only once, so the fit and its log-likelihood rest on a sample of {count:,.0f} rows. Pass an array, a file or a Dask array to use all."
+            "The data could be read only once, so the fit and its log-likelihood rest on a sample "
+            f"of {count:,.0f} rows. Pass an array, a file or a Dask array to use all."
         )
     stderr, draws = _uncertainty(model, mixture, white, count, refine, warnings), None
     if resamples:
@@ -250,7 +253,8 @@ def _uncertainty(
     overlap = model.classifier(mixture)(thinned(rows, 2000).values)[1].max(axis=0).mean() < 0.99
     if found is None and (overlap or not refine):
         warnings.append(
-            "The standard errors take each row's class as known, so they are too small where components overlap. Use a bootstrap."
+            "The standard errors take each row's class as known, so they are too small where "
+            "components overlap. Use a bootstrap."
         )
     return found or known
 
@@ -259,10 +263,11 @@ def _doubts(model: Model, mixture: Classes, rows: Table | None, count: float) ->
     k, dim = mixture.means.shape
     if k == 1 or rows is None:
         return
-    for i in np.flatnonzero(collapsed(model, mixture, count)):
+    for i in np.flatnonzero(collapsed(model, mixture, count)).tolist():
         yield (
-            f"Component {i + 1} has collapsed onto about {mixture.weights[i] * count:.3g} rows, too few or too flat "
-            f"for a covariance in {dim} dimensions. Fit fewer components, or share the covariance."
+            f"Component {i + 1} has collapsed onto about {mixture.weights[i] * count:.3g} rows, "
+            f"too few or too flat for a covariance in {dim} dimensions. Fit fewer components, or "
+            "share the covariance."
         )
     # The radius is half the least distance between components, or the least weight.
     _, i, j = merge_losses(mixture)[0]
@@ -275,9 +280,9 @@ def _doubts(model: Model, mixture: Classes, rows: Table | None, count: float) ->
         mixture.weights < 2 * noise.weights
     ).any():
         yield (
-            f"The radius of identifiability is within the estimation error: components {i + 1} and {j + 1} "
-            "differ by little more than chance, or a weight is near 0, so one may be redundant. "
-            "Fit fewer components, or gather more data."
+            f"The radius of identifiability is within the estimation error: components {i + 1} and "
+            f"{j + 1} differ by little more than chance, or a weight is near 0, so one may be "
+            "redundant. Fit fewer components, or gather more data."
         )
 
 

@@ -1,4 +1,4 @@
-"""Standard errors of a refined fit: the information with known classes, less what not knowing loses."""
+"""Standard errors of a refined fit: the information with classes known, less the missing part."""
 
 import numpy as np
 

@@ -112,9 +112,9 @@ class Model:
     def polished(
         self, data: Table | Source, start: Classes, tolerance: float, most_steps: int
     ) -> tuple[Classes, float, bool]:
-        """The mixture, its log-likelihood, and whether a step came to move it by less than the tolerance.
+        """The mixture, its log-likelihood, and whether the steps fell below the tolerance.
 
-        Anderson's method extrapolates from the last few steps, and is undone where the likelihood falls.
+        Anderson's method extrapolates from the last few steps, unless the likelihood falls.
         """
         current, best, safe = start, -np.inf, start
         points: list[Array] = []

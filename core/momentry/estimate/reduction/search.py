@@ -31,7 +31,7 @@ def collapsed(model: Model, mixture: Classes, count: float) -> Array:
 
 
 def random_starts(model: Model, rows: Table, k: int, rng: np.random.Generator) -> Classes | None:
-    """Classes about random rows, or in slabs along one. Rows move with any linear map of the data."""
+    """Classes about random rows, or in slabs along one. Both follow any linear map of the data."""
     count = min(int(_START_BUDGET / (len(rows) * k * (rows.dim + 2) ** 2) * 4), 300)
     if count < 4:
         return None
@@ -66,7 +66,7 @@ def best_of(
             batch[i] for i in np.flatnonzero(np.abs(np.diff(values, prepend=np.inf)) > 0.01)[:4]
         ]
     ends = [model.polished(rows, start, 1e-4, 60)[:2] for start in starts]
-    return max(ends, key=lambda end: _rank(model, *end, rows.count))
+    return max(ends, key=lambda end: _rank(model, end[0], end[1], rows.count))
 
 
 def merged(mixture: Classes, i: int, j: int) -> Classes:
@@ -85,7 +85,7 @@ def merged(mixture: Classes, i: int, j: int) -> Classes:
 
 
 def merge_losses(mixture: Classes) -> list[tuple[float, int, int]]:
-    """The log-likelihood per row that merging each pair would lose if classes were known; least first."""
+    """The log-likelihood per row lost by merging each pair of known classes; least first."""
 
     def entropy(m: Classes) -> float:
         return float(m.weights @ np.linalg.slogdet(m.covariances)[1]) / 2

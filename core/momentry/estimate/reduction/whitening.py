@@ -77,7 +77,7 @@ class Whitening:
             raise constant_error(columns, dim, constant, scatter.mean[constant[0]])
         values, vectors = np.linalg.eigh(scatter.squares / scatter.count / np.outer(sd, sd))
         if (null := values < 1e-14 * dim).any():
-            involved = np.flatnonzero(np.abs(vectors[:, null]).max(axis=1) > 1e-6)
+            involved = np.flatnonzero(np.abs(vectors[:, null]).max(axis=1) > 1e-6).tolist()
             raise DataError(
                 f"the columns {listed([column_name(columns, axis) for axis in involved])} are "
                 "collinear: one is a linear function of the others, so leave it out"

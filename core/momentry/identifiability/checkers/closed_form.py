@@ -25,7 +25,10 @@ def finite_support(family: Family) -> Evidence | None:
         return None
     order = sum(sizes) - len(sizes)
     points = " × ".join(map(str, sizes))
-    text = f"the support has {points} points, so each power past order {order} is a combination of lower ones"
+    text = (
+        f"the support has {points} points, so each power past order {order} is a combination "
+        "of lower ones"
+    )
     return Evidence("upper", order, "finite support", {"sizes": sizes}, text)
 
 
@@ -45,13 +48,16 @@ def rational_slope(family: Family) -> Evidence | None:
             "p": list(map(str, slope.p)),
             "q": list(map(str, slope.q)),
         }
-        text = f"the derivative of the cumulant generating function is a rational function, which its first {order} coefficients fix"
+        text = (
+            "the derivative of the cumulant generating function is a rational function, which its "
+            f"first {order} coefficients fix"
+        )
         found.append(Evidence("upper", order, "rational K′", certificate, text))
     return _least(found)
 
 
 def scale_terms(family: Family) -> tuple[structure.Scaling, int] | None:
-    """For a mixture of one scale family, perhaps with mass at its centre: the recurrence's length."""
+    """The recurrence's length for a mixture of one scale family, perhaps with a central atom."""
     kinds = kinds_of(family)
     varying = [kind for kind in kinds if kind.size]
     if len(varying) != 1 or (scaling := structure.scaling(varying[0])) is None:
@@ -117,7 +123,9 @@ def linear_recurrence(family: Family) -> Evidence | None:
                 order,
                 "linear recurrence",
                 {"sequence": sequence, "length": length, **details},
-                f"up to constant factors, the differences of the {sequence} obey a linear recurrence of length {length}, so once they vanish to order {order} they always do",
+                f"up to constant factors, the differences of the {sequence} obey a linear "
+                f"recurrence of length {length}, so once they vanish to order {order} "
+                "they always do",
             )
             for order, length, sequence, details in found
         ]
@@ -146,7 +154,10 @@ def wronskian(family: Family) -> Evidence | None:
         order = (
             m - 1 + (m - 1) * sum(q for _, q in degrees) + sum(j * g for j, g in enumerate(growth))
         )
-        text = f"two members differ by a combination of {m} generating functions, whose Wronskian lets it vanish to order {order} at most"
+        text = (
+            f"two members differ by a combination of {m} generating functions, whose Wronskian "
+            f"lets it vanish to order {order} at most"
+        )
         found.append(
             Evidence("upper", order, "Wronskian", {"variable": variable, "degrees": degrees}, text)
         )
@@ -178,7 +189,10 @@ def sign_changes(family: Family) -> Evidence | None:
         )
         sources = list(dict.fromkeys(fact.source for fact in spread or facts))
         line = " along any line" if family.dim > 1 else ""
-        text = f"{measures} differ with at most {order} changes of sign{line} ({'; '.join(sources)}), and a polynomial of degree {order} can follow those signs"
+        text = (
+            f"{measures} differ with at most {order} changes of sign{line} ({'; '.join(sources)}), "
+            f"and a polynomial of degree {order} can follow those signs"
+        )
         certificate = {
             "kernel": kernel,
             "densities": len(spread),
@@ -210,14 +224,14 @@ def common_kernel(family: Family) -> Evidence | None:
         or any(c.has(v) for c in family.constraints)
     ):
         return None
-    cgfs = [c.part.expression(cgf) for c, cgf in zip(family.components, cgfs, strict=True)]
-    kernel = cgfs[0].diff(v)
+    named = [c.part.expression(cgf) for c, cgf in zip(family.components, cgfs, strict=True)]
+    kernel = named[0].diff(v)
     if kernel.free_symbols - {T}:
         return None
     if not all(
         structure.vanishes((cgf - v * kernel).diff(T, 2))
         and structure.vanishes(cgf.diff(v) - kernel)
-        for cgf in cgfs
+        for cgf in named
     ):
         return None
     text = (

@@ -88,7 +88,7 @@ def restricted(
 
 
 def _enclosed_pair(pair: Pair, order: int, certificate: Certificate) -> bool:
-    """A small box holds a solution, and every point of the box is valid and differs at the order."""
+    """A small box holds a solution, and all its points are valid and differ at the order."""
     centre, unknowns = list(map(fmpq, certificate["centre"])), certificate["unknowns"]
     whole = [j for j, domain in enumerate(pair.family.entry_domains * 2) if domain.whole]
     if any(j in unknowns or centre[j].denominator != 1 for j in whole) or min(unknowns) < 0:

@@ -1,8 +1,8 @@
-"""Bounds from Gröbner bases: the diagonal, and the first plateau of a family closed under tilting."""
+"""Bounds from Gröbner bases: the diagonal, and the first plateau under closure by tilting."""
 
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import count
+from itertools import count, pairwise
 
 from momentry.algebra.groebner import Ideal
 from momentry.algebra.indices import up_to
@@ -20,7 +20,7 @@ _MOST_UNKNOWNS = 600
 
 @lru_cache(maxsize=64)
 def tilting_field(family: Family) -> list[Polynomial] | None:
-    """A polynomial vector field D with D·κ_n = κ_(n+1) in each component, found by linear algebra."""
+    """A polynomial vector field D with D·κ_n = κ_(n+1) in each component, by linear algebra."""
     components, ring = family.components, family.ring
     if any(c.part.family.cgf(T) is None for c in components) or (
         len(components) > 1 and not has_free_weights(family)
@@ -47,7 +47,7 @@ def tilting_field(family: Family) -> list[Polynomial] | None:
         rows = [
             row
             for own in cumulants
-            for now, then in zip(own, own[1:], strict=False)
+            for now, then in pairwise(own)
             for row in coefficient_rows([*(m * now.derivative(j) for j, m in terms), then])
         ]
         if (solution := solve(rows, len(terms))) is None:
@@ -109,6 +109,9 @@ def tilting(family: Family, known: Known) -> Iterator[Evidence]:
                 "field": list(map(encode, field)),
                 "cofactors": [list(map(encode, row or [])) for row in rows],
             }
-            text = f"moment {order + 1} agrees wherever the first {order} do, and as the family is closed under exponential tilting, so does each later one"
+            text = (
+                f"moment {order + 1} agrees wherever the first {order} do, and as the family is "
+                "closed under exponential tilting, so does each later one"
+            )
             yield Evidence("upper", order, "tilting", certificate, text)
             return

@@ -28,5 +28,8 @@ def search(family: Family, known: Known) -> Iterator[Evidence]:
         "point": list(map(str, generic_point(family))),
         "interior": [str(rational(float(f"{x:.6g}"))) for x in inside[0]],
     }
-    text = f"the rank of the Jacobian grows at order {order}, so the lower moments stay fixed along a curve of different distributions"
+    text = (
+        f"the rank of the Jacobian grows at order {order}, so the lower moments stay fixed along a "
+        "curve of different distributions"
+    )
     yield Evidence("lower", order, "rank", certificate, text)

@@ -45,7 +45,7 @@ def _slices(family: Family) -> list[Array]:
 def _starts(family: Family, fixed: Array, spread: float, rng: np.random.Generator) -> Array:
     coordinates = Coordinates(family)
     z = np.resize(coordinates.random(rng, 2 * _STARTS, spread), (2 * _STARTS, family.size))
-    for j in np.flatnonzero(coordinates.whole):
+    for j in np.flatnonzero(coordinates.whole).tolist():
         z[:, j] = [coordinates.roundings(row + 1.5, j)[-1, j] for row in z]
     return np.where(fixed & coordinates.linear, 0, z)
 
@@ -53,7 +53,7 @@ def _starts(family: Family, fixed: Array, spread: float, rng: np.random.Generato
 def _approximate(
     family: Family, fixed: Array, order: int, spread: float, rng: np.random.Generator
 ) -> Array:
-    """Pairs that agree below the order and differ there by a set amount, the best separated first."""
+    """Pairs that agree below the order and differ there by a set amount, best separated first."""
     coordinates, size = Coordinates(family), family.size
     below = up_to(family.dim, order - 1)
     moments = moment_map(family, below + of_order(family.dim, order))
