@@ -1,5 +1,7 @@
 """Gaussian mixtures that defeat k-means starts, under a random rotation and column scales."""
 
+from itertools import permutations
+
 import numpy as np
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, special_ortho_group
@@ -45,3 +47,20 @@ def log_likelihood(x, weights, means, covariances):
         for w, m, c in zip(weights, means, covariances, strict=True)
     ]
     return logsumexp(terms, axis=0).sum() - len(x) * np.log(sd).sum()
+
+
+def arrays(fit):
+    """The weights, means and covariances of a fit."""
+    labels = range(1, len(fit.family.components) + 1)
+    names = ("weight", "mean", "covariance")
+    return tuple(np.array([fit.params[f"{name}_{i}"] for i in labels]) for name in names)
+
+
+def parameter_error(found, truth, x):
+    """The Euclidean distance in whitened coordinates, under the best relabelling."""
+    whiten = np.linalg.inv(np.linalg.cholesky(np.cov(x.T))).T
+    a, b = (
+        np.column_stack([w, m @ whiten, (whiten.T @ c @ whiten).reshape(len(w), -1)])
+        for w, m, c in (found, truth)
+    )
+    return min(np.linalg.norm(a[list(order)] - b) for order in permutations(range(len(a))))

@@ -37,6 +37,9 @@ def log_expectation(parts: Sequence[Part], x: Array, values: Values, cumulative:
         rule = _intervals if first.family.support[0].has_density else _atoms
         y, log_weights = rule(first, second, np.broadcast_to(x, shape), values)
         terms = log_weights + first.family.logpdf(y, first.values(values))
+        if cumulative:
+            # With the rule's total mass at exactly 1, the far tail comes out at exactly 1 too.
+            terms = terms - log_sum_exp(np.where(terms < np.inf, terms, -np.inf))
         terms = terms + _log_kernel(second, x - y, values, cumulative)
         return log_sum_exp(np.where(terms < np.inf, terms, -np.inf))
 

@@ -43,8 +43,8 @@ def fit(
     sample of size ``n``. The moment estimate is refined to the likelihood's maximum unless
     ``refine`` is false. ``bootstrap`` resamples, drawn with ``seed``, replace the standard errors.
 
-    >>> fit("gaussian", [0, 1, 2], weights=[1, 2, 5], refine=False).params
-    {'mean': 1.5, 'variance': 0.5}
+    >>> round(fit("gaussian", [0, 1, 2], weights=[1, 2, 5]).params["variance"], 6)
+    0.5
     """
     chosen = find_family(family)
     if (data is None) == (moments is None):

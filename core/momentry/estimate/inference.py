@@ -12,7 +12,8 @@ from momentry.model.distribution import plain
 
 def _root_of_inverse(information: Array, scale: Array, free: Array) -> tuple[Array, Array]:
     """R with R·Rᵀ the inverse of the information, and the directions in which it has none."""
-    unit = np.where(free, 1 / np.sqrt(scale + 1e-300), 0)
+    unit = np.where(free, 1 / np.sqrt(np.fmax(scale, 1e-100)), 0)
+    information = np.where(np.isfinite(information), information, 0)
     values, vectors = np.linalg.eigh(information * np.outer(unit, unit) + np.diag(1.0 - free))
     sound, vectors = values > 1e-8, vectors * unit[:, None]
     return vectors[:, sound] / np.sqrt(values[sound]), vectors[:, ~sound]

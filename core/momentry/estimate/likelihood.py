@@ -219,13 +219,13 @@ class Likelihood:
         size, identity = z.shape[1], np.eye(z.shape[1])
         scores, hessian = np.zeros((len(z), size, len(block))), np.zeros((len(z), size, size))
         information = np.zeros((len(z), size))
-        for group, logs in zip(self.groups, samples, strict=True):
+        for group, sampled in zip(self.groups, samples, strict=True):
             members = group[0].members
             mass, entries = (
                 masses[members],
                 np.concatenate([term.entries for term in group], axis=1),
             )
-            slopes, curvature = self._differences(group, logs, mass, precise)
+            slopes, curvature = self._differences(group, sampled, mass, precise)
             # Row 0 carries the weight's gradient, and the others one local parameter each.
             local = identity[entries][:, None] / steps[:, None]
             embed = np.concatenate(

@@ -80,7 +80,12 @@ class Stage:
         idle = redundant(self.problem.coordinates, z, self.points.count).any(axis=1)
         demoted = accident if (~accident & ~idle).any() else np.zeros(len(z), dtype=bool)
         order = np.lexsort((-values, demoted))
-        order = order[np.abs(np.diff(values[order], prepend=np.inf)) > 1e-3]
+        # Mirror images tie on symmetric data. They differ in the skew of their components' means.
+        shapes = Shapes.of(self.problem.coordinates, z[order])
+        places = ((shapes.means - self.problem.mean) / self.problem.scale).sum(axis=2)
+        skews = (shapes.weights * places.clip(-10, 10) ** 3).sum(axis=1)
+        mirrored = np.abs(np.diff(skews, prepend=0)) > 0.1
+        order = order[mirrored | (np.abs(np.diff(values[order], prepend=np.inf)) > 1e-3)]
         return z[order], values[order], accident[order]
 
 

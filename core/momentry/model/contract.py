@@ -50,7 +50,7 @@ class _Member:
         return np.append(1, moment_map(self.family, self.indices)(theta, self.mean, self.sd)[0][0])
 
     def monomials(self, x: Array) -> Array:
-        y = (x.reshape(len(x), -1) - self.mean) / self.sd
+        y = (x.reshape(-1, self.family.dim) - self.mean) / self.sd
         return np.array([np.ones(len(x)), *(np.prod(y**index, axis=1) for index in self.indices)])
 
     def compare(self, found: Array, tolerance: Array | float) -> Iterator[str]:

@@ -58,7 +58,7 @@ def exponential_sum(term: Callable[[Any], Any], t: sympy.Symbol, first: int) -> 
 
     >>> t, a = sympy.symbols("t a")
     >>> exponential_sum(lambda n: 5 if n == 1 else a**n, t, 0)
-    -a*t + 5*t + exp(a*t) - 1
+    t*(5 - a) + exp(a*t) - 1
     """
     n, thresholds = sympy.Dummy("n", integer=True, positive=True), [0]
     try:

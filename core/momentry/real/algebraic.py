@@ -6,12 +6,10 @@ Balls only ever separate numbers that are known to differ, so no decision rests 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import count
-from typing import TypeAlias
+from itertools import count, pairwise
+from typing import Any, TypeAlias
 
-import sympyfrom itertools import pairwise
-from typing import Any
-
+import sympy
 from flint import arb, ctx, fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz_poly
 
 from momentry.algebra.numbers import sympy_number

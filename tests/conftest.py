@@ -1,0 +1,33 @@
+import json
+from dataclasses import dataclass
+
+import matplotlib
+import pytest
+
+from momentry.cli.main import main
+
+matplotlib.use("agg")
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run
