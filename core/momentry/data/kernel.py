@@ -1,11 +1,13 @@
 """The compiled inner loop of the ``fast`` extra."""
 
-from numba import njit
+from numba import config, njit
 
 from momentry.algebra.compiled import Array
 
 #: A block stays in cache between its two passes.
 BLOCK = 1 << 13
+#: The cores that this process may use, or NUMBA_NUM_THREADS.
+THREADS: int = config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 @njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})

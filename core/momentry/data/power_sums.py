@@ -1,6 +1,5 @@
 """Σ w·((x − centre)/scale)^α for blocks of rows, each about its own centre."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.util import find_spec
@@ -86,12 +85,12 @@ def blocked_sums(x: Array, order: int, scale: float) -> tuple[Array, Array]:
 
 
 def compiled_sums(x: Array, order: int, scale: float) -> tuple[Array, Array]:
-    from momentry.data.kernel import BLOCK, eight_sums
+    from momentry.data.kernel import BLOCK, THREADS, eight_sums
 
     x = np.ascontiguousarray(x)
     blocks = -(-len(x) // BLOCK)
     centres, sums = np.empty(blocks), np.empty((blocks, 9))
-    workers = min(os.cpu_count() or 1, 16)
+    workers = min(THREADS, 16)
     cuts = np.linspace(0, blocks, workers + 1).astype(int)
 
     def work(a: int, b: int) -> None:

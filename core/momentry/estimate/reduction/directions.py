@@ -70,8 +70,11 @@ def telling(white: Table, most: int, further: Array | None = None) -> Directions
             break
     vectors = np.concatenate([vectors, leading])
     k3, k4 = ((vectors * gradient).sum(axis=1) for gradient in _moments(white, vectors))
-    # Under one Gaussian the contrast, maximised over directions, is a few times d/n.
-    strengths = white.count * (k3**2 / 6 + k4**2 / 24) / (6 * white.dim + 20)
+    # Under one Gaussian the contrast, maximised over directions, is a few times d/n; and more
+    # towards the furthest row, whose squared length alone adds its square over n to κ₄.
+    furthest = white.dim + 2 * np.sqrt(white.dim * np.log1p(white.count))
+    noise = 6 * white.dim + 20 + furthest**4 / (24 * white.count)
+    strengths = white.count * (k3**2 / 6 + k4**2 / 24) / noise
     vectors *= np.where(k3 < 0, -1, 1)[:, None]
     chosen: list[int] = []
     for i in np.argsort(-strengths, kind="stable"):
