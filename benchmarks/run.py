@@ -12,6 +12,7 @@ PAGES = {
     "streaming": "performance",
     "reference_fits": "performance",
     "high_dimensions": "performance",
+    "growth": "performance",
     "coverage": "performance",
     "counts": "performance",
     "elimination": "performance",

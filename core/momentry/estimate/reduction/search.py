@@ -1,7 +1,6 @@
 """Escaping poor maxima: many starts where they are cheap, and moves that merge and split."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -10,6 +9,7 @@ from momentry.algebra.compiled import Array
 from momentry.data.table import Table
 from momentry.estimate.reduction.directions import telling
 from momentry.estimate.reduction.polishing import Model, class_sums
+from momentry.estimate.reduction.whitening import Scatter
 from momentry.model.projections import Classes
 
 #: Random starts get about this many multiplications for each step of them all.
@@ -96,19 +96,19 @@ def merge_losses(mixture: Classes) -> list[tuple[float, int, int]]:
 
 def _splits(rows: Table, classes: Array) -> tuple[float, list[Array]]:
     """How far one class is from a single component, and ways to cut its rows in two."""
-    keep = classes > 1e-3
+    keep, most = np.flatnonzero(classes > 1e-3), max(len(rows) // 2, 10_000)
+    if len(keep) > most:
+        keep = np.sort(np.random.default_rng(0).choice(keep, most, replace=False))
     own = Table(rows.values[keep], (classes * rows.frequencies)[keep])
     if own.count < 4 * (rows.dim + 1):
         return 0.0, []
-    mean = own.frequencies @ own.values / own.count
-    centred = own.values
-    centred -= mean
-    whiten = np.linalg.inv(
-        np.linalg.cholesky(
-            (centred.T * own.frequencies) @ centred / own.count + 1e-10 * np.eye(rows.dim)
-        )
-    ).T
-    found = telling(replace(own, values=centred @ whiten), 4)
+    scatter = Scatter.of(own)
+    mean, covariance = scatter.mean, scatter.squares / scatter.count
+    whiten = np.linalg.inv(np.linalg.cholesky(covariance + 1e-10 * np.eye(rows.dim))).T
+    # In place, so that the rows are copied once.
+    for block in own.blocks(2048):
+        block.values[:] = (block.values - mean) @ whiten
+    found = telling(own, 4)
     vectors = whiten @ found.vectors.T
     y = rows.values @ vectors - mean @ vectors
     squares = (y[:, : max(1, int((found.strengths > 1).sum()))] ** 2).mean(axis=1)
