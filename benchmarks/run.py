@@ -13,7 +13,7 @@ PAGES = {
     "reference_fits": "performance",
     "high_dimensions": "performance",
     "growth": "performance",
-    "coverage": "performance",
+    "intervals": "performance",
     "counts": "performance",
     "elimination": "performance",
     "guarantees": "performance",

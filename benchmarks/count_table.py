@@ -1,0 +1,27 @@
+"""Counts
+
+Each cell is N, or its proved bounds after 30 s, and in brackets the order at which the Jacobian's
+rank is final. A star marks an upper bound that rests on a cited fact, and a dagger a family whose
+generic parameters are not identifiable.
+"""
+
+import momentry as mt
+from measuring import table
+
+
+def cell(spec):
+    count = mt.moment_count(spec)
+    if not count.verify():
+        raise AssertionError(f"a certificate for {spec} was rejected")
+    bounds = f"≥ {count.lower}" if count.upper is None else f"{count.lower} to {count.upper}"
+    proofs = [e.status for e in count.evidence if (e.bound, e.order) == ("upper", count.upper)]
+    marks = "\\*" * (set(proofs) == {"cited"}) + "†" * (count.identifiable is False)
+    return f"{bounds if count.value is None else count.value}{marks} ({count.finite or '?'})"
+
+
+def measure():
+    rows = (
+        (f"`{name}`", cell(name), *(cell(f"mixture({name}, k={k})") for k in (2, 3)))
+        for name in mt.families()
+    )
+    return [table(["Family", "Alone", "Mixture of 2", "Mixture of 3"], rows)]
