@@ -134,7 +134,8 @@ class File:
     def _parquet(self, path: str) -> Iterator[Table]:
         import pyarrow.parquet
 
-        with pyarrow.parquet.ParquetFile(path, buffer_size=_BLOCK_BYTES) as file:
+        # With pre_buffer, every row group that has been read stays in memory.
+        with pyarrow.parquet.ParquetFile(path, buffer_size=_BLOCK_BYTES, pre_buffer=False) as file:
             names, total = file.schema_arrow.names, file.metadata.num_rows
             if not total:
                 raise DataError(f"{self.name} is empty")
