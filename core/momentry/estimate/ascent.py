@@ -31,16 +31,18 @@ class Climb:
 
 
 def first_steps(likelihood: Likelihood, z: Array) -> Array:
-    """Differences in a location must be small beside the narrowest component."""
+    """Differences in a location must be small beside the narrowest component that has it."""
     coordinates = likelihood.coordinates
     with np.errstate(all="ignore"):
         means, variances = spreads(likelihood.family)(coordinates.parameters(z))
         sd = np.sqrt(np.where(variances > 0, variances, np.inf))
-        linear = np.minimum(sd.min(axis=(1, 2)) / coordinates.unit, 1)
-        relative = np.minimum((sd / (np.abs(means) + 1e-300)).min(axis=(1, 2)), 1)
+        linear, relative = (
+            np.where(likelihood.uses, width.min(axis=2)[..., None], 1).min(axis=1, initial=1)
+            for width in (sd / coordinates.unit, sd / (np.abs(means) + 1e-300))
+        )
     if likelihood.family.support[0].everything:
         relative = np.maximum(relative, 0.1)
-    steps = np.where(coordinates.linear, linear[:, None], relative[:, None])
+    steps = np.where(coordinates.linear, linear, relative)
     return np.asarray(_STEP * np.nan_to_num(steps, nan=1.0))
 
 

@@ -100,6 +100,10 @@ class Likelihood:
         )
         self.groups = _terms(self.family)
         components = self.family.components
+        #: Which parameters each component's own density has.
+        self.uses = np.zeros((len(components), self.family.size), dtype=bool)
+        for term in (term for group in self.groups for term in group):
+            self.uses[np.array(term.members)[:, None], term.entries] = True
         self._shares = np.log([max(float(c.share), 1e-300) for c in components])
         self._simplexes = [
             (
