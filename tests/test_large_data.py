@@ -49,6 +49,19 @@ def test_merging_is_free_of_order_and_chunking(seed):
     assert len(a.edges) < 6000
 
 
+@pytest.mark.parametrize("centre", [0, -40, 1e15])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_one_long_pass_gives_the_histogram_of_short_ones(centre, weighted):
+    rng = np.random.default_rng(1)
+    x = centre + rng.standard_cauchy(100_000) * (1 + 1e-12 * centre)
+    w = rng.random(len(x)) if weighted else None
+    parts = [mt.sketch(x[i::10], weights=w[i::10] if weighted else None) for i in range(10)]
+    (a,), (b,) = mt.sketch(x, weights=w).histograms, sum(parts).histograms
+    assert np.array_equal(a.edges, b.edges)
+    assert a.sums == approx(b.sums, abs=1e-8)
+    assert (a.minimum, a.maximum) == (x.min(), x.max())
+
+
 def test_a_multivariate_sketch():
     total, centred = mt.sketch(ROWS[:10], 4) + mt.sketch(ROWS[10:], 4), ROWS - ROWS.mean(axis=0)
     assert total.central_moment((2, 0, 1, 1)) == approx((centred ** [2, 0, 1, 1]).prod(1).mean())

@@ -7,8 +7,6 @@ Each cell keeps three moments, which makes it a two-point Gauss rule with an err
 """
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 
 import numpy as np
 
@@ -20,7 +18,7 @@ _EXACT_VALUES = 8192
 _EXACT_WHOLE_VALUES = 65536
 #: Near 0 there are 2⁵ cells in each octave.
 _OCTAVE_BITS = 5
-_BLOCK = 1 << 16
+_BLOCK = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +38,15 @@ class Histogram:
 
     @staticmethod
     def of(table: Table) -> "Histogram":
-        blocks = table.absolute().blocks(_BLOCK)
-        parts = [_of_block(next(blocks), None)]
-        for block in blocks:
-            parts.append(_of_block(block, parts[0].level))
-            if len(parts) == 16:
-                parts = [_merged(parts)]
-        return reduce(add, parts) if len(parts) < 3 else _merged(parts)
+        table = table.absolute()
+        total = _by_sorting(table.taking(slice(_BLOCK)), None)
+        for rows in table.taking(slice(_BLOCK, None)).blocks(32 * _BLOCK):
+            parts = [total]
+            if not (total.exact or total.whole):
+                counted, rows = _by_counting(rows, total)
+                parts.append(counted)
+            total = _merged(parts + [_by_sorting(b, total.level) for b in rows.blocks(2 * _BLOCK)])
+        return total
 
     def __add__(self, other: "Histogram") -> "Histogram":
         return _merged([self, other])
@@ -151,6 +151,8 @@ def _least_level(edges: Array, level: int | None, whole: bool) -> int | None:
         cells = cells[_starts(cells)]
         return len(cells) - len(cells[_near_zero(cells, candidate)]) <= _CELLS
 
+    if level is not None and fits(level):
+        return level
     high = min(int(np.frexp(max(-edges[0], edges[-1]))[1]) - 10, 1000)
     low = -1000 if level is None else level
     step = 1
@@ -163,7 +165,7 @@ def _least_level(edges: Array, level: int | None, whole: bool) -> int | None:
     return low
 
 
-def _of_block(block: Table, level: int | None) -> Histogram:
+def _by_sorting(block: Table, level: int | None) -> Histogram:
     if block.weights is None:
         x, weights = np.sort(block.x), None
     else:
@@ -184,6 +186,34 @@ def _of_block(block: Table, level: int | None) -> Histogram:
         ratio = np.minimum(unit / _widths(cells, level), 1e90)
         sums[1:] *= ratio ** np.arange(1, 4)[:, None]
     return Histogram(level, cells, sums, whole, float(x[0]), float(x[-1]))
+
+
+def _by_counting(rows: Table, like: Histogram) -> tuple[Histogram, Table]:
+    """Faster, for the full-width cells around the middle of ``like``. The other rows are left."""
+    assert like.level is not None
+    unit, size = 2.0**like.level, 2 * _CELLS
+    first = np.trunc(like.edges[len(like.edges) // 2] / unit) - size // 2
+    cells = first + np.arange(size)
+    apart = np.abs(cells) < 1 << _OCTAVE_BITS
+    apart[[0, -1]] = True
+    sums, left = np.zeros((4, size)), []
+    with np.errstate(all="ignore"):
+        for block in rows.blocks(_BLOCK):
+            u = block.x * (1 / unit)
+            place = np.trunc(u)
+            u -= place
+            place -= first
+            index = np.fmax(place, 0, out=place).clip(max=size - 1, out=place).astype(np.intp)
+            left.append(apart.take(index))
+            sums[0] += np.bincount(index, block.weights, size)
+            power = u.copy() if block.weights is None else u * block.weights
+            for row in sums[1:]:
+                row += np.bincount(index, power, size)
+                power *= u
+    kept = (sums[0] > 0) & ~apart
+    extremes = float(rows.x.min()), float(rows.x.max())
+    counted = Histogram(like.level, cells[kept] * unit, sums[:, kept], False, *extremes)
+    return counted, rows.taking(np.flatnonzero(np.concatenate(left)))
 
 
 def _merged(parts: list[Histogram]) -> Histogram:

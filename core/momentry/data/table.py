@@ -59,7 +59,7 @@ class Table:
             self,
             values=self.values[keep],
             weights=None if self.weights is None else self.weights[keep],
-            rows=rows[keep] if isinstance(keep, slice) else np.asarray(rows)[keep],
+            rows=rows[keep] if isinstance(keep, slice) else _as_array(rows)[keep],
         )
 
     def blocks(self, size: int) -> Iterator["Table"]:
@@ -109,6 +109,13 @@ class Table:
                     f"the value {values[outside[0], axis]:.15g} in {self.locate(outside[0], axis)} "
                     f"is outside the support of {owner}, where a value is {support}{more}"
                 )
+
+
+def _as_array(rows: Sequence[int] | Array) -> Array:
+    """numpy would read a range one number at a time."""
+    return (
+        np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else np.asarray(rows)
+    )
 
 
 def column_name(columns: Sequence[str], axis: int) -> str:

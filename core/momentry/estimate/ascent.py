@@ -56,10 +56,12 @@ def climb(
     frozen: Array | None = None,
     halt: Callable[[Array], Array] | None = None,
     precise: bool = False,
+    quorum: float = 1.0,
 ) -> Climb:
     """Damped Newton steps, until one would gain less than ``tolerance`` in log-likelihood.
 
-    Curvatures are taken by absolute value, so that a saddle repels.
+    Curvatures are taken by absolute value, so that a saddle repels. Once the share ``quorum`` of
+    the starts has ended at the highest value so far, the rest are given up.
     """
     z, coordinates, count = starts.copy(), likelihood.coordinates, likelihood.rows.count
     free = np.ones(z.shape[1]) if frozen is None else 1.0 - frozen
@@ -103,9 +105,15 @@ def climb(
         if halt is not None and len(moved):
             halted[moved] = halt(z[moved])
         live = live[~converged[live] & ~halted[live]]
+        if at_top(here.value, converged).mean() >= quorum:
+            break
         if iteration >= 5 and len(z) > 4:
             live = _promising(live, here.value, converged & ~halted, z, iteration)
     return Climb(z, steps, here, converged, halted)
+
+
+def at_top(values: Array, converged: Array) -> Array:
+    return np.asarray(converged & (values > values.max() - 0.01))
 
 
 def _promising(live: Array, values: Array, settled: Array, z: Array, iteration: int) -> Array:

@@ -46,6 +46,7 @@ class _Estimate:
     refit: Callable[[Problem], Array]
     rivals: Array | None = None
     converged: bool = True
+    binning: float | None = None
     warnings: list[str] = field(default_factory=list)
 
 
@@ -131,15 +132,15 @@ def _by_likelihood(problem: Problem, rows: Table | None) -> _Estimate | None:
     few = (problem.data.count or 0) < 5000
     count = 4 if problem.k == 1 else min((12 if few else 5) * problem.k, 48)
     starts = problem.place(problem.shapes(count, rng), rng)
-    nearest, cost = descend(equations, starts[: 2 + count // 3], 25)
+    nearest, cost = descend(equations, starts[: 2 + count // 3], 25 if few else 12)
     distinct = nearest[np.abs(np.diff(cost, prepend=-1)) > 1e-3 * cost][:4]
     best = maximise(problem, np.concatenate([distinct, starts]), rng)
     if best is None:
         return None
-    z = best.z
-    if rows is not None and binning_error(problem, z) > _BINNING_TOLERANCE:
+    error = binning_error(problem, best.z)
+    if rows is not None and error > _BINNING_TOLERANCE:
         stage = Stage(problem, problem.frame.table(replace(rows, offset=None)), best.rough)
-        best = replace(finish(stage, z, best.frozen), rivals=best.rivals)
+        best = replace(finish(stage, best.z, best.frozen), rivals=best.rivals)
     z, likelihood = in_order(problem, best.z), likelihood_of(problem)
     theta = canonical(problem, coordinates.parameters(best.z))
     moved = _following(problem, best, theta)
@@ -163,6 +164,7 @@ def _by_likelihood(problem: Problem, rows: Table | None) -> _Estimate | None:
         refit,
         coordinates.parameters(best.rivals),
         bool(best.climb.converged[0]),
+        error,
     )
     estimate.warnings += doubts.components(problem, z)
     if not estimate.warnings and np.isfinite(local.hessian).all():
@@ -257,7 +259,8 @@ def _log_likelihood(
             member.family, plain(member.family.unpack(frame.parameters(estimate.theta)))
         )
         return _total(working, replace(data.points, values=data.points.values - frame.origin))
-    error = binning_error(problem, estimate.z) if len(estimate.z) else 0.0 if data.exact else np.inf
+    if (error := estimate.binning) is None:
+        error = binning_error(problem, estimate.z)
     if error > _BINNING_TOLERANCE:
         if data.source is not None and data.source.local:
             return float(data.source.reduce(lambda table: _total(member, table.absolute()), add))

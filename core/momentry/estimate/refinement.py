@@ -12,15 +12,20 @@ import numpy as np
 from momentry.algebra.compiled import Array
 from momentry.data.histogram import coarsened
 from momentry.data.table import Table
-from momentry.estimate.ascent import Climb, climb, line_searches, rough_coordinates
+from momentry.estimate.ascent import Climb, at_top, climb, line_searches, rough_coordinates
 from momentry.estimate.collapse import Collapse, redundant
 from momentry.estimate.likelihood import Likelihood
 from momentry.estimate.placement import Shapes
 from momentry.estimate.problem import Problem
 from momentry.estimate.solutions import canonical
-from momentry.estimate.starts import rearrangements
+from momentry.estimate.starts import Bump, bumps, rearrangements
 from momentry.model.distribution import log_sum_exp
 from momentry.model.moment_map import spreads
+
+#: With many rows, the search may end once this share of the starts has reached one maximum.
+_QUORUM, _MANY_ROWS = 0.6, 50_000
+#: Limits on its standard errors, and on what a further component may add to its log-likelihood.
+_SHARP, _NOISE_RISE = 0.1, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +65,7 @@ class Stage:
     def collapse(self) -> Collapse:
         return Collapse(self.problem.coordinates, self.points)
 
-    def climb(self, z: Array, tolerance: float, iterations: int) -> Climb:
+    def climb(self, z: Array, tolerance: float, iterations: int, quorum: float = 1.0) -> Climb:
         return climb(
             self.likelihood,
             z,
@@ -68,7 +73,19 @@ class Stage:
             tolerance=tolerance,
             iterations=iterations,
             halt=lambda z: self.collapse.below(z, 0.2),
+            quorum=quorum,
         )
+
+    def bumps(self, z: Array) -> tuple[list[Bump], float]:
+        """As `starts.bumps` for a univariate density; otherwise none, and an unknown rise."""
+        family = self.problem.family
+        if family.dim > 1 or "logpdf" not in family.offers or family.support[0].has_atoms:
+            return [], np.inf
+        with np.errstate(all="ignore"):
+            terms = Likelihood(self.problem.coordinates, self.points).terms(
+                z[None], self.points.values
+            )
+            return bumps(self.points, log_sum_exp(terms)[0], float(self.problem.scale[0]))
 
     def ranked(self, z: Array, values: Array) -> tuple[Array, Array, Array]:
         """Distinct maxima with their values, best first, and whether each is an accident."""
@@ -101,15 +118,20 @@ def maximise(problem: Problem, starts: Array, rng: np.random.Generator) -> Maxim
         return None
     rough = rough_coordinates(likelihood_of(problem, tables[0]), starts[0])
     stages = [Stage(problem, table, rough) for table in tables]
-    z, values, accident = _explore(stages[0], starts, rng)
+    z, values, accident = _explore(stages, starts, rng)
     for stage, keep in zip(stages[1:], (4, 2), strict=False):
         near = values >= values[0] - 5 - 1e-4 * stage.points.count
         # A spike on coarse points may be a narrow component that they do not resolve.
         chosen = [*np.flatnonzero(near & ~accident)[:keep], *np.flatnonzero(near & accident)[:2]]
+        if len(chosen) == 1 and stage is stages[-1] and not rough.any():
+            z, accident = _covering(problem, stage.likelihood, z[chosen], rng), accident[chosen]
+            break
         finer = stage.climb(_covering(problem, stage.likelihood, z[chosen], rng), 1e-4, 60)
         if not np.isfinite(finer.value).any():
             return None
         z, values, accident = stage.ranked(*_sharpened(stage, finer))
+    if not len(z):
+        return None
     best = finish(stages[-1], z[0], np.zeros(size, dtype=bool))
     return replace(_made_whole(stages[-1], best), rivals=z[1:][~accident[1:]])
 
@@ -130,16 +152,18 @@ def _covering(
     return z[np.isfinite(likelihood.value(z))] if missing.any() else z
 
 
-def _explore(stage: Stage, starts: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-    problem = stage.problem
-    z, values, accident = stage.ranked(*_sharpened(stage, stage.climb(starts, 1e-4, 80)))
+def _explore(
+    stages: list[Stage], starts: Array, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    stage, problem = stages[0], stages[0].problem
+    quorum = _QUORUM if stage.points.count >= _MANY_ROWS and problem.k > 1 else 1.0
+    first = stage.climb(starts, 1e-4, 80, quorum)
+    z, values, accident = stage.ranked(*_sharpened(stage, first))
+    if quorum < 1 and _settled(stages[:2][-1], first):
+        return z, values, accident
     for _ in range(problem.k + 1 if problem.k > 1 else 0):
-        with np.errstate(all="ignore"):
-            points = Likelihood(problem.coordinates, stage.points)
-            smooth = "logpdf" in problem.family.offers and not problem.family.support[0].has_atoms
-            density = log_sum_exp(points.terms(z[:1], stage.points.values))[0] if smooth else None
         shapes = rearrangements(
-            Shapes.of(problem.coordinates, z[:1]), stage.points, density, 24, rng
+            Shapes.of(problem.coordinates, z[:1]), stage.bumps(z[0])[0], 24, rng
         )
         moved = _covering(problem, stage.likelihood, problem.place(shapes, rng), rng)
         if not len(moved):
@@ -151,6 +175,16 @@ def _explore(stage: Stage, starts: Array, rng: np.random.Generator) -> tuple[Arr
         if abs(values[0] - best) < 0.01:
             break
     return z, values, accident
+
+
+def _settled(stage: Stage, found: Climb) -> bool:
+    """Whether most starts agree on a sharp maximum that leaves nothing but noise unexplained."""
+    best = found.value.argmax()
+    return bool(
+        at_top(found.value, found.converged).mean() >= _QUORUM
+        and np.linalg.eigvalsh(-found.expansion.hessian[best])[0] > 1 / _SHARP**2
+        and stage.bumps(found.z[best])[1] < _NOISE_RISE
+    )
 
 
 def _sharpened(stage: Stage, found: Climb) -> tuple[Array, Array]:
@@ -234,7 +268,7 @@ def binning_error(problem: Problem, z: Array) -> float:
     assert problem.points
     if problem.data.exact or problem.data.bins:
         return 0.0
-    if problem.points.dim > 1:
+    if problem.points.dim > 1 or not len(z):
         return np.inf
     coarse = coarsened(
         problem.points, len(problem.points) // 3, problem.family.support[0].countable

@@ -9,6 +9,9 @@ from momentry.algebra.compiled import Array
 from momentry.data.table import Table
 from momentry.estimate.placement import Shapes
 
+#: The weight, mean and variance of a component.
+Bump = tuple[float, float, float]
+
 
 def around(mean: Array, sd: Array, k: int, count: int, rng: np.random.Generator) -> Shapes:
     """Random components with about this overall mean and spread, for when there are no points."""
@@ -45,10 +48,10 @@ def divisions(points: Table, sd: Array, k: int, count: int, rng: np.random.Gener
     return Shapes(weights, means * sd, (variances + floor) * sd**2)
 
 
-def _bumps(points: Table, log_density: Array, sd: float) -> list[tuple[float, float, float]]:
-    """(weight, mean, variance) of narrow components that would raise the likelihood most."""
+def bumps(points: Table, log_density: Array, sd: float) -> tuple[list[Bump], float]:
+    """Narrow components that would raise the log-likelihood most, and the largest rise."""
     x, mass = points.x, points.frequencies / points.count
-    centres, found = x[:: 1 + len(x) // 150], []
+    centres, found, rise = x[:: 1 + len(x) // 100], [], 0.0
     for width in sd * np.array([0.04, 0.12, 0.35]):
         logs = (
             -((x - centres[:, None]) ** 2) / (2 * width**2) - np.log(2.5066 * width) - log_density
@@ -58,24 +61,20 @@ def _bumps(points: Table, log_density: Array, sd: float) -> list[tuple[float, fl
         weight = np.clip(
             (excess @ mass) / (excess**2 @ mass + 1e-300), 0.02 / points.count**0.5, 0.3
         )
-        best = (np.log1p(weight[:, None] * excess) @ mass).argmax()
+        rises = np.log1p(weight[:, None] * excess) @ points.frequencies
+        best, rise = rises.argmax(), max(rise, rises.max())
         found.append((float(weight[best]), float(centres[best]), float(width**2)))
-    return found
+    return found, rise
 
 
-def rearrangements(
-    fit: Shapes, points: Table, log_density: Array | None, most: int, rng: np.random.Generator
-) -> Shapes:
+def rearrangements(fit: Shapes, extra: list[Bump], most: int, rng: np.random.Generator) -> Shapes:
     """Merge two components, which leaves a fit with k − 1, and spend the free one elsewhere."""
     w, m, v = fit.weights[0] + 1e-9, fit.means[0], fit.variances[0]
     total = w @ (v + (m - w @ m) ** 2) + 1e-300
     v = v + 1e-6 * total
-    bumps = []
-    if points.dim == 1 and log_density is not None:
-        bumps = _bumps(points, log_density, float(np.sqrt(total[0])))
     moves = []
     for freed, (weights, means, variances) in _merges(w, m, v):
-        changes: list[dict[int, tuple[Any, Any, Any]]] = [{freed: bump} for bump in bumps]
+        changes: list[dict[int, tuple[Any, Any, Any]]] = [{freed: bump} for bump in extra]
         for j in set(range(len(w))) - {freed}:
             half, mean, variance = weights[j] / 2, means[j], variances[j]
             step = 0.75 * np.sqrt(variance) * rng.choice([-1, 1], len(mean)) / len(mean) ** 0.25
