@@ -4,7 +4,7 @@ Centre the mixture. Where the means differ, it has three coordinates besides its
 a = −μ₁μ₂ > 0, g = (v₂ − v₁)/(μ₂ − μ₁) and b = μ₁ + μ₂ + 3g, and its third cumulant is a·b.
 Of two mixtures that agree, scale the one with the greater a to a = 1, and reflect it to b ≥ 0.
 They are then (1, b·y, g) and (y, b, h) with 0 < y ≤ 1, and the cumulants of orders 4 to 6 leave
-three equations in b, g, h and y. The tests show that no such solution is real, but for y = 1, g = h.
+three equations in b, g, h and y. The tests show that every real solution has y = 1 and g = h.
 """
 
 from functools import cache
