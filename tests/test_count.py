@@ -12,7 +12,9 @@ import sympy
 
 import momentry as mt
 from members import MOMENT, at
-from momentry.plugin import Evidence, Prover
+from momentry.deadline import Deadline
+from momentry.identifiability.provers import second_solution
+from momentry.plugin import Evidence, Known, Prover
 from momentry.registry.discovery import registry
 from shared_files import shared_cases
 
@@ -214,3 +216,17 @@ def test_an_interrupt_leaves_no_process():
         os.kill(process.pid, signal.SIGINT)
         assert "Traceback" not in process.communicate(timeout=30)[1]
     assert not [worker for worker in workers if worker.is_running()]
+
+
+def test_two_gammas_can_share_seven_moments():
+    known = Known(5, 9, has_witness=True, deadline=Deadline(600))
+    found = second_solution.search(mt.family("mixture(gamma, k=2)"), known)
+    centre = next(e.certificate["centre"] for e in found if e.order == 8)
+
+    def moment(n, weight, *parts):
+        first, second = (MOMENT["gamma"](n, *parts[i : i + 2]) for i in (0, 2))
+        return weight * first + (1 - weight) * second
+
+    point = list(map(sympy.Rational, centre))
+    gaps = [abs(moment(n, *point[:5]) / moment(n, *point[5:]) - 1) for n in range(1, 9)]
+    assert max(gaps[:7]) < 1e-40 and gaps[7] > 1e-12

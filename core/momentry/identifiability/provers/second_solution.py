@@ -4,6 +4,7 @@ Both members move, so that spare parameters can match further orders. All but a 
 are then rounded to simple fractions, and Krawczyk's test certifies the rest.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import chain, islice
@@ -31,6 +32,8 @@ from momentry.real.algebraic import real_roots
 _STARTS = 96
 #: How widely successive rounds scatter their starts.
 _SPREADS = (0.7, 1.2, 1.8, 1.2, 1.8, 2.4)
+#: Rounds that start from the pairs of the order below.
+_CONTINUED = 3
 _MOST_PARAMETERS = 24
 
 
@@ -51,13 +54,13 @@ def _starts(family: Family, fixed: Array, spread: float, rng: np.random.Generato
 
 
 def _approximate(
-    family: Family, fixed: Array, order: int, spread: float, rng: np.random.Generator
+    family: Family, fixed: Array, order: int, starts: Array, rng: np.random.Generator
 ) -> Array:
     """Pairs that agree below the order and differ there by a set amount, best separated first."""
     coordinates, size = Coordinates(family), family.size
     below = up_to(family.dim, order - 1)
     moments = moment_map(family, below + of_order(family.dim, order))
-    z, fixed = _starts(family, fixed, spread, rng).reshape(_STARTS, 2, size), np.tile(fixed, 2)
+    z, fixed = starts.reshape(_STARTS, 2, size), np.tile(fixed, 2)
     norms = np.array([factorial(sum(index)) ** 0.5 for index in moments.indices])
     direction = rng.normal(size=(_STARTS, 1, len(norms) - len(below)))
     target = 10 ** rng.uniform(-3, 0.5, _STARTS)
@@ -92,8 +95,8 @@ def _approximate(
                 break
     z = z[solved]
     apart = np.abs(np.sort(z[:, 0]) - np.sort(z[:, 1])).max(axis=1)
-    ranked = z[np.argsort(np.abs(z).max(axis=(1, 2)) - 3 * np.log(np.minimum(apart, 1) + 1e-9))]
-    return coordinates.parameters(ranked).reshape(len(ranked), 2 * size)
+    awkward = np.abs(z).max(axis=(1, 2)) - 3 * np.log(np.minimum(apart, 1) + 1e-9)
+    return np.take(z, np.argsort(awkward), axis=0)
 
 
 def _square(pair: Pair, order: int, point: Array, fixed: Array) -> tuple[list[int], list[int]]:
@@ -168,10 +171,19 @@ def _recognised(
     return None
 
 
-def _witnesses(family: Family, fixed: Array, order: int) -> Iterator[Evidence]:
+def _witnesses(
+    family: Family, fixed: Array, order: int, pairs: defaultdict[int, list[Array]]
+) -> Iterator[Evidence]:
+    """``pairs`` gathers the finds of each order, near which those of the next most often lie."""
     rng = np.random.default_rng(order)
-    for spread in _SPREADS:
-        for point in _approximate(family, fixed, order, spread, rng)[:3]:
+    scattered = (_starts(family, fixed, spread, rng) for spread in _SPREADS)
+    earlier = pairs[order - 1]
+    continued = (rng.choice(np.array(earlier), _STARTS) for _ in range(_CONTINUED * bool(earlier)))
+    for starts in chain(islice(scattered, 1), continued, scattered):
+        found = _approximate(family, fixed, order, starts, rng)
+        pairs[order].extend(found)
+        for pair in found[:3]:
+            point = Coordinates(family).parameters(pair).ravel()
             yield from _certified(family, order, point, np.tile(fixed, 2))
 
 
@@ -186,15 +198,18 @@ def search(family: Family, known: Known) -> Iterator[Evidence]:
         return
     best, slices = known.lower, _slices(family)
     unfinished = (
-        _witnesses(family, fixed, best) for fixed in slices if best and _varies(family, fixed, best)
+        _witnesses(family, fixed, best, defaultdict(list))
+        for fixed in slices
+        if best and _varies(family, fixed, best)
     )
     exact: Iterator[Evidence] = (
         iter(()) if known.has_witness else chain.from_iterable(list(unfinished))
     )
     for fixed in slices:
+        pairs: defaultdict[int, list[Array]] = defaultdict(list)
         for order in range(best + 1, (4 * family.size if known.upper is None else known.upper) + 1):
             if _varies(family, fixed, order):
-                found = _witnesses(family, fixed, order)
+                found = _witnesses(family, fixed, order, pairs)
                 if (evidence := next(found, None)) is None:
                     break
                 best, exact = order, chain([evidence], found)
