@@ -111,7 +111,8 @@ def _whitened(data: Source | Observations, k: int) -> _Whitened:
 
 def _extension_sums(model: Model, anchor: Anchor, table: Table) -> list[Array]:
     classify, total = model.classifier(anchor.mixture), None
-    for block in table.blocks(max(512, BLOCK_VALUES // table.dim)):
+    width = table.dim + anchor.mixture.means.size + len(anchor.mixture.weights)
+    for block in table.blocks(max(512, BLOCK_VALUES // width)):
         anchored = block.values @ anchor.basis.T
         sums = model.kind.extension_sums(
             block.values, anchored, classify(anchored)[1], block.frequencies

@@ -50,7 +50,7 @@ def by_louis(model: Model, mixture: Classes, rows: Table, count: float) -> Class
         )
     unit = 1 / np.sqrt(np.diagonal(information))
     sample = thinned(rows, 20_000)
-    for block in sample.blocks(1024):
+    for block in sample.blocks(256):
         classes = model.classifier(mixture)(block.values)[1]
         unsure = classes.max(axis=0) < 1 - 1e-6
         mass, mean = (

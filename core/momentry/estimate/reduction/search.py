@@ -1,14 +1,16 @@
 """Escaping poor maxima: many starts where they are cheap, and moves that merge and split."""
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import combinations
+from operator import add
 
 import numpy as np
 
 from momentry.algebra.compiled import Array
 from momentry.data.table import Table
 from momentry.estimate.reduction.directions import telling
-from momentry.estimate.reduction.polishing import Model, class_sums
+from momentry.estimate.reduction.polishing import Model, Sums, class_sums
 from momentry.estimate.reduction.whitening import Scatter
 from momentry.model.projections import Classes
 
@@ -36,12 +38,16 @@ def random_starts(model: Model, rows: Table, k: int, rng: np.random.Generator) -
     if count < 4:
         return None
     centres = rows.values[rng.integers(len(rows), size=(count, k))]
-    nearness = centres @ rows.values.T - (centres**2).sum(axis=2, keepdims=True) / 2
-    along = (centres[::2, 0] - centres[::2, -1]) @ rows.values.T
-    cuts = np.take_along_axis(along, rng.integers(len(rows), size=(len(along), k)), axis=1)
-    nearness[::2] = -np.abs(along[:, None] - cuts[..., None])
-    classes = (nearness == nearness.max(axis=1, keepdims=True)) + 1e-3
-    return model.maximised(class_sums(rows, classes / classes.sum(axis=1, keepdims=True)))
+    normals = centres[::2, 0] - centres[::2, -1]
+    cuts = rows.values[rng.integers(len(rows), size=(len(normals), k))] @ normals[..., None]
+
+    def sums(block: Table) -> Sums:
+        nearness = centres @ block.values.T - (centres**2).sum(axis=2, keepdims=True) / 2
+        nearness[::2] = -np.abs((normals @ block.values.T)[:, None] - cuts)
+        classes = (nearness == nearness.max(axis=1, keepdims=True)) + 1e-3
+        return class_sums(block, classes / classes.sum(axis=1, keepdims=True))
+
+    return model.maximised(reduce(add, map(sums, rows.blocks(256))))
 
 
 def _rank(model: Model, mixture: Classes, value: float, count: float) -> tuple[bool, float]:
@@ -96,7 +102,7 @@ def merge_losses(mixture: Classes) -> list[tuple[float, int, int]]:
 
 def _splits(rows: Table, classes: Array) -> tuple[float, list[Array]]:
     """How far one class is from a single component, and ways to cut its rows in two."""
-    keep, most = np.flatnonzero(classes > 1e-3), max(len(rows) // 2, 10_000)
+    keep, most = np.flatnonzero(classes > 1e-3), max(len(rows) // 4, 10_000)
     if len(keep) > most:
         keep = np.sort(np.random.default_rng(0).choice(keep, most, replace=False))
     own = Table(rows.values[keep], (classes * rows.frequencies)[keep])
@@ -110,18 +116,18 @@ def _splits(rows: Table, classes: Array) -> tuple[float, list[Array]]:
         block.values[:] = (block.values - mean) @ whiten
     found = telling(own, 4)
     vectors = whiten @ found.vectors.T
-    y = rows.values @ vectors - mean @ vectors
-    squares = (y[:, : max(1, int((found.strengths > 1).sum()))] ** 2).mean(axis=1)
-    return float(found.strengths.sum()), [y[:, 0] > 0, squares > 0.7]
+    vectors = vectors[:, : max(1, int((found.strengths > 1).sum()))]
+    along = ((block.values - mean) @ vectors for block in rows.blocks(2048))
+    sides = np.hstack([[y[:, 0] > 0, (y * y).mean(axis=1) > 0.7] for y in along])
+    return float(found.strengths.sum()), list(sides)
 
 
 def repaired(model: Model, rows: Table, mixture: Classes, value: float) -> tuple[Classes, float]:
     """Merge the closest two components and split the least regular, for as long as that gains."""
     k = len(mixture.weights)
     for _ in range(2 * k):
-        classes = np.concatenate(
-            [model.classifier(mixture)(b.values)[1] for b in rows.blocks(2048)], axis=1
-        )
+        classify = model.classifier(mixture)
+        classes = np.hstack([classify(b.values)[1].astype(np.float32) for b in rows.blocks(2048)])
         splits = [_splits(rows, share) for share in classes]
         worst = int(np.argmax([strength for strength, _ in splits]))
         if splits[worst][0] < 4 and not collapsed(model, mixture, rows.count).any():

@@ -10,7 +10,7 @@ from momentry.errors import DataError
 from momentry.estimate.doubts import listed
 from momentry.estimate.problem import constant_error
 
-BLOCK_VALUES = 1 << 18
+BLOCK_VALUES = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
