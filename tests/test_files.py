@@ -27,6 +27,7 @@ SAVED_AS = {
     "a title": "Weights, spring 2024\n\n" + CLEAN,
     "blank rows": CLEAN.replace("r2", "\n,\nr2") + "\n\n",
     "capitals and spaces": CLEAN.upper().replace(",", ", "),
+    "a row of units": CLEAN.replace("kg\n", "kg\nname,metric\n"),
     "R's row names": '"","kg"\n' + "".join(f'"{i}",{x}\n' for i, x in enumerate(VALUES, 1)),
     "Excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
 }
@@ -58,6 +59,17 @@ def test_missing_values_are_counted(fit):
     outcome = fit(CLEAN + "r5,NA\nr6,\n")
     assert outcome.json["params"] == EXPECTED
     assert "2 of the 7 rows" in outcome.err
+
+
+def test_a_row_of_units_does_not_hide_frequencies(fit):
+    assert "looks like frequencies" in fit("value,count\n(mm),-\n0,5\n1,7\n2,3\n").err
+
+
+@pytest.mark.parametrize("copies", [1, 40_000])
+def test_a_footer_is_left_out_and_reported(fit, copies):
+    outcome = fit(CLEAN + CLEAN.removeprefix("id,kg\n") * copies + ",\nTotal,18\nmean:,3.6\n")
+    assert outcome.json["params"] == EXPECTED
+    assert "'Total', 'mean:'" in outcome.err
 
 
 def test_names_stay_text(fit):

@@ -63,7 +63,7 @@ def test_a_clash_names_both_plugins(registry_of):
         ("mixture(" * 30 + "poisson" + ")" * 30, "limit"),
         ("mixture(mixture(mixture(poisson, k=99), k=99), k=99)", "limit"),
         ("poisson(rate=9**9**9)", r"9\*\*9\*\*9|9 \*\* 9"),
-        ("poisson(rate=1e999999999)", "expected a number"),
+        ("poisson(rate=1e999999999)", "limit"),
         ("poisson.moment(1)", "poisson"),
         ("", "looks like"),
     ],

@@ -8,14 +8,16 @@ from momentry.plugin import PARTS, whole_number
 Shared = str | Iterable[str]
 
 
-def parts(form: str, given: Sequence[mt.Family | str], k: object) -> list[mt.Family]:
+def parts(
+    form: str, given: Sequence[mt.Family | str], k: object, most: int = PARTS
+) -> list[mt.Family]:
     """The parts listed, or the one part ``k`` times."""
     if not given:
         raise mt.FamilyError(f"{form} needs at least one family, as in {form}(poisson, k=2)")
     families = [mt.family(family) for family in given]
     if k is None:
         return families
-    count = whole_number("k", k, 1, PARTS)
+    count = whole_number("k", k, 1, most)
     if len(families) not in (1, count):
         raise mt.FamilyError(f"{form} was given {len(families)} families, but k={count}")
     return families * (count // len(families))

@@ -36,7 +36,7 @@ def mixture(
     >>> mixture("poisson", k=2).moment(1)
     rate_1*weight_1 - rate_2*weight_1 + rate_2
     """
-    parts = arguments.parts("mixture", families, k)
+    parts = arguments.parts("mixture", families, k, COMPONENTS)
     names = arguments.names(shared)
     # Before the data give the dimension, a parameter may go by its multivariate name.
     if unknown := [name for name in names if all(name not in f.domains for f in parts)]:

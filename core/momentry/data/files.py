@@ -23,11 +23,12 @@ import pyarrow.compute as pc
 from momentry.algebra.compiled import Array
 from momentry.data.arrays import as_table
 from momentry.data.columns import Choice, Request, choose
-from momentry.data.layout import MISSING, Layout, detect
+from momentry.data.layout import MISSING, Layout, detect, footer
 from momentry.data.table import Table, weighted
 from momentry.errors import DataError
 
 _HEAD_LINES = 500
+_FOOTER_LINES = 20
 _BLOCK_BYTES = 1 << 20
 _BLOCK_VALUES = 1 << 19
 
@@ -155,8 +156,9 @@ class File:
 
         with io.TextIOWrapper(stream(), encoding, newline="") as file:
             lines = list(islice(file, _HEAD_LINES))
+        asked = [x for x in (*self.request.columns, self.request.weights) if isinstance(x, str)]
         try:
-            layout = detect([line.lstrip("\ufeff") for line in lines], self.reading.decimal)
+            layout = detect([line.lstrip("\ufeff") for line in lines], self.reading.decimal, asked)
         except DataError as error:
             raise DataError(f"cannot read {self.name}: {error}") from None
         choice = choose(layout.names, layout.head, self.request)
@@ -185,13 +187,32 @@ class File:
         size = os.path.getsize(self._local_path())
 
         def blocks() -> Iterator[list[Any]]:
-            for done, batch in enumerate(reader, start=1):
+            for done, batch in enumerate(self._without_footer(iter(reader)), start=1):
                 self._refuse_ragged(ragged, layout)
                 yield _cells(batch, _wanted(choice))
                 self._report(done * _BLOCK_BYTES / size)
             self._refuse_ragged(ragged, layout)
 
         yield from self._assemble(blocks(), layout.names, choice, layout.decimal)
+
+    def _without_footer(self, batches: Iterator[Any]) -> Iterator[Any]:
+        if (last := next(batches, None)) is None:
+            return
+        for batch in batches:
+            if len(batch) < _FOOTER_LINES:
+                batch = pa.concat_batches([last, batch])
+            else:
+                yield last
+            last = batch
+        labels = footer([list(row.values()) for row in last[-_FOOTER_LINES:].to_pylist()])
+        if len(labels) == len(last) or not any(labels):
+            yield last
+            return
+        self.notes.append(
+            f"The end of {self.name} was left out, as it summarises the rows above: "
+            f"{', '.join(map(repr, filter(None, labels)))}."
+        )
+        yield last[: -len(labels)]
 
     def _refuse_ragged(self, rows: list[Any], layout: Layout) -> None:
         if rows:

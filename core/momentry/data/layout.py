@@ -1,10 +1,11 @@
-"""How a person laid out a table in text: separator, decimal mark, title and header."""
+"""How a person laid out a table in text: separator, decimal mark, title, header and footer."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -15,6 +16,8 @@ MISSING = ("", "na", "n/a", "#n/a", "null", "none", ".")
 
 _NUMBER = re.compile(r"[-+−]?((\d+([.,]\d+)*[.,]?|[.,]\d+)([eE][-+]?\d+)?|inf|infinity|nan)", re.I)
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}(,\d{3})+")
+_UNIT = re.compile(r"[-–—%]?|\(.*\)|\[.*\]")
+_SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|mean|average|median|sd):?", re.I)
 _UNUSED_SEPARATOR = "\x1f"
 
 
@@ -111,8 +114,33 @@ def _start(rows: Sequence[_Row], width: int, numeric: Sequence[int]) -> int:
     return start
 
 
-def detect(lines: list[str], decimal: str | None = None) -> Layout:
-    """Read the layout from the first lines of a file.
+def _header(above: Sequence[_Row], asked: Sequence[str]) -> list[str]:
+    """The last row above the data, unless it holds the units of the one before."""
+    last = above[-1].cells
+    if len(above) == 1 or len(upper := above[-2].cells) != len(last):
+        return last
+    hits = [
+        len({name.casefold() for name in asked} & {cell.casefold() for cell in cells})
+        for cells in (upper, last)
+    ]
+    return upper if hits[0] > hits[1] or all(map(_UNIT.fullmatch, last)) else last
+
+
+def footer(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The first cells of the rows at a table's end that summarise it, or that are blank.
+
+    >>> footer([["Sum", "1"], ["Ada", "2"], ["", ""], ["Total", "3"], ["Mean:", "1.5"]])
+    ['', 'Total', 'Mean:']
+    """
+
+    def closes(cells: Sequence[str]) -> bool:
+        return bool(_SUMMARY.fullmatch(cells[0].strip())) or not "".join(cells).strip()
+
+    return [cells[0].strip() for cells in takewhile(closes, reversed(rows))][::-1]
+
+
+def detect(lines: list[str], decimal: str | None = None, asked: Sequence[str] = ()) -> Layout:
+    """Read the layout from the first lines of a file. ``asked`` holds the user's column names.
 
     >>> layout = detect(["Weights, 2024", "", "id;kg", "a;1,5", "b;2"])
     >>> layout.separator, layout.decimal, layout.skip, layout.names
@@ -139,7 +167,7 @@ def detect(lines: list[str], decimal: str | None = None) -> Layout:
     names = [str(i + 1) if columns[i] else "" for i in range(width)]
     notes = []
     if start:
-        header = rows[start - 1].cells
+        header = _header(rows[:start], asked)
         # R leaves the column of row names out of the header.
         if len(header) == width - 1 > 0 and lines[rows[start].line].startswith('"'):
             header = ["", *header]

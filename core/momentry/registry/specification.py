@@ -108,6 +108,8 @@ def _number(node: ast.expr) -> int | float:
             if abs(number) >= 10**limits.DIGITS:
                 raise FamilyError(f"a number has more digits than the limit of {limits.DIGITS}")
             return sign * number
-        case ast.Constant(value=float(number)) if math.isfinite(number):
+        case ast.Constant(value=float(number)):
+            if not math.isfinite(number):
+                raise FamilyError(f"a number has more digits than the limit of {limits.DIGITS}")
             return sign * number
     raise FamilyError(f"expected a number such as 2, 0.5 or 1/3, got {_source(node)}")
