@@ -230,3 +230,24 @@ def test_two_gammas_can_share_seven_moments():
     point = list(map(sympy.Rational, centre))
     gaps = [abs(moment(n, *point[:5]) / moment(n, *point[5:]) - 1) for n in range(1, 9)]
     assert max(gaps[:7]) < 1e-40 and gaps[7] > 1e-12
+
+
+@pytest.mark.parametrize(
+    ("spec", "order"),
+    [
+        ("mixture(chi_squared, k=2)", 3),
+        ("mixture(gamma(scale=3), k=3)", 5),
+        ("mixture(point(at=0), negative_binomial(odds=2))", 2),
+        ("mixture(convolution(gaussian(mean=0), poisson(rate=1)), k=2)", 6),
+    ],
+)
+def test_mixtures_linear_in_one_cumulant_count_as_atoms_do(spec, order):
+    count, family = mt.moment_count(spec), mt.family(spec)
+    assert count.value == order and count.verify()
+    primed = {x: sympy.Symbol(f"{x}'") for x in family.parameters}
+    if family.size <= 3:
+        gaps = [family.moment(n) - family.moment(n).xreplace(primed) for n in range(1, order + 3)]
+        basis = sympy.groebner(
+            gaps[:order], *primed, *primed.values(), order="grevlex", domain="QQ"
+        )
+        assert all(map(basis.contains, gaps[order:]))

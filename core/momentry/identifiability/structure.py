@@ -1,5 +1,6 @@
 """Exact facts about all orders at once, read from a generating function in closed form."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import factorial
@@ -148,6 +149,28 @@ def scaling(family: Family) -> Scaling | None:
         if is_geometric(family, cgf, euler, one, option.base, option.step):
             return option
     return None
+
+
+def linear_step(kinds: Sequence[Family]) -> int | None:
+    """The order s such that every kind has K = K₀(t) + κ_s·G(t), for one fixed K₀ and G."""
+    first = next((kind for kind in kinds if kind.size), None)
+    cgfs = {kind: cgf for kind in kinds if (cgf := kind.cgf(T)) is not None}
+    if first is None or len(cgfs) < len(kinds):
+        return None
+    step = next((n for n in range(1, 5) if not first.exact_cumulant((n,)).is_constant()), 1)
+    forms = {
+        kind: (cgf.diff(T), to_sympy(kind.exact_cumulant((step,)))) for kind, cgf in cgfs.items()
+    }
+    # Any two members give K₀′ and G′; the identity is then checked for all.
+    points = (
+        {x: sympy.Rational(j + 1, n) for j, x in enumerate(first.parameters)} for n in (97, 61)
+    )
+    (slope_a, a), (slope_b, b) = ([e.xreplace(point) for e in forms[first]] for point in points)
+    linear = a != b and all(
+        vanishes((slope - slope_a) * (b - a) - (slope_b - slope_a) * (base - a))
+        for slope, base in forms.values()
+    )
+    return step if linear else None
 
 
 def cumulants_are_geometric(family: Family, start: int, step: int) -> bool:

@@ -110,6 +110,17 @@ def linear_recurrence(family: Family) -> Evidence | None:
         power, roots = terms
         length = sum(roots.values())
         found.append((length - 1 - power, length, "moments", {"power": power, "roots": roots}))
+    if len(family.components) > 1 and (step := structure.linear_step(kinds_of(family))):
+        # The generating function is e^K₀·Σ (Σ wᵢ·bᵢᵐ)·Gᵐ/m!, where G starts at the order ``step``.
+        bases = {
+            str(base)
+            for c in family.components
+            for base in pair_of(family).both(
+                c.part.polynomial(c.part.family.exact_cumulant((step,)), family.ring)
+            )
+        }
+        sequence = f"moments of the components' cumulant {step}"
+        found.append((step * (len(bases) - 1), len(bases), sequence, {"bases": sorted(bases)}))
     if len(family.components) == 1 and not found:
         shapes = ((start, step) for step in (1, 2) for start in (1, 2, 3, 4))
         if shape := next(
