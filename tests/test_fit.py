@@ -76,6 +76,22 @@ def test_small_scale():
     assert fit.params == approx(expected, rel=1e-7, abs=0)
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "n", "seed"),
+    [
+        (("gaussian", stats.norm()), ("uniform", stats.uniform(-1, 6)), 200_000, 2),
+        (("laplace", stats.laplace()), ("laplace", stats.laplace(4, 2)), 60_000, 0),
+        (("gamma", stats.gamma(9)), ("uniform", stats.uniform(0.5, 4)), 2000, 0),
+    ],
+)
+def test_edges_and_corners_do_not_trap_the_search(first, second, n, seed):
+    (names, (a, b)), rng = zip(first, second, strict=True), np.random.default_rng(seed)
+    x = np.where(rng.random(n) < 0.4, a.rvs(n, rng), b.rvs(n, rng))
+    fit = mt.fit("mixture({}, {})".format(*names), x)
+    assert fit.log_likelihood == approx(fit.distribution.logpdf(x).sum(), abs=0.01)
+    assert fit.log_likelihood > np.log(0.4 * a.pdf(x) + 0.6 * b.pdf(x)).sum()
+
+
 @pytest.mark.parametrize("offset", [1_700_000_000, 2**60])
 def test_large_offset(offset):
     params = mt.fit("gaussian", offset + np.array([0, 1, 2, 5])).params

@@ -103,6 +103,15 @@ def coarsened(points: Table, cells: int, whole: bool) -> Table:
     return rounded(np.clip(nodes, x[0], x[-1]), masses, whole)
 
 
+def intervals(points: Table, around: Array) -> Table:
+    """The ends (a, b] and counts of intervals that divide a sorted table, about one to a place."""
+    x = points.x
+    cuts = np.unique(np.searchsorted(x, (around[1:] + around[:-1]) / 2).clip(1, len(x) - 1))
+    edges = np.concatenate([x[:1], (x[cuts - 1] + x[cuts]) / 2, x[-1:]])
+    counts = np.add.reduceat(points.frequencies, np.append(0, cuts))
+    return Table(np.stack([edges[:-1], edges[1:]], axis=1), counts)
+
+
 def _power_sums(u: Array, weights: Array | None, starts: Array) -> Array:
     first = u if weights is None else u * weights
     counts = np.diff(starts, append=len(u)) if weights is None else np.add.reduceat(weights, starts)

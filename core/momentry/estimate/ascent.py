@@ -13,6 +13,8 @@ from momentry.model.moment_map import spreads
 
 #: Finite differences span this share of the distance over which one row's density changes.
 _STEP = 1e-3
+#: A run that gains no more than this in so many steps is creeping along a ridge, and is given up.
+_CREEP, _PATIENCE = 1e-4, 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,7 @@ def climb(
     damping = np.full(len(z), 1e-6 if precise else 0.03)
     converged, halted = np.zeros(len(z), dtype=bool), np.zeros(len(z), dtype=bool)
     noise = 1e-14 * (count + np.abs(here.value[live]).min(initial=np.inf))
+    earlier = here.value.copy()
     for iteration in range(iterations):
         if not len(live):
             break
@@ -105,6 +108,8 @@ def climb(
         if halt is not None and len(moved):
             halted[moved] = halt(z[moved])
         live = live[~converged[live] & ~halted[live]]
+        if iteration % _PATIENCE == _PATIENCE - 1:
+            live, earlier = live[here.value[live] - earlier[live] > _CREEP], here.value.copy()
         if at_top(here.value, converged).mean() >= quorum:
             break
         if iteration >= 5 and len(z) > 4:
@@ -138,17 +143,17 @@ def rough_coordinates(likelihood: Likelihood, z: Array) -> Array:
     for term in (term for group in likelihood.groups for term in group if term.family.dim == 1):
         for entries in term.entries if term.family.size else ():
             values = plain(term.family.unpack(theta[entries]))
-            x = np.array(
-                [term.family.spread(values)[0][0], *term.family.ends(values), *theta[entries]],
-                dtype=float,
-            )
+            mean, ends = term.family.spread(values)[0][0], np.array(term.family.ends(values), float)
+            # Just inside the ends, as rounding can put an end itself outside.
+            x = np.array([mean, *(1e-12 * mean + (1 - 1e-12) * ends), *theta[entries]], dtype=float)
             moves = offsets[:, None, None] * (np.eye(len(z)) * steps)[entries]
             with np.errstate(all="ignore"):
                 logs = term.family.logpdf(
                     x, term.family.unpack(coordinates.parameters(z + moves)[..., None, entries])
                 )
                 near, far = logs[1] + logs[2] - 2 * logs[0], (logs[3] + logs[4] - 2 * logs[0]) / 16
-                corner = ~(np.abs(near - far) < 0.3 * np.abs(far) + 1e-8 * (1 + np.abs(logs[0])))
+                noise = _STEP / 100 + 1e-8 * np.abs(logs[0])
+                corner = ~(np.abs(near - far) < 0.3 * np.abs(far) + noise)
             rough[entries] |= (corner & np.isfinite(logs[0])).any(axis=1)
     return np.asarray(rough & ~coordinates.whole)
 

@@ -137,7 +137,7 @@ def _by_likelihood(problem: Problem, rows: Table | None) -> _Estimate | None:
     best = maximise(problem, np.concatenate([distinct, starts]), rng)
     if best is None:
         return None
-    error = binning_error(problem, best.z)
+    error = binning_error(problem, best.z, best.rough)
     if rows is not None and error > _BINNING_TOLERANCE:
         stage = Stage(problem, problem.frame.table(replace(rows, offset=None)), best.rough)
         best = replace(finish(stage, best.z, best.frozen), rivals=best.rivals)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from momentry.algebra.compiled import Array
-from momentry.data.histogram import coarsened
+from momentry.data.histogram import coarsened, intervals
 from momentry.data.table import Table
 from momentry.estimate.ascent import Climb, at_top, climb, line_searches, rough_coordinates
 from momentry.estimate.collapse import Collapse, redundant
@@ -18,7 +18,7 @@ from momentry.estimate.likelihood import Likelihood
 from momentry.estimate.placement import Shapes
 from momentry.estimate.problem import Problem
 from momentry.estimate.solutions import canonical
-from momentry.estimate.starts import Bump, bumps, rearrangements
+from momentry.estimate.starts import Bump, bumps, rearrangements, stretches
 from momentry.model.distribution import log_sum_exp
 from momentry.model.moment_map import spreads
 
@@ -54,12 +54,20 @@ def likelihood_of(problem: Problem, points: Table | None = None) -> Likelihood:
 
 
 class Stage:
-    """The likelihood on one set of points."""
+    """The likelihood on one set of points.
+
+    A few heavy points would trap an edge or a corner between each two of them. So where there are
+    such coordinates, a coarse stage counts the data in intervals instead, which is smooth in them.
+    """
 
     def __init__(self, problem: Problem, points: Table, rough: Array) -> None:
         self.problem, self.points, self.rough = problem, points, rough
         self.likelihood = likelihood_of(problem, points)
-        self.exact = points is problem.points and problem.data.exact
+        family, fine = problem.family, problem.points
+        continuous = family.dim == 1 and "cdf" in family.offers and not family.support[0].has_atoms
+        if rough.any() and continuous and fine and len(points) < len(fine):
+            self.likelihood = Likelihood(problem.coordinates, intervals(fine, points.x), True)
+            self.rough = np.zeros_like(rough)
 
     @cached_property
     def collapse(self) -> Collapse:
@@ -156,16 +164,19 @@ def _explore(
     stages: list[Stage], starts: Array, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
     stage, problem = stages[0], stages[0].problem
-    quorum = _QUORUM if stage.points.count >= _MANY_ROWS and problem.k > 1 else 1.0
+    kinds = [component.part.family for component in problem.family.components]
+    alike, rough = len(kinds) > 1 and len(set(kinds)) == 1, stages[-1].rough.any()
+    quorum = _QUORUM if stage.points.count >= _MANY_ROWS and alike and not rough else 1.0
     first = stage.climb(starts, 1e-4, 80, quorum)
     z, values, accident = stage.ranked(*_sharpened(stage, first))
     if quorum < 1 and _settled(stages[:2][-1], first):
         return z, values, accident
     for _ in range(problem.k + 1 if problem.k > 1 else 0):
-        shapes = rearrangements(
-            Shapes.of(problem.coordinates, z[:1]), stage.bumps(z[0])[0], 24, rng
-        )
-        moved = _covering(problem, stage.likelihood, problem.place(shapes, rng), rng)
+        fit = Shapes.of(problem.coordinates, z[:1])
+        moves = [rearrangements(fit, kinds, stage.bumps(z[0])[0], 24, rng)]
+        moves += [stretches(fit)] if rough else []
+        placed = np.concatenate([problem.place(shapes, rng) for shapes in moves])
+        moved = _covering(problem, stage.likelihood, placed, rng)
         if not len(moved):
             break
         found, best = _sharpened(stage, stage.climb(moved, 1e-4, 80)), values[0]
@@ -263,7 +274,7 @@ def _made_whole(stage: Stage, best: Maximum) -> Maximum:
     return best
 
 
-def binning_error(problem: Problem, z: Array) -> float:
+def binning_error(problem: Problem, z: Array, rough: Array | None = None) -> float:
     """About how far the log-likelihood on the histogram lies from that on the rows."""
     assert problem.points
     if problem.data.exact or problem.data.bins:
@@ -273,8 +284,13 @@ def binning_error(problem: Problem, z: Array) -> float:
     coarse = coarsened(
         problem.points, len(problem.points) // 3, problem.family.support[0].countable
     )
-    values = [likelihood_of(problem, table).value(z[None])[0] for table in (problem.points, coarse)]
-    return float(abs(values[0] - values[1])) if np.isfinite(values).all() else np.inf
+    fine = likelihood_of(problem)
+    # A corner or an edge is placed no better than to the gap between two points.
+    gap = np.median(np.diff(problem.points.x)) / problem.coordinates.unit
+    moves = gap * np.eye(len(z))[rough_coordinates(fine, z) if rough is None else rough]
+    value, *nearby = fine.value(np.vstack([z, z + moves, z - moves]))
+    others = [likelihood_of(problem, coarse).value(z[None])[0], *filter(np.isfinite, nearby)]
+    return float(np.abs(value - np.array(others)).max()) if np.isfinite(value) else np.inf
 
 
 def in_order(problem: Problem, z: Array) -> Array:

@@ -1,6 +1,7 @@
 """Where searches start: random divisions of the data, and rearrangements of a fit."""
 
-from itertools import permutations
+from collections.abc import Sequence
+from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from momentry.estimate.placement import Shapes
 
 #: The weight, mean and variance of a component.
 Bump = tuple[float, float, float]
+#: The weights, means and variances of all components.
+Move = tuple[Array, Array, Array]
 
 
 def around(mean: Array, sd: Array, k: int, count: int, rng: np.random.Generator) -> Shapes:
@@ -67,8 +70,10 @@ def bumps(points: Table, log_density: Array, sd: float) -> tuple[list[Bump], flo
     return found, rise
 
 
-def rearrangements(fit: Shapes, extra: list[Bump], most: int, rng: np.random.Generator) -> Shapes:
-    """Merge two components, which leaves a fit with k − 1, and spend the free one elsewhere."""
+def rearrangements(
+    fit: Shapes, kinds: Sequence[object], extra: list[Bump], most: int, rng: np.random.Generator
+) -> Shapes:
+    """Merge two components and spend the free one elsewhere, or exchange two of unlike kinds."""
     w, m, v = fit.weights[0] + 1e-9, fit.means[0], fit.variances[0]
     total = w @ (v + (m - w @ m) ** 2) + 1e-300
     v = v + 1e-6 * total
@@ -86,11 +91,36 @@ def rearrangements(fit: Shapes, extra: list[Bump], most: int, rng: np.random.Gen
             for i, shape in change.items():
                 a[i], b[i], c[i] = shape
             moves.append((a / a.sum(), b, c))
-    keep = np.sort(rng.permutation(len(moves))[:most])
-    return Shapes(*(np.array(part)[keep] for part in zip(*moves, strict=True)))
+    chosen = [
+        some[i]
+        for some in (moves, _exchanges(w, m, v, kinds))
+        for i in np.sort(rng.permutation(len(some))[:most])
+    ]
+    return Shapes(*map(np.array, zip(*chosen, strict=True)))
 
 
-def _merges(w: Array, m: Array, v: Array) -> list[tuple[int, tuple[Array, Array, Array]]]:
+def stretches(fit: Shapes) -> Shapes:
+    """Each component stretched by half to either side, which carries an edge under a neighbour."""
+    k = fit.weights.shape[1]
+    sides = np.concatenate([np.eye(k), -np.eye(k)])
+    growth = 1 + np.abs(sides) / 2
+    weights = fit.weights * growth
+    return Shapes(
+        weights / weights.sum(axis=1, keepdims=True),
+        fit.means + sides[..., None] * np.sqrt(0.75 * fit.variances),
+        fit.variances * growth[..., None] ** 2,
+    )
+
+
+def _exchanges(w: Array, m: Array, v: Array, kinds: Sequence[object]) -> list[Move]:
+    """The fit with two components of unlike kinds in each other's places, for each such pair."""
+    k = len(kinds)
+    pairs = [(i, j) for i, j in combinations(range(k), 2) if kinds[i] != kinds[j]]
+    orders = ([{i: j, j: i}.get(c, c) for c in range(k)] for i, j in pairs)
+    return [(w[order], m[order], v[order]) for order in orders]
+
+
+def _merges(w: Array, m: Array, v: Array) -> list[tuple[int, Move]]:
     """The two merges that lose least, by the entropy of Gaussians with the same variances."""
     merges = []
     for i, j in permutations(range(len(w)), 2):
