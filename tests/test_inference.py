@@ -15,9 +15,11 @@ def test_observed_information_matches_the_closed_form():
     assert mt.fit("gaussian", X).stderr == approx(expected, rel=1e-4)
 
 
-def test_the_sandwich_uses_the_samples_own_moments():
+def test_the_sandwich_takes_the_larger_of_the_samples_and_the_members_error():
     expected = ((X - X.mean()) ** 2).std() / len(X) ** 0.5
     assert mt.fit("gaussian", X, refine=False).stderr["variance"] == approx(expected, rel=1e-3)
+    flat = np.linspace(0, 1, 800)
+    assert mt.fit("gaussian", flat, refine=False).stderr["variance"] == approx(flat.var() / 20)
 
 
 @pytest.mark.parametrize("refine", [True, False])

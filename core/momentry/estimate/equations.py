@@ -89,12 +89,17 @@ class Equations:
         means = self(theta[None])[0][0] + self.target
         return np.asarray(products[where] - np.outer(means, means))
 
+    def covariances(self, theta: Array) -> list[Array]:
+        """The member's, where it is cheap or the only one; then the sample's, where it is known."""
+        if self.sample_covariance is None:
+            return [self.model_covariance(theta)]
+        if self.problem.family.dim == 1 and max(map(sum, self.indices)) <= 8:
+            return [self.model_covariance(theta), self.sample_covariance]
+        return [self.sample_covariance]
+
     def weights_at(self, theta: Array) -> Array:
         """The optimal weights. The member's own covariance avoids a bias in small samples."""
-        cheap = self.problem.family.dim == 1 and max(map(sum, self.indices)) <= 8
-        if cheap or self.sample_covariance is None:
-            return whitening(self.model_covariance(theta))
-        return whitening(self.sample_covariance)
+        return whitening(self.covariances(theta)[0])
 
     @cached_property
     def weights(self) -> Array:

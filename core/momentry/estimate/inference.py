@@ -47,15 +47,19 @@ def from_information(
 
 
 def sandwich(equations: Equations, z: Array, weights: Array, free: Array) -> dict[str, Any]:
-    """(JᵀWJ)⁻¹JᵀW·Σ·WJ(JᵀWJ)⁻¹/n, with Σ the covariance of the monomials."""
+    """(JᵀWJ)⁻¹JᵀW·Σ·WJ(JᵀWJ)⁻¹/n, with Σ the covariance of the monomials.
+
+    The sample's Σ holds if the family is wrong, but rests on a few rows in the tails and is usually
+    too small. So each parameter gets the larger of its errors under that and under the member's.
+    """
     problem = equations.problem
     theta, chain = problem.coordinates.with_jacobian(z[None])
-    covariance = equations.sample_covariance
-    if covariance is None:
-        covariance = equations.model_covariance(theta[0])
     jacobian = weights @ equations(theta)[1][0] @ chain[0]
     information = jacobian.T @ jacobian
     root, flat = _root_of_inverse(information, 1e-4 * np.diagonal(information) + 1e-8, free)
-    values, vectors = np.linalg.eigh(weights @ covariance @ weights.T)
-    noise = vectors * np.sqrt(np.maximum(values, 0) / (problem.data.count or np.nan))
-    return _errors(problem, z, root @ root.T @ jacobian.T @ noise, flat, free)
+    errors = []
+    for covariance in equations.covariances(theta[0]):
+        values, vectors = np.linalg.eigh(weights @ covariance @ weights.T)
+        noise = vectors * np.sqrt(np.maximum(values, 0) / (problem.data.count or np.nan))
+        errors.append(_errors(problem, z, root @ root.T @ jacobian.T @ noise, flat, free))
+    return plain({name: np.fmax(errors[0][name], errors[-1][name]) for name in errors[0]})
