@@ -15,7 +15,7 @@ from momentry.errors import OutOfTime
 from momentry.identifiability.checkers.lower import rank_grows
 from momentry.identifiability.checkers.membership import diagonal_targets
 from momentry.identifiability.counting import attempt, budget, run
-from momentry.identifiability.evidence import Known, Prover
+from momentry.identifiability.evidence import Evidence, Known, Prover
 from momentry.identifiability.pairs import pair_of
 from momentry.identifiability.provers.membership import tilting_field
 from momentry.identifiability.provers.rank import generic_point
@@ -24,7 +24,7 @@ from momentry.model.jacobian import independent_moments
 
 #: With no rule to stop it, the chain is followed this far past the Jacobian's last growth.
 _LOOK_AHEAD = 12
-#: Seconds for a basis that would add only dimensions, or that Singular could take over.
+#: Seconds for bases, before cheaper arguments and then Singular are tried.
 _BRIEFLY = 1.5
 
 
@@ -133,25 +133,31 @@ def _evident(family: Family, last: int) -> Iterator[Step]:
 
 
 class _Search:
-    def __init__(self, family: Family, provers: Sequence[Prover], deadline: Deadline) -> None:
+    def __init__(self, family: Family, deadline: Deadline) -> None:
         self.family, self.deadline = family, deadline
         self.steps: dict[int, Step] = {}
         self.diagonal: int | None = None
-        rules = [p for p in provers if p.ideal and p.name not in ("diagonal", "tilting")]
-        found = [
-            e for p in rules for e in run(p, family, Known(0, None, True, budget(deadline, 0.1)))
-        ]
-        self.bound = min(
-            (e for e in found if e.bound == "upper"), key=lambda e: e.order, default=None
-        )
-        tilts, finite = attempt(
+        self.bound: Evidence | None = None
+        self.tilts, finite = attempt(
             lambda: (
                 tilting_field(family) is not None,
                 max(map(sum, independent_moments(family)), default=0),
             ),
             budget(deadline, 0.2),
         ) or (False, 0)
-        self.tilts, self.last = tilts, self.bound.order if self.bound else finite + _LOOK_AHEAD
+        self.last = finite + _LOOK_AHEAD
+
+    def consult(self, provers: Sequence[Prover]) -> None:
+        """Seek a closed form for an order past which the ideal cannot grow."""
+        found = (
+            e
+            for p in provers
+            if p.ideal and p.name not in ("diagonal", "tilting")
+            for e in run(p, self.family, Known(0, None, True, budget(self.deadline, 0.1)))
+            if e.bound == "upper"
+        )
+        self.bound = min(found, key=lambda e: e.order, default=None)
+        self.last = self.bound.order if self.bound else self.last
 
     def known(self) -> list[Step]:
         """The steps up to the first order that is not decided."""
@@ -168,13 +174,27 @@ class _Search:
         if self.bound and len(known) >= self.bound.order:
             return self.bound.order, f"{self.bound.method}: {self.bound.explanation}"
         plateau = next((step.order for step in known if not step.enlarged), None)
-        if self.tilts and plateau is not None:
+        if plateau is not None and self.tilts:
             return (
                 plateau,
                 "tilting: the family is closed under exponential tilting, so its first "
                 "plateau is final",
             )
         return None
+
+    def unfinished(self) -> bool:
+        return not self.ending() and len(self.known()) < self.last
+
+    def without_bases(self, provers: Sequence[Prover]) -> None:
+        """Decide the orders that the rank or a witness can."""
+        family, reach = self.family, self.last if self.bound else self.last - _LOOK_AHEAD
+        with contextlib.suppress(OutOfTime):
+            for step in stream(lambda: _evident(family, reach), budget(self.deadline, 0.3)):
+                self.steps.setdefault(step.order, step)
+        for prover in (p for p in provers if p.name == "linear witness" and not self.ending()):
+            known = Known(len(self.known()), self.last, True, budget(self.deadline, 0.1))
+            for found in run(prover, family, known):
+                self.steps.setdefault(found.order, Step(found.order, True, None, prover.name))
 
     def follow(
         self, levels: Callable[[Family, int], Iterator[tuple[int, Level]]], deadline: Deadline
@@ -195,22 +215,16 @@ def follow_chain(family: Family, provers: Sequence[Prover], deadline: Deadline) 
     limit = None if deadline.seconds == float("inf") else deadline.seconds
     if not family.size:
         return Chain(family, (), "diagonal: the family has no free parameter", limit)
-    search = _Search(family, provers, deadline)
-    with contextlib.suppress(OutOfTime):
-        reach = search.last if search.bound else search.last - _LOOK_AHEAD
-        for step in stream(lambda: _evident(family, reach), budget(deadline, 0.3)):
-            search.steps[step.order] = step
-    if not search.ending():
-        for prover in (p for p in provers if p.name == "linear witness"):
-            for found in run(
-                prover, family, Known(len(search.known()), search.last, True, budget(deadline, 0.1))
-            ):
-                search.steps[found.order] = Step(found.order, True, None, prover.name)
-    hand_over = singular.available() and not search.ending()
-    search.follow(
-        own_levels, deadline.within(_BRIEFLY) if hand_over or search.ending() else deadline
-    )
-    if hand_over and not search.ending() and len(search.known()) < search.last:
-        search.follow(singular_levels, deadline)
+    search = _Search(family, deadline)
+    if not search.tilts:
+        search.consult(provers)
+    search.follow(own_levels, budget(deadline, 0.3).within(_BRIEFLY))
+    # A plateau ends the chain of a family that tilts, if the bases get that far.
+    if search.tilts and not search.ending():
+        search.consult(provers)
+    if search.unfinished():
+        search.without_bases(provers)
+    if search.unfinished():
+        search.follow(singular_levels if singular.available() else own_levels, deadline)
     length, reason = search.ending() or (None, None)
     return Chain(family, tuple(search.known()[:length]), reason, limit)
