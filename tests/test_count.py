@@ -92,11 +92,10 @@ def test_no_bound_is_wrong(seed):
     family, count = mt.family(spec), mt.moment_count(spec, time_limit=4)
     assert count.verify()
     if count.witness:
-        gaps = [
-            sympy.simplify(moment(n, count.witness[0]) - moment(n, count.witness[1]))
-            for n in range(1, count.lower + 1)
-        ]
-        assert [gap == 0 for gap in gaps] == [True] * (count.lower - 1) + [False]
+        # sympy can take minutes to show that a sum of algebraic numbers is 0, so these get digits.
+        a, b = ({p: x if x.is_Rational else x.n(80) for p, x in m.items()} for m in count.witness)
+        gaps = [abs(sympy.simplify(moment(n, a) - moment(n, b))) for n in range(1, count.lower + 1)]
+        assert [gap < 1e-60 for gap in gaps] == [True] * (count.lower - 1) + [False]
         for member in count.witness:
             mt.distribution(family, member)
     if count.upper is not None:
