@@ -95,7 +95,8 @@ def test_no_bound_is_wrong(seed):
         # sympy can take minutes to show that a sum of algebraic numbers is 0, so these get digits.
         a, b = ({p: x if x.is_Rational else x.n(80) for p, x in m.items()} for m in count.witness)
         gaps = [abs(sympy.simplify(moment(n, a) - moment(n, b))) for n in range(1, count.lower + 1)]
-        assert [gap < 1e-60 for gap in gaps] == [True] * (count.lower - 1) + [False]
+        agree = [gap == 0 if gap.is_Rational else gap < 1e-60 for gap in gaps]
+        assert agree == [True] * (count.lower - 1) + [False]
         for member in count.witness:
             mt.distribution(family, member)
     if count.upper is not None:
