@@ -62,12 +62,13 @@ class Stage:
 
     def __init__(self, problem: Problem, points: Table, rough: Array) -> None:
         self.problem, self.points, self.rough = problem, points, rough
-        self.likelihood = likelihood_of(problem, points)
         family, fine = problem.family, problem.points
         continuous = family.dim == 1 and "cdf" in family.offers and not family.support[0].has_atoms
         if rough.any() and continuous and fine and len(points) < len(fine):
             self.likelihood = Likelihood(problem.coordinates, intervals(fine, points.x), True)
             self.rough = np.zeros_like(rough)
+        else:
+            self.likelihood = likelihood_of(problem, points)
 
     @cached_property
     def collapse(self) -> Collapse:

@@ -174,7 +174,7 @@ class _Search:
         if self.bound and len(known) >= self.bound.order:
             return self.bound.order, f"{self.bound.method}: {self.bound.explanation}"
         plateau = next((step.order for step in known if not step.enlarged), None)
-        if plateau is not None and self.tilts:
+        if self.tilts and plateau is not None:
             return (
                 plateau,
                 "tilting: the family is closed under exponential tilting, so its first "

@@ -175,7 +175,7 @@ def _witnesses(
     family: Family, fixed: Array, order: int, pairs: defaultdict[int, list[Array]]
 ) -> Iterator[Evidence]:
     """``pairs`` gathers the finds of each order, near which those of the next most often lie."""
-    rng = np.random.default_rng(order)
+    rng, coordinates = np.random.default_rng(order), Coordinates(family)
     scattered = (_starts(family, fixed, spread, rng) for spread in _SPREADS)
     earlier = pairs[order - 1]
     continued = (rng.choice(np.array(earlier), _STARTS) for _ in range(_CONTINUED * bool(earlier)))
@@ -183,7 +183,7 @@ def _witnesses(
         found = _approximate(family, fixed, order, starts, rng)
         pairs[order].extend(found)
         for pair in found[:3]:
-            point = Coordinates(family).parameters(pair).ravel()
+            point = coordinates.parameters(pair).ravel()
             yield from _certified(family, order, point, np.tile(fixed, 2))
 
 
