@@ -16,8 +16,8 @@ from sklearn.utils.validation import (
 from momentry.api.families import family as find_family
 from momentry.api.fitting import fit
 from momentry.errors import DataError
+from momentry.estimate.elliptical.naming import named, naming
 from momentry.estimate.fitter import in_dimension
-from momentry.estimate.mixtures.naming import named, naming
 from momentry.model.distribution import Distribution
 from momentry.model.family import Family
 from momentry.model.leaves import projections_of

@@ -12,7 +12,7 @@ from scipy import special, stats
 import momentry as mt
 from momentry.api.fitting import prepared
 from momentry.data.samples.exact_rows import Rows
-from momentry.estimate.likelihood.surface import Likelihood
+from momentry.estimate.general.likelihood import Likelihood
 from momentry.model.coordinates import Coordinates
 from momentry.model.density.density import density_of
 from momentry.reading.table import Table

@@ -9,11 +9,11 @@ from scipy import special, stats
 
 import momentry as mt
 from momentry.data.samples.exact_rows import Rows
-from momentry.estimate.climbing.stage import Stage
-from momentry.estimate.mixtures import em, partition_starts
-from momentry.estimate.mixtures.matching_steps import MatchingSteps, PolynomialSteps
-from momentry.estimate.mixtures.placement import closed_placement
-from momentry.estimate.problem import Problem
+from momentry.estimate.general.matching_steps import MatchingSteps, PolynomialSteps
+from momentry.estimate.general.placement import closed_placement
+from momentry.estimate.general.problem import Problem
+from momentry.estimate.general.stage import Stage
+from momentry.estimate.search import em, partition_starts
 from momentry.model.steps import TwoMomentSteps
 from momentry.reading.table import Table
 

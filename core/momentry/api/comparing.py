@@ -11,8 +11,8 @@ from momentry.api.fitting import prepared, reusable
 from momentry.api.label_columns import settled
 from momentry.data.samples.circumstances import Circumstances
 from momentry.errors import DataError, FamilyError
+from momentry.estimate.batched.likelihood_ratio import likelihood_ratios
 from momentry.estimate.fitter import columns_expected, estimate, in_dimension
-from momentry.estimate.likelihood_ratio import likelihood_ratios
 from momentry.estimate.outcome import Estimate
 from momentry.estimate.strategies.strategy import Request
 from momentry.model.family import Family

@@ -18,10 +18,10 @@ from momentry.data.samples.observations import Observations
 from momentry.data.samples.sample import Sample
 from momentry.errors import DataError, FamilyError, MomentryError
 from momentry.estimate import policy
+from momentry.estimate.batched.contest import has_one_free_component
+from momentry.estimate.batched.settling import Settled, can_be_lanes, settled
 from momentry.estimate.fitter import estimate
-from momentry.estimate.inference.uncertainty import by_name, number_names
-from momentry.estimate.many.contest import has_one_free_component
-from momentry.estimate.many.settling import Settled, can_be_lanes, settled
+from momentry.estimate.inference.covariance import by_name, number_names
 from momentry.estimate.outcome import Estimate, Flaws
 from momentry.estimate.strategies.strategy import Data, Request
 from momentry.model.density.expectations import means_and_variances

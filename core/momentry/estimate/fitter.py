@@ -8,7 +8,6 @@ from momentry.data.samples.sample import Sample
 from momentry.errors import DataError
 from momentry.estimate import policy
 from momentry.estimate.outcome import Estimate
-from momentry.estimate.problem import row_weight
 from momentry.estimate.strategies.by_parts import FactorByFactor, ThroughPreimage, with_parts
 from momentry.estimate.strategies.general import General
 from momentry.estimate.strategies.latent_classes import LatentClasses
@@ -17,6 +16,7 @@ from momentry.estimate.strategies.strategy import Data, Request, Strategy
 from momentry.estimate.strategies.through_projections import ThroughProjections
 from momentry.estimate.strategies.through_transform import ThroughTransform
 from momentry.estimate.strategies.under_structure import UnderStructure
+from momentry.estimate.units import row_weight
 from momentry.model.family import Family
 
 STRATEGIES: tuple[Strategy, ...] = (

@@ -14,15 +14,15 @@ from momentry import progress
 from momentry.data.samples.observations import Observations
 from momentry.data.samples.sample import Sample
 from momentry.estimate import fitter, policy
-from momentry.estimate.classes.patterns import against_patterns
+from momentry.estimate.general.problem import Problem
 from momentry.estimate.inference import goodness
+from momentry.estimate.inference.covariance import number_names
 from momentry.estimate.inference.deferred import Deferred
 from momentry.estimate.inference.goodness import Cells, Test
 from momentry.estimate.inference.information import correlations_of
+from momentry.estimate.inference.patterns import against_patterns
 from momentry.estimate.inference.profile import is_affordable, profile_intervals
-from momentry.estimate.inference.uncertainty import number_names
 from momentry.estimate.outcome import Estimate
-from momentry.estimate.problem import Problem
 from momentry.estimate.strategies import by_moments
 from momentry.estimate.strategies.by_parts import label
 from momentry.model.distribution import Distribution

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from momentry.errors import DataError, suggestion
-from momentry.estimate.inference.uncertainty import number_names
+from momentry.estimate.inference.covariance import number_names
 from momentry.model.distribution import plain
 from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array

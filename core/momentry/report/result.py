@@ -15,8 +15,8 @@ from momentry.data.summaries.sketch import as_count
 from momentry.errors import DataError, suggestion
 from momentry.estimate import policy
 from momentry.estimate.inference import derived as regions
+from momentry.estimate.inference.covariance import by_name, number_names
 from momentry.estimate.inference.goodness import Test
-from momentry.estimate.inference.uncertainty import by_name, number_names
 from momentry.guarantees.radius import RadiusTest, radius_test
 from momentry.model.distribution import Distribution
 from momentry.model.domains import Interval, Probabilities, unit_interval

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from momentry.estimate.elliptical.space import Model, thinned
+from momentry.estimate.elliptical.whitened_data import Whitened
 from momentry.estimate.inference import missing_information
 from momentry.estimate.inference.overlap import classes_overlap
-from momentry.estimate.mixtures.moves import merge_losses
-from momentry.estimate.mixtures.space import Model, thinned
-from momentry.estimate.mixtures.whitened_data import Whitened
 from momentry.estimate.outcome import Flaws
+from momentry.estimate.search.moves import merge_losses
 from momentry.model.projections import Classes
 from momentry.reading.table import Table
 

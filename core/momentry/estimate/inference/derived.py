@@ -12,10 +12,10 @@ from functools import partial
 import numpy as np
 
 from momentry.data.samples.sample import Sample
+from momentry.estimate.general.corners import corners_felt
+from momentry.estimate.general.likelihood import Likelihood
+from momentry.estimate.general.problem import Problem
 from momentry.estimate.inference.profile import fall_at, members_at_ends
-from momentry.estimate.likelihood.corners import corners_felt
-from momentry.estimate.likelihood.surface import Likelihood
-from momentry.estimate.problem import Problem
 from momentry.model.coordinates import coordinates_of
 from momentry.model.distribution import Distribution, plain
 from momentry.model.family import Family

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import chdtrc, kolmogorov
 
 from momentry.data.samples.sample import Sample
-from momentry.estimate.moments.equations import further
-from momentry.estimate.problem import Problem
+from momentry.estimate.general.equations import further
+from momentry.estimate.general.problem import Problem
 from momentry.model.distribution import Distribution
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table

@@ -7,12 +7,12 @@ it then comes to rest is still a point of its profile.
 
 import numpy as np
 
-from momentry.estimate.climbing.finishing import released
-from momentry.estimate.inference.uncertainty import all_numbers
-from momentry.estimate.likelihood.corners import corners_felt
-from momentry.estimate.likelihood.surface import Likelihood
-from momentry.estimate.likelihood.walls import bounds_with_walls
-from momentry.estimate.problem import Problem
+from momentry.estimate.general.corners import corners_felt
+from momentry.estimate.general.finishing import released
+from momentry.estimate.general.likelihood import Likelihood
+from momentry.estimate.general.problem import Problem
+from momentry.estimate.general.walls import bounds_with_walls
+from momentry.estimate.inference.covariance import all_numbers
 from momentry.model.domains import Interval, reals, unit_interval
 from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array

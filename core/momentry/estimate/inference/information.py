@@ -4,10 +4,10 @@ import numpy as np
 
 from momentry.data.samples.exact_rows import Rows
 from momentry.estimate import policy
-from momentry.estimate.inference.uncertainty import correlations, inverted
-from momentry.estimate.likelihood.surface import Likelihood
+from momentry.estimate.general.likelihood import Likelihood
+from momentry.estimate.general.problem import Problem
+from momentry.estimate.inference.covariance import correlations, inverted
 from momentry.estimate.outcome import Estimate
-from momentry.estimate.problem import Problem
 from momentry.model.distribution import Distribution
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table

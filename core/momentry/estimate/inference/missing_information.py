@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from momentry.estimate.mixtures.space import Model
+from momentry.estimate.elliptical.space import Model
 from momentry.model.domains import PositiveDefinite
 from momentry.model.projections import Classes
 from momentry.numeric.ndarrays import Array

@@ -10,7 +10,8 @@ import numpy as np
 
 from momentry.data.samples.sample import Sample
 from momentry.estimate import policy
-from momentry.estimate.likelihood.surface import Likelihood, posterior
+from momentry.estimate.general.likelihood import Likelihood
+from momentry.estimate.search.em import posterior
 from momentry.model.coordinates import coordinates_of
 from momentry.model.distribution import Distribution, class_shares
 from momentry.model.leaves import weights_of

@@ -12,10 +12,10 @@ import numpy as np
 from momentry.data.samples.sample import Sample
 from momentry.errors import DataError
 from momentry.estimate import policy
+from momentry.estimate.general.corners import corners_felt
+from momentry.estimate.general.problem import Problem
+from momentry.estimate.inference.covariance import number_names
 from momentry.estimate.inference.held import Held
-from momentry.estimate.inference.uncertainty import number_names
-from momentry.estimate.likelihood.corners import corners_felt
-from momentry.estimate.problem import Problem
 from momentry.model.family import Family
 from momentry.model.parameters import Values
 from momentry.numeric.ndarrays import Array

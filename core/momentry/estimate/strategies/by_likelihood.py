@@ -8,16 +8,16 @@ import numpy as np
 
 from momentry import progress
 from momentry.estimate import policy
-from momentry.estimate.climbing.finishing import Maximum, finished, released
-from momentry.estimate.climbing.maximum import Rivals, maximise, summary_error
-from momentry.estimate.climbing.stage import Stage
-from momentry.estimate.inference.boundary import boundary
-from momentry.estimate.inference.uncertainty import Inverse, correlations, standard_errors
-from momentry.estimate.likelihood.surface import Likelihood
-from momentry.estimate.likelihood.unvouched import was_stopped
-from momentry.estimate.likelihood.walls import bounds_with_walls
+from momentry.estimate.general.boundary import boundary
+from momentry.estimate.general.finishing import Maximum, finished, released
+from momentry.estimate.general.likelihood import Likelihood
+from momentry.estimate.general.maximisation import Rivals, maximise, summary_error
+from momentry.estimate.general.problem import Problem
+from momentry.estimate.general.stage import Stage
+from momentry.estimate.general.unvouched import was_stopped
+from momentry.estimate.general.walls import bounds_with_walls
+from momentry.estimate.inference.covariance import Inverse, correlations, standard_errors
 from momentry.estimate.outcome import Flaws, Rival
-from momentry.estimate.problem import Problem
 from momentry.estimate.strategies.found import Found
 from momentry.model.coordinates import Coordinates
 from momentry.model.domains import Interval

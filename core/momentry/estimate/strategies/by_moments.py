@@ -9,14 +9,14 @@ import numpy as np
 from momentry import progress
 from momentry.errors import DataError
 from momentry.estimate import policy
-from momentry.estimate.inference.boundary import boundary
-from momentry.estimate.inference.uncertainty import correlations, standard_errors
-from momentry.estimate.likelihood.surface import Likelihood
-from momentry.estimate.mixtures.collapse import Judge
-from momentry.estimate.moments.equations import Equations, further
-from momentry.estimate.moments.moment_solutions import Solutions, all_solutions
+from momentry.estimate.general.boundary import boundary
+from momentry.estimate.general.equations import Equations, further
+from momentry.estimate.general.likelihood import Likelihood
+from momentry.estimate.general.moment_solutions import Solutions, all_solutions
+from momentry.estimate.general.problem import Problem
+from momentry.estimate.general.widths import Judge
+from momentry.estimate.inference.covariance import correlations, standard_errors
 from momentry.estimate.outcome import Flaws, Rival
-from momentry.estimate.problem import Problem
 from momentry.estimate.strategies.found import Found, with_components
 from momentry.numeric.ndarrays import Array
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from momentry.estimate.mixtures.collapse import Judge
-from momentry.estimate.mixtures.placement import Shapes
+from momentry.estimate.general.placement import Shapes
+from momentry.estimate.general.widths import Judge
 from momentry.estimate.outcome import Flaws, Rival
 from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array

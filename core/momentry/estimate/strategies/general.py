@@ -7,13 +7,13 @@ from typing import Any
 from momentry.data.samples.exact_rows import read_rows
 from momentry.errors import FamilyError
 from momentry.estimate import policy
-from momentry.estimate.climbing.maximum import summary_error
+from momentry.estimate.general.likelihood import Likelihood
+from momentry.estimate.general.maximisation import summary_error
+from momentry.estimate.general.problem import Problem
+from momentry.estimate.general.unvouched import lacks_density
 from momentry.estimate.inference import resampling
-from momentry.estimate.inference.uncertainty import by_name
-from momentry.estimate.likelihood.surface import Likelihood
-from momentry.estimate.likelihood.unvouched import lacks_density
+from momentry.estimate.inference.covariance import by_name
 from momentry.estimate.outcome import Estimate
-from momentry.estimate.problem import Problem
 from momentry.estimate.strategies.by_likelihood import by_likelihood
 from momentry.estimate.strategies.by_moments import by_moments, is_solvable
 from momentry.estimate.strategies.found import Found

@@ -12,20 +12,20 @@ from momentry.data.samples.exact_rows import shown_rows
 from momentry.data.samples.sample import has_fractions
 from momentry.errors import DataError, FamilyError
 from momentry.estimate import policy
-from momentry.estimate.classes.climber import ClassClimber, climbed
-from momentry.estimate.classes.column_blocks import numbers_of
-from momentry.estimate.classes.latent_errors import Information, distinguishable
-from momentry.estimate.classes.tabulated import Tabulated, needs_start
+from momentry.estimate.elliptical.space import thinned
+from momentry.estimate.general.corners import corners_and_edges
+from momentry.estimate.inference.covariance import number_names
 from momentry.estimate.inference.deferred import Deferred, Errors
 from momentry.estimate.inference.overlap import classes_overlap
 from momentry.estimate.inference.resampling import drawn_frequencies, tabulated
-from momentry.estimate.inference.uncertainty import number_names
-from momentry.estimate.likelihood.corners import corners_and_edges
-from momentry.estimate.mixtures.space import thinned
 from momentry.estimate.outcome import Estimate, Flaws, Rival
-from momentry.estimate.problem import constant_error, row_weight
 from momentry.estimate.strategies.in_memory import checked_rows, kept_table
 from momentry.estimate.strategies.strategy import Data, Estimator, Request, Strategy
+from momentry.estimate.tabulated.class_climber import ClassClimber, climbed
+from momentry.estimate.tabulated.class_information import Information, distinguishable
+from momentry.estimate.tabulated.class_steps import Tabulated, needs_start
+from momentry.estimate.tabulated.column_blocks import numbers_of
+from momentry.estimate.units import constant_error, row_weight
 from momentry.model.distribution import plain
 from momentry.model.domains import Interval, Probabilities
 from momentry.model.family import Family

@@ -14,21 +14,21 @@ from momentry.data.samples.exact_rows import Rows
 from momentry.data.samples.sample import SHOWN_ROWS
 from momentry.errors import DataError
 from momentry.estimate import policy
-from momentry.estimate.inference import resampling
-from momentry.estimate.inference.class_errors import examined
-from momentry.estimate.mixtures import em
-from momentry.estimate.mixtures.anchor import (
+from momentry.estimate.elliptical.anchor import (
     Anchor,
     extended,
     find_anchor,
     has_clear_classes,
     implied_basis,
 )
-from momentry.estimate.mixtures.naming import as_classes, in_data_units, named, usable
-from momentry.estimate.mixtures.search import Field, improved
-from momentry.estimate.mixtures.space import Model, SpaceClimber, thinned
-from momentry.estimate.mixtures.whitened_data import Whitened, whitened
+from momentry.estimate.elliptical.naming import as_classes, in_data_units, named, usable
+from momentry.estimate.elliptical.space import Model, SpaceClimber, thinned
+from momentry.estimate.elliptical.whitened_data import Whitened, whitened
+from momentry.estimate.inference import resampling
+from momentry.estimate.inference.class_errors import examined
 from momentry.estimate.outcome import Estimate, Rival
+from momentry.estimate.search import em
+from momentry.estimate.search.race import Field, improved
 from momentry.estimate.strategies.in_memory import kept_rows
 from momentry.estimate.strategies.strategy import Data, Estimator, Request, Strategy
 from momentry.model.distribution import Distribution

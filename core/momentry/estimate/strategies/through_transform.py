@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from momentry.data.samples.exact_rows import read_rows
+from momentry.estimate.general.problem import Problem
 from momentry.estimate.outcome import Estimate
-from momentry.estimate.problem import Problem
 from momentry.estimate.strategies.general import General
 from momentry.estimate.strategies.strategy import Data, Estimator, Request, Strategy
 from momentry.model.family import Family

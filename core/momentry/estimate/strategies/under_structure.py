@@ -11,21 +11,21 @@ from momentry import progress
 from momentry.data.samples.sample import SHOWN_ROWS
 from momentry.errors import DataError
 from momentry.estimate import policy
+from momentry.estimate.elliptical import tied_errors
+from momentry.estimate.elliptical.naming import as_classes, named, naming, usable
+from momentry.estimate.elliptical.scene import Peak, Scene
+from momentry.estimate.elliptical.space import thinned
+from momentry.estimate.elliptical.standardised import standardised
+from momentry.estimate.elliptical.sweep import Sweep, free_parameters
+from momentry.estimate.elliptical.thorough import maxima, through_nested
+from momentry.estimate.elliptical.whitening import Scatter, Whitening
 from momentry.estimate.inference import resampling
 from momentry.estimate.inference.deferred import Deferred, Errors
 from momentry.estimate.inference.overlap import classes_overlap
-from momentry.estimate.mixtures.naming import as_classes, named, naming, usable
-from momentry.estimate.mixtures.space import thinned
-from momentry.estimate.mixtures.whitening import Scatter, Whitening
 from momentry.estimate.outcome import Estimate, Flaws, Rival
 from momentry.estimate.strategies.in_memory import kept_rows
 from momentry.estimate.strategies.strategy import Data, Estimator, Request, Strategy
 from momentry.estimate.strategies.through_projections import model_of
-from momentry.estimate.structured import tied_errors
-from momentry.estimate.structured.scene import Peak, Scene
-from momentry.estimate.structured.standardised import standardised
-from momentry.estimate.structured.sweep import Sweep, free_parameters
-from momentry.estimate.structured.thorough import maxima, through_nested
 from momentry.model.distribution import Distribution
 from momentry.model.family import Family
 from momentry.model.parameters import Values

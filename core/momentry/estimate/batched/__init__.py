@@ -1,0 +1,1 @@
+"""Many samples as lanes of one search: groups, and the resamples of a comparison."""

@@ -1,0 +1,101 @@
+"""The likelihoods of many samples of one column, each in lanes of its own."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from momentry.data.samples.sample import Sample
+from momentry.estimate.general.likelihood import Blocks, Likelihood, divided
+from momentry.estimate.general.local_terms import layout_of
+from momentry.estimate.search.em import posterior
+from momentry.model.coordinates import Coordinates
+from momentry.numeric.ndarrays import Array
+from momentry.numeric.newton import Expansion
+from momentry.reading.ragged import Ragged
+from momentry.reading.table import Table
+
+#: Lanes are taken in batches of about so many numbers, which stay in cache.
+_BATCH_VALUES = 1 << 16
+
+
+class StackedLikelihood(Likelihood):
+    """Records of one ``kind``, of shape (samples, records, columns), with no divisor.
+
+    The ``lanes`` of `terms` and `expansion` say to which sample each member belongs.
+    """
+
+    def __init__(
+        self,
+        coordinates: Coordinates,
+        kind: Sample,
+        stack: Array,
+        frequencies: Array,
+        stretch: float = 1.0,
+    ) -> None:
+        self._stack, self.frequencies = stack, frequencies
+        super().__init__(coordinates, kind, frequencies, None, stretch, Table(stack[0]))
+
+    @cached_property
+    def _divisor(self) -> None:
+        return None
+
+    def _blocks_for(self, lanes: Array | None) -> Blocks:
+        assert lanes is not None
+        spans = (slice(i, i + self._size) for i in range(0, len(self.records), self._size))
+        return [(span, self._terms_on(self._stack[lanes, None, None, span])) for span in spans]
+
+    def log_densities(self, z: Array, lanes: Array) -> Array:
+        """At the records of each lane's sample; nan for a member that is not valid."""
+        theta = self.coordinates.parameters(z)
+        terms = self.terms(theta, self._layout.log_weights(z)[0], lanes)
+        logs = terms[:, 0] if self._k == 1 else posterior(terms)
+        return np.where(self.coordinates.valid(theta)[:, None], logs, np.nan)
+
+
+class RaggedLikelihood:
+    """For samples of any lengths. Each call says to which group each member belongs."""
+
+    def __init__(
+        self,
+        coordinates: Coordinates,
+        kind: Sample,
+        records: Ragged,
+        divisor: Ragged | None = None,
+        stretch: float = 1.0,
+    ) -> None:
+        self.coordinates, self._kind, self._records = coordinates, kind, records
+        self._stretch, self._width = stretch, len(layout_of(coordinates.family).entries)
+        self._divisor = divisor and RaggedLikelihood(coordinates, kind, divisor, None, stretch)
+
+    def stacks(self, groups: Array) -> Iterator[tuple[Array, StackedLikelihood]]:
+        """Positions in ``groups``, batch by batch, with a likelihood that has a sample for each."""
+        for batch in self._records.batches(groups, _BATCH_VALUES // self._width):
+            padded = self._records.padded(groups[batch])
+            yield batch, StackedLikelihood(self.coordinates, self._kind, *padded, self._stretch)
+
+    def value(self, z: Array, groups: Array) -> Array:
+        """−inf where a member is not valid, or some record is impossible."""
+        total = np.empty(len(z))
+        with np.errstate(all="ignore"):
+            for batch, stack in self.stacks(groups):
+                logs = stack.log_densities(z[batch], np.arange(len(batch)))
+                total[batch] = np.vecdot(logs, stack.frequencies)
+            total -= self._divisor.value(z, groups) if self._divisor else 0
+        return np.where(np.isfinite(total), total, -np.inf)
+
+    def of_group(self, group: int) -> Callable[[Array], Array]:
+        """`value`, for members that all belong to one group."""
+        if self._divisor is None:
+            own = self._records.table(group)
+            return Likelihood(self.coordinates, self._kind, records=own).value
+        return lambda z: self.value(z, np.full(len(z), group))
+
+    def expansion(self, z: Array, groups: Array) -> Expansion:
+        matrices = np.empty((2, *z.shape, z.shape[1]))
+        found = Expansion(np.empty(len(z)), np.empty(z.shape), *matrices)
+        for batch, stack in self.stacks(groups):
+            own = stack.expansion(z[batch], np.arange(len(batch)))
+            for whole, part in zip(found, own, strict=True):
+                whole[batch] = part
+        return divided(found, self._divisor.expansion(z, groups)) if self._divisor else found

@@ -1,1 +1,0 @@
-"""Latent classes: mixtures of products, on columns of any kind and rows with missing cells."""

@@ -1,0 +1,104 @@
+"""Which parameters run to an end of their domain, so that the best fit is a limit."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from momentry.estimate import policy
+from momentry.estimate.general.problem import Problem
+from momentry.estimate.inference.covariance import Inverse, inverted
+from momentry.model.domains import Interval
+from momentry.numeric.ndarrays import Array
+
+#: A logarithm or a logit is suspected of running away if its variance is above this.
+_SUSPECT = 25.0
+#: It is then moved this far each way, and runs away if the fit loses less than this.
+_PROBE, _LOSS = 4.0, 1e-3
+#: Where neither way loses, it must already be this far out.
+_FAR_OUT = 5.0
+
+
+class Boundary(NamedTuple):
+    """The parameters that run away, with their ends; and the inverse information in the others."""
+
+    limits: dict[str, float]
+    inverse: Inverse
+
+
+def boundary(
+    problem: Problem, z: Array, information: Array, free: Array, height: Callable[[Array], Array]
+) -> Boundary:
+    """Follow each nearly flat direction: if ``height`` never falls, the optimum is not inside."""
+    coordinates, family = problem.coordinates, problem.family
+    inverse, bounded = inverted(problem, information, free), ~coordinates.linear & free
+    variances = np.vecdot(inverse.root, inverse.root)
+    if not inverse.flat.size and not (variances[free] > _SUSPECT).any():
+        return Boundary({}, inverse)
+    limits, directions = _empty_weights(problem, z)
+    vague = coordinates.linear & free & (information.diagonal() < 1 / _SUSPECT)
+    for j in np.flatnonzero(vague & (problem.rank == family.size)):
+        if _runs_to_infinity(z, int(j), height):
+            limits[family.entry_names[j]] = float(np.copysign(np.inf, z[j]))
+            directions.append(np.eye(len(z))[j])
+    for _, where in coordinates.simplexes:
+        bounded[where] = False
+    if problem.rank == family.size:
+        axes = np.eye(len(z))[bounded & (information.diagonal() < 1 / _SUSPECT)]
+        directions += (alone := _running(z, axes, height))
+        bounded &= ~np.any(alone, axis=0)
+        rest = inverted(problem, information, free & (bounded | coordinates.linear))
+        loose = rest.root[:, (rest.root[bounded] ** 2).max(axis=0, initial=0) > _SUSPECT]
+        joint = np.hstack([rest.flat * rest.unit[:, None], loose]).T * bounded
+        joint = joint[joint.any(axis=1)]
+        # Along an edge, the logarithms that run away do so in simple proportion.
+        together = _running(
+            z, np.rint(2 * joint / np.abs(joint).max(axis=1, keepdims=True, initial=0)) / 2, height
+        )
+        directions += together
+        for direction in (*alone, *together):
+            for j in np.flatnonzero(direction):
+                if isinstance(domain := family.entry_domains[j], Interval):
+                    rising = (direction[j] > 0) == np.isfinite(domain.low)
+                    limits[family.entry_names[j]] = domain.high if rising else domain.low
+    if directions:
+        # Each is held by as much information as any of its coordinates has.
+        held = np.array(directions)
+        sizes = 1 + (np.abs(information.diagonal()) * (held != 0)).max(axis=1)
+        information = information + (held.T * sizes) @ held
+    return Boundary(limits, inverted(problem, information, free) if directions else inverse)
+
+
+def _empty_weights(problem: Problem, z: Array) -> tuple[dict[str, float], list[Array]]:
+    """The weights of no rows, or of all, and the directions in which they got there."""
+    coordinates, limits, directions = problem.coordinates, dict[str, float](), list[Array]()
+    values = problem.family.unpack(coordinates.parameters(z))
+    count = problem.sample.count or policy.ASSUMED_ROWS
+    for simplex, where in coordinates.simplexes:
+        names = (*simplex.free, simplex.rest)
+        empty = np.array([values[name] * count < policy.EMPTY_ROWS for name in names])
+        limits |= {name: 0.0 for name, none in zip(names, empty, strict=True) if none}
+        if (~empty).sum() == 1:
+            limits[names[int(empty.argmin())]] = float(simplex.total)
+        axes = np.eye(len(z))[where]
+        directions += [*axes[empty[:-1]], *[axes[~empty[:-1]].sum(axis=0)] * int(empty[-1])]
+    return limits, directions
+
+
+def _runs_to_infinity(z: Array, j: int, height: Callable[[Array], Array]) -> bool:
+    """Whether a number that has no ends loses at 0, and nothing at a multiple of its value."""
+    points = np.tile(z, (3, 1))
+    points[:, j] *= 1, 0, np.exp(_PROBE)
+    here, at_zero, further = height(points)
+    return bool(abs(z[j]) > _FAR_OUT and at_zero < here - _LOSS < further)
+
+
+def _running(z: Array, directions: Array, height: Callable[[Array], Array]) -> list[Array]:
+    """Those along which the height does not fall, each turned outwards."""
+    if not len(directions):
+        return []
+    heights = height(z + _PROBE * np.vstack([np.zeros(len(z)), directions, -directions]))
+    ahead, behind = heights[1:].reshape(2, -1) > heights[0] - _LOSS
+    out = directions @ z / np.vecdot(directions, directions)
+    signs = np.where(ahead & behind, np.sign(out) * (np.abs(out) > _FAR_OUT), 1.0 * ahead - behind)
+    return list((directions * signs[:, None])[signs != 0])

@@ -1,0 +1,362 @@
+"""Climbing the likelihood of any family on one sample: by EM where it can, then by Newton."""
+
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import combinations
+
+import numpy as np
+
+from momentry.data.samples.sample import Sample
+from momentry.estimate import policy
+from momentry.estimate.general.corners import (
+    corners_and_edges,
+    corners_felt,
+    has_moving_support,
+    line_searches,
+)
+from momentry.estimate.general.equations import Equations
+from momentry.estimate.general.likelihood import Likelihood
+from momentry.estimate.general.matching_steps import MatchingSteps, steps_for
+from momentry.estimate.general.moment_solutions import descend
+from momentry.estimate.general.placement import Shapes, place
+from momentry.estimate.general.problem import Problem
+from momentry.estimate.general.towers import Towers
+from momentry.estimate.general.walls import bounds_with_walls
+from momentry.estimate.general.widths import Judge, Standing
+from momentry.estimate.search import em
+from momentry.estimate.search.em import posterior
+from momentry.estimate.search.moves import Fitted, largest_rise, rearrangements
+from momentry.estimate.search.race import Climber, lanes_for, probed_rows
+from momentry.model.leaves import kinds, weights_of
+from momentry.numeric import newton
+from momentry.numeric.ndarrays import Array
+from momentry.reading.table import Table
+
+#: In a race, a lane is stopped once a component is narrower than this share of the local gap.
+_SPIKE = 0.2
+#: Lanes in a race are converged to within this much log-likelihood, in at most so many steps.
+_TOLERANCE, _ITERATIONS = 1e-3, 80
+#: Where EM is exact, it rests at this gain, and Newton's method takes over after so many steps.
+_EM_GAIN, _EM_STEPS = 5e-3, 30
+#: So many of the leading lanes are taken past corners and edges.
+_SHARPENED = 4
+#: A start whose support misses a row has its components widened, up to so many times.
+_WIDENINGS = 12
+#: A partition is hard if it gives each row to one class with this share. Its components are also
+#: tried with their variances multiplied by this, which puts an edge past the class's last row.
+_HARD, _PAST_CLASS = 0.999, 2.5
+#: So many starts descend on the moment equations, for so many steps.
+_MOMENT_LANES, _MOMENT_STEPS = 4, 12
+
+
+class Stage(Climber):
+    """A state is the packed parameters, in working units."""
+
+    def __init__(self, problem: Problem, sample: Sample, rng: np.random.Generator) -> None:
+        assert sample.points
+        self.problem, self.sample, self.points, self.rng = problem, sample, sample.points, rng
+        self.family, self.coordinates, self.count = (
+            problem.family,
+            problem.coordinates,
+            sample.points.count,
+        )
+        self.corners, self.edges = corners_felt(self.family, sample)
+        self.likelihood = Likelihood(self.coordinates, sample, corners=self.corners)
+        self._probed: Array = np.empty(0, dtype=int)
+        #: The next stage, if this one's sample is coarse.
+        self.finer: Stage | None = None
+        self._moments_untried = self.count >= policy.MOMENT_START_ROWS
+
+    @cached_property
+    def judge(self) -> Judge:
+        return Judge(self.family, self.sample)
+
+    @cached_property
+    def towers(self) -> Towers | None:
+        """For a single density without moments, whose tails can pay for a spike at little cost."""
+        family, support = self.family, self.family.support[0]
+        single = self.problem.k == family.dim == 1 and not family.has_moments
+        usable = self.sample.has_values and not support.has_atoms
+        return Towers(self.likelihood) if single and usable else None
+
+    @cached_property
+    def steps(self) -> MatchingSteps | None:
+        if self.problem.k == 1 or not self.sample.has_values or self.corners.any():
+            return None
+        gaps = self.judge.resolution if self.judge.watchful else np.zeros(self.family.dim)
+        with np.errstate(all="ignore"):
+            return steps_for(
+                self.likelihood, np.where(gaps < np.inf, (_SPIKE / 10 * gaps) ** 2, 0) + 1e-300
+            )
+
+    @cached_property
+    def lanes(self) -> int:
+        return lanes_for(self.problem.k * self.effort, self.family.dim, self.work)
+
+    @property
+    def effort(self) -> int:
+        """A factor on the numbers of lanes and of finalists."""
+        return 1 if self.steps and self.steps.exact else policy.INEXACT_FACTOR
+
+    @cached_property
+    def work(self) -> float:
+        each = (1 + self.family.dim / 10) if self.steps else 3 + self.family.size / self.problem.k
+        return self.problem.k * len(self.points) * each
+
+    # Starts
+
+    def placed(self, shapes: Shapes) -> Array:
+        """States near these shapes, widened where they would miss a row."""
+        return self.covering(self.coordinates.parameters(place(self.coordinates, shapes, self.rng)))
+
+    def covering(self, states: Array) -> Array:
+        """Widen the components of any state whose support misses a row, or else leave it out."""
+        # A density that is given alone may have ends that it does not declare.
+        fixed = self.family.has_moments and not has_moving_support(self.family)
+        if self.steps is not None or (self.sample.has_values and fixed) or not len(states):
+            return states
+        coordinates, states = self.coordinates, states.copy()
+        for attempt in range(_WIDENINGS + 1):
+            with np.errstate(all="ignore"):
+                missing = ~np.isfinite(self.likelihood.value(coordinates.of(states)))
+                if not missing.any() or attempt == _WIDENINGS:
+                    break
+                shapes = Shapes.of(self.family, states[missing])
+                least = 1e-6 * self.problem.scale**2
+                wider = np.nan_to_num(shapes.variances) * (1.1 + attempt) + least
+                z = place(coordinates, replace(shapes, variances=wider), self.rng)
+                states[missing] = coordinates.parameters(z)
+        return states[~missing]
+
+    def from_partitions(self, partitions: Array) -> Array:
+        if len(kinds(self.family)) > 1 and self.sample.has_values:
+            partitions = partitions * self._possible + 1e-60
+        if self.steps is not None:
+            with np.errstate(all="ignore"):
+                return self.steps.summary(self.points.values, partitions * self.points.frequencies)
+        shapes = Shapes.of_partitions(self.family, self.sample, partitions, self.problem.scale)
+        if corners_and_edges(self.family)[1].any() and len(kinds(self.family)) > 1:
+            # An edge that starts inside its class leaves rows to a component without one, which
+            # then stays wide to hold them.
+            hard = (partitions.max(axis=1) > _HARD).all(axis=1)
+            shapes = shapes.joined(shapes.taking(hard).widened(_PAST_CLASS))
+        return self.placed(shapes)
+
+    @cached_property
+    def _possible(self) -> Array:
+        """Which points lie in the support of each component."""
+        supports = (
+            zip(c.part.family.support, self.points.values.T, strict=True)
+            for c in self.family.components
+        )
+        return np.array([np.all([s.contains(x) for s, x in pairs], axis=0) for pairs in supports])
+
+    def fitted(self, state: Array) -> Fitted:
+        """The classes that a state gives the points."""
+        with np.errstate(all="ignore"):
+            logs = posterior(classes := self._terms(self.likelihood, state[None]))[0]
+        support, values = self.family.support[0], self.sample.has_values
+        # Masses on many whole numbers are as good as a density.
+        wide = support.countable and self.family.dim == 1 and self.problem.scale[0] > 5
+        density = values and (wide or not support.has_atoms)
+        return Fitted(
+            self.points, classes[0], logs if density else None, np.diag(1 / self.problem.scale)
+        )
+
+    def explains(self, state: Array) -> bool:
+        if len(kinds(self.family)) > 1 or corners_and_edges(self.family)[0].any():
+            return False
+        if self.family.dim > 1:
+            return all(support.countable for support in self.family.support)
+        # Between coarse points a narrow bump would seem to gain much.
+        with np.errstate(all="ignore"):
+            return largest_rise((self.finer or self).fitted(state), self.rng) < policy.NOISE_RISE
+
+    def moment_starts(self, states: Array) -> Array:
+        """Solutions of the moment equations, or the nearest members, sought from these states."""
+        family = self.family
+        if family.size > policy.MOMENT_START_PARAMETERS or (family.dim > 1 and self.problem.k > 1):
+            return states[:0]
+        if not family.has_moments:
+            return states[:0]
+        equations = Equations(self.problem, self.problem.indices)
+        nearest = descend(equations, self._z(states[:_MOMENT_LANES]), _MOMENT_STEPS)[0]
+        return self.covering(self.coordinates.parameters(nearest))
+
+    def moves(self, state: Array) -> Array:
+        own = [component.part.family for component in self.family.components]
+        classes = (fit := self.fitted(state)).classes
+        found, free = [classes[None][:0]], np.array([kind.size > 0 for kind in own])
+        if free.sum() > 1:
+            with np.errstate(all="ignore"):
+                found.append(rearrangements(fit, free, self.lanes, self.rng))
+        for i, j in [(i, j) for i, j in combinations(range(len(own)), 2) if own[i] != own[j]][
+            : self.lanes
+        ]:
+            found += [classes[None, [{i: j, j: i}.get(c, c) for c in range(len(own))]]] * int(
+                free[i] and free[j]
+            )
+        partitions = np.concatenate(found)
+        states = self.from_partitions(partitions) if len(partitions) else state[None][:0]
+        if self._moments_untried and len(states):
+            states, self._moments_untried = (
+                np.concatenate([states, self.moment_starts(states)]),
+                False,
+            )
+        if corners_and_edges(self.family)[0].any():
+            states = np.concatenate(
+                [states, self.placed(_stretched(Shapes.of(self.family, state[None])))]
+            )
+        return states
+
+    # Steps
+
+    def _z(self, states: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return self.coordinates.of(states)
+
+    def is_narrow(self, gaps: float | Array, z: Array) -> Array:
+        """Whether a component is narrower than this share of the gap between the values near it."""
+        if self.towers:
+            return self.towers(self.coordinates.parameters(z))
+        shapes = Shapes.of(self.family, self.coordinates.parameters(z))
+        return np.asarray((self.judge.narrowness(shapes) < gaps).any(axis=(1, 2)))
+
+    def ascended(
+        self,
+        z: Array,
+        tolerance: float,
+        iterations: int,
+        narrowest: float | Array = _SPIKE,
+        frozen: Array | None = None,
+        warm: bool = False,
+        bounds: newton.Bounds | None = None,
+        rivalry: bool = False,
+    ) -> newton.Ascent:
+        """Newton's method. A ``warm`` start is near its maximum, and is followed to the end.
+
+        With ``rivalry``, a lane that cannot catch up with the first is given up.
+        """
+        watchful = self.judge.watchful if self.problem.k > 1 else self.towers
+        return newton.ascend(
+            self.likelihood.expansion,
+            z,
+            bounds or self.coordinates.bounds,
+            size=self.count,
+            tolerance=tolerance,
+            iterations=iterations,
+            damping=newton.WARM if warm else newton.COLD,
+            creep=max(tolerance / 10, 1e-7),
+            frozen=frozen,
+            halt=partial(self.is_narrow, narrowest) if watchful else None,
+            rivalry=rivalry,
+        )
+
+    def past_corners(self, z: Array, frozen: Array, tolerance: float) -> newton.Ascent:
+        """Alternate line searches along corners and edges with Newton's method along the rest."""
+        previous, span = -np.inf, 1.0
+        for _ in range(30):
+            z = line_searches(self.likelihood, z, self.corners & ~frozen, span)
+            smooth = self.ascended(z[None], 1e-10, 20, 1e-3, frozen | self.corners, warm=True)
+            z, gain, previous, span = smooth.z[0], smooth.value[0] - previous, smooth.value[0], 0.3
+            if not gain > tolerance or smooth.halted[0]:
+                break
+        return smooth
+
+    @cached_property
+    def _step(self) -> em.Step:
+        assert self.steps
+        return partial(em.step_at_once, self.steps, self.problem.k, self.points)
+
+    def advanced(self, states: Array, steps: int, rivalry: bool = True) -> tuple[Array, Array]:
+        if self.steps is None:
+            found = self.ascended(self._z(states), _TOLERANCE, steps, rivalry=rivalry)
+            return self.coordinates.parameters(found.z), found.value
+        with np.errstate(all="ignore"):
+            return em.advanced(self._step, states, steps)
+
+    def converged(self, states: Array) -> tuple[Array, Array, Array]:
+        wide = self.family.size > policy.CHEAP_NEWTON_PARAMETERS and self.family.dim > 1
+        few = self.count < policy.MOMENT_START_ROWS or self.family.dim > 1
+        if self.steps is None or not (self.steps.exact and (few or wide)):
+            return self._by_newton(states)
+        with np.errstate(all="ignore"):
+            most = _EM_STEPS * (10 if wide else 1)
+            states, values, reached = em.converged(
+                self._step, self.steps, states, change=1e-4, gain=_EM_GAIN, most=most
+            )
+        # Along a ridge EM is too slow to say which lane is the highest.
+        open_lanes = ~reached & (values > values[0] - policy.LEAST_GAIN)
+        if open_lanes[1:].any() and not wide:
+            open_lanes[0] = True
+            states[open_lanes], values[open_lanes], reached[open_lanes] = self._by_newton(
+                states[open_lanes]
+            )
+        return states, values, reached
+
+    def each_converged(self, states: Array) -> tuple[Array, Array, Array]:
+        """As `converged`, but no lane is left short, unless Newton's steps are too dear."""
+        if self.family.size > policy.CHEAP_NEWTON_PARAMETERS and self.family.dim > 1:
+            return self.converged(states)
+        return self._by_newton(states, rivalry=False)
+
+    def _by_newton(self, states: Array, rivalry: bool = True) -> tuple[Array, Array, Array]:
+        z, spiked = self._z(states), np.zeros(len(states), dtype=bool)
+        if self.steps and self.judge.watchful:
+            # From a spike, Newton's steps would trade its right weight for a narrower width.
+            with np.errstate(all="ignore"):
+                spiked = self.is_narrow(_SPIKE, z)
+        frozen = spiked[:, None] if spiked.any() else None
+        # In a mixture a wall depends on the other components, and so differs between lanes.
+        walled = self.problem.k == 1 and self.coordinates.whole.any()
+        bounds = bounds_with_walls(self.likelihood, z[0]) if walled else None
+        found = self.ascended(
+            z, _TOLERANCE, _ITERATIONS, frozen=frozen, bounds=bounds, rivalry=rivalry
+        )
+        z, values, halted = found.z, found.value.copy(), found.halted | spiked
+        reached = found.converged | halted
+        if self.corners.any():
+            for i in np.argsort(-np.where(halted, -np.inf, values))[:_SHARPENED]:
+                if np.isfinite(values[i]) and not halted[i]:
+                    sharp = self.past_corners(z[i], np.zeros_like(self.corners), 1e-2)
+                    z[i], values[i], reached[i] = sharp.z[0], sharp.value[0], True
+        return self.coordinates.parameters(z), values, reached
+
+    def standing(self, states: Array) -> Standing:
+        if self.problem.k == 1:
+            none = np.zeros((len(states), 1), dtype=bool)
+            spikes = self.towers(states)[:, None] if self.towers else none
+            return Standing(collapsed=spikes, accidental=spikes, redundant=none, small=none)
+        with np.errstate(all="ignore"):
+            return self.judge.standing(Shapes.of(self.family, states))
+
+    def _terms(self, likelihood: Likelihood, states: Array) -> Array:
+        return likelihood.terms(states, np.log(weights_of(self.family)(states)))
+
+    def log_densities(self, states: Array, probes: int) -> Array:
+        if len(self._probed) != probes:
+            self._probed = probed_rows(self.points.frequencies, probes)
+        with np.errstate(all="ignore"):
+            if (
+                self.steps
+                and self.steps.exact
+                and self.work * len(states) < policy.WORK_WORTH_HALVING
+            ):
+                return posterior(self.steps.terms(states)(self.points.values).take(self._probed, 2))
+            records = Table(self.sample.records.values[self._probed])
+            return posterior(
+                self._terms(Likelihood(self.coordinates, self.sample, records=records), states)
+            )
+
+
+def _stretched(fit: Shapes) -> Shapes:
+    """Each component stretched by half to either side, which carries an edge under a neighbour."""
+    k = fit.weights.shape[1]
+    sides = np.concatenate([np.eye(k), -np.eye(k)])
+    growth = 1 + np.abs(sides) / 2
+    weights = fit.weights * growth
+    return Shapes(
+        weights / weights.sum(axis=1, keepdims=True),
+        fit.means + sides[..., None] * np.sqrt(0.75 * fit.variances),
+        fit.variances * growth[..., None] ** 2,
+    )

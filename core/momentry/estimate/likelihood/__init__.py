@@ -1,1 +1,0 @@
-"""The likelihood with its derivatives, and where it has none."""

@@ -1,1 +1,0 @@
-"""The moment equations, their solutions, and the estimate from moments alone."""

@@ -1,0 +1,184 @@
+"""The EM loop, in lanes and with Anderson's acceleration. What a step is, `Steps` says."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from momentry.model.steps import Expectation, Steps
+from momentry.numeric.ndarrays import Array
+from momentry.reading.source import Source
+from momentry.reading.table import Table
+
+#: States to the next states, and the log-likelihoods of these ones.
+Step = Callable[[Array], tuple[Array, Array]]
+
+#: Lanes are taken in chunks of about so many log densities, which stay in cache.
+_CHUNK_VALUES = 1 << 16
+#: Rows of many columns are taken in blocks of so many values, and at least so many rows.
+_BLOCK_VALUES, _LEAST_BLOCK = 1 << 16, 512
+#: Anderson's method extrapolates from so many steps.
+_MEMORY = 5
+#: The least-squares problem behind a leap is kept regular by this factor and this term.
+_RIDGE, _FLOOR = 1 + 1e-10 * np.eye(_MEMORY), 1e-200 * np.eye(_MEMORY)
+#: A lane may still gain this many times what it did in so many steps, and this much more.
+_HOPE_FACTOR, _HOPE_SLACK = 6, 2.0
+#: A share below e to this power is taken for 0: smaller ones are slow to compute with.
+_LEAST_EXPONENT = -300.0
+
+
+def posterior(terms: Array, frequencies: Array | float = 1.0) -> Array:
+    """Turn terms (lanes, components, rows) into each class's share of the rows' frequencies.
+
+    It returns the log densities. A term that is not a number counts as impossible.
+    """
+    top = np.fmax.reduce(terms, axis=1, keepdims=True)
+    terms -= top
+    np.exp(np.fmax(terms, _LEAST_EXPONENT, out=terms), out=terms)
+    total = np.add.reduce(terms, axis=1, keepdims=True)
+    terms *= frequencies / total
+    top += np.log(total)
+    logs: Array = top[:, 0]
+    return logs
+
+
+def _expected(
+    expectation: Expectation, rows: Array, frequencies: Array | None
+) -> tuple[Array, Array]:
+    classes = expectation.terms(rows)
+    if frequencies is None:
+        values = np.add.reduce(posterior(classes), axis=1)
+    else:
+        values = posterior(classes, frequencies) @ frequencies
+    return expectation.summary(rows, classes), values
+
+
+def summary_at_once(steps: Steps, k: int, table: Table, states: Array) -> tuple[Array, Array]:
+    """The E-step's summaries, and the log-likelihoods, for many lanes on few rows."""
+    size = max(1, _CHUNK_VALUES // (k * len(table)))
+    found = [
+        _expected(steps.expectation(states[i : i + size]), table.values, table.weights)
+        for i in range(0, len(states), size)
+    ]
+    summary, values = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+    return summary, values
+
+
+def step_at_once(steps: Steps, k: int, table: Table, states: Array) -> tuple[Array, Array]:
+    """A `Step` for many lanes on few rows."""
+    summary, values = summary_at_once(steps, k, table, states)
+    return steps.improved(summary, states), values
+
+
+def _merged(steps: Steps, a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
+    return steps.pooled(a[0], b[0]), a[1] + b[1]
+
+
+def _over_blocks(steps: Steps, k: int, states: Array, table: Table) -> tuple[Array, Array]:
+    expectation, total = steps.expectation(states), None
+    for block in table.blocks(max(_LEAST_BLOCK, _BLOCK_VALUES // (k * table.dim * len(states)))):
+        found = _expected(expectation, block.values, block.weights)
+        total = found if total is None else _merged(steps, total, found)
+    assert total
+    return total
+
+
+def summary_in_blocks(
+    steps: Steps, k: int, data: Table | Source, states: Array
+) -> tuple[Array, Array]:
+    """As `summary_at_once`, for few lanes on many rows, wherever those are."""
+    summarise = partial(_over_blocks, steps, k, states)
+    if isinstance(data, Table):
+        return summarise(data)
+    total: tuple[Array, Array] = data.reduce(summarise, partial(_merged, steps))
+    return total
+
+
+def step_in_blocks(
+    steps: Steps, k: int, data: Table | Source, states: Array
+) -> tuple[Array, Array]:
+    """A `Step` for few lanes on many rows."""
+    summary, values = summary_in_blocks(steps, k, data, states)
+    return steps.improved(summary, states), values
+
+
+def advanced(step: Step, states: Array, count: int) -> tuple[Array, Array]:
+    """After plain steps, the best state that each lane passed through, and its log-likelihood."""
+    passed, values = np.empty((count, *states.shape)), np.empty((count, len(states)))
+    for i in range(count):
+        passed[i] = states
+        states, values[i] = step(states)
+    best = np.fmax(values, -np.inf).argmax(axis=0), np.arange(len(states))
+    return passed[best], values[best]
+
+
+def converged(
+    step: Step,
+    steps: Steps,
+    states: Array,
+    *,
+    change: float,
+    gain: float | Array,
+    most: int,
+    racing: bool = True,
+) -> tuple[Array, Array, Array]:
+    """The states reached, their log-likelihoods, and whether each lane came to rest.
+
+    A lane rests when a step would ``change`` it by less than that share of its width, or when
+    several in a row ``gain`` less than that. A leap that loses likelihood is taken back. If the
+    lanes are ``racing``, one that cannot catch up with the first is given up.
+    """
+    count = len(states)
+    reached, top, rested = states.copy(), np.full(count, -np.inf), np.zeros(count, dtype=bool)
+    live: Array = np.arange(count)
+    current = safe = best = states
+    scale, values, earlier = 1 / steps.units(states), top.copy(), top.copy()
+    # The changes in the residual and in the image over the last few steps, and those of the last.
+    history, last = np.zeros((2, count, _MEMORY, states.shape[1])), np.zeros((2, *states.shape))
+    #: For each lane, how many steps in a row have gained.
+    streaks: Array = np.zeros(count, dtype=int)
+    for iteration in range(1, most + 1):
+        image, found = step(current)
+        good = found >= values - 1e-13 * np.abs(found)
+        now = np.array([(image - current) * scale, image])
+        done = np.abs(now[0]).max(axis=1) < change
+        history[:, :, iteration % _MEMORY] = now - last
+        if good.all():
+            best, values, safe = current, found, image
+            streaks += 1
+        else:
+            # A plain step that loses is at rounding error, or is not the true M-step.
+            done, now[0, ~good] = np.where(good, done, streaks < 2), 0
+            best, safe = (
+                np.where(good[:, None], *pair) for pair in ((current, best), (image, safe))
+            )
+            values, streaks = np.where(good, found, values), (streaks + 1) * good
+        if streaks.min() < 2:
+            history[:, streaks < 2] = 0
+        leaving, last = done, now
+        if iteration % _MEMORY == 0 or iteration == most:
+            top[live] = values
+            gains, earlier = values - earlier, values
+            done = done | ((gains < np.broadcast_to(gain, count)[live]) & (iteration < most))
+            hopeless = values + _HOPE_FACTOR * gains + _HOPE_SLACK < top[0]
+            leaving = done | (hopeless & racing) | (iteration == most)
+        if leaving.any():
+            reached[live], top[live], rested[live] = best, values, done
+            if leaving.all():
+                break
+            stay = ~leaving
+            live, best, values, earlier, safe, scale, streaks = (
+                part[stay] for part in (live, best, values, earlier, safe, scale, streaks)
+            )
+            history, last = history[:, stay], last[:, stay]
+        current = steps.repaired(safe + _leap(history, last[0], scale), safe)
+    return reached, top, rested
+
+
+def _leap(history: Array, residual: Array, scale: Array) -> Array:
+    """From the plain step to the point at which the last few steps say that there would be none."""
+    residuals, images = history
+    gram = residuals @ residuals.mT * _RIDGE + _FLOOR
+    leap = (np.linalg.solve(gram, residuals @ residual[:, :, None]).mT @ images)[:, 0]
+    # A point behind is a saddle, which EM is leaving slowly. So go as far the other way.
+    return np.asarray(leap * np.sign(np.vecdot(leap * scale - residual, residual))[:, None])

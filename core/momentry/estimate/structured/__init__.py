@@ -1,1 +1,0 @@
-"""Mixtures whose covariances obey a structure, and rows with missing cells."""

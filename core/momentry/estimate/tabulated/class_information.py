@@ -1,0 +1,179 @@
+"""Standard errors of latent classes: the information with known classes, less what is missing.
+
+That is Louis's identity (1982). Only rows whose class is in doubt lose any information.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from momentry.estimate.tabulated.class_steps import Tabulated
+from momentry.estimate.tabulated.column_blocks import Local
+from momentry.model.family import Family
+from momentry.numeric.ndarrays import Array
+from momentry.reading.table import Table
+
+#: The whole information is inverted up to so many parameters, and so many products to form it.
+_MOST_PARAMETERS, _MOST_PRODUCTS = 5000, 3e11
+#: A row is in doubt between two classes if the product of their shares is above this.
+_IN_DOUBT = 1e-7
+#: Scores are formed for so many rows at a time.
+_BLOCK_ROWS = 4096
+#: A direction is flat if under this share of its information is left when classes are not known.
+_FLAT = 1e-7
+#: A number has no error if it has more than this share in a flat direction.
+_INVOLVED = 1e-3
+#: The rank of a model is found from so many random rows for each parameter, up to this many.
+_RANK_ROWS, _MOST_RANK_PARAMETERS = 20, 1000
+
+
+class Information:
+    """At one state. For each class, the coordinates are its log weight and then its blocks'."""
+
+    def __init__(self, steps: Tabulated, state: Array) -> None:
+        self.steps, self.classes = steps, steps.classes(state[None])[0]
+        self.shares = steps.posterior(state)
+        summary = steps.summary(steps.rows.values, self.shares * steps.rows.frequencies)
+        #: For each class and block.
+        self.locals: list[list[Local]] = [
+            [p.block.local(own[p.entries], p.of(masses)) for p in steps.placed]
+            for own, masses in zip(self.classes, summary, strict=True)
+        ]
+        heaviest = self.classes[:, 0].argmax()
+        self._free = [
+            np.concatenate([[c != heaviest], *(local.free.ravel() for local in own)])
+            for c, own in enumerate(self.locals)
+        ]
+        self._ends = np.cumsum([0, *(free.sum() for free in self._free)])
+
+    @cached_property
+    def is_affordable(self) -> bool:
+        doubtful = (self.shares * (1 - self.shares) > _IN_DOUBT).sum()
+        size = int(self._ends[-1])
+        return size <= _MOST_PARAMETERS and doubtful * size**2 / self.steps.k <= _MOST_PRODUCTS
+
+    def scores(self, c: int, rows: Array) -> Array:
+        """Of class c's own log density, as (rows, its free coordinates)."""
+        found = [np.ones((len(rows), 1))]
+        for placed, local in zip(self.steps.placed, self.locals[c], strict=True):
+            table = local.scores.swapaxes(1, 2).reshape(placed.block.values.size, -1)
+            cells = self.steps.cells[rows][:, placed.block.axes]
+            places = np.where(cells < 0, -1, cells - placed.span.start)
+            found.append(np.pad(table, ((0, 1), (0, 0)))[places].reshape(len(rows), -1))
+        return np.hstack(found).compress(self._free[c], axis=1)
+
+    def _diagonal(self, matrices: str, of_weights: Array, rows_free: bool) -> Any:
+        """The sparse matrix with these of each `Local` on its diagonal, in the free coordinates."""
+        from scipy.sparse import block_diag, coo_array
+
+        blocks = [
+            matrix
+            for own in self.locals
+            for matrix in (
+                np.zeros((1, 1)),
+                *(m for local in own for m in getattr(local, matrices)),
+            )
+        ]
+        whole = block_diag(blocks, format="csr")
+        k, (height, width) = self.steps.k, whole.shape
+        rows, columns = np.indices((k, k)).reshape(2, -1)
+        places = rows * (height // k), columns * (width // k)
+        whole = (whole + coo_array((of_weights.ravel(), places), shape=whole.shape)).tocsr()
+        free = np.flatnonzero(np.concatenate(self._free))
+        return (whole[free] if rows_free else whole)[:, free]
+
+    def _missing(self) -> Array:
+        """The covariance, over each row's classes, of its score."""
+        shares, frequencies, ends = self.shares, self.steps.rows.frequencies, self._ends
+        found = np.zeros((ends[-1], ends[-1]))
+        for c, d in combinations_with_replacement(range(self.steps.k), 2):
+            weights = shares[c] * ((c == d) - shares[d])
+            doubtful = np.flatnonzero(np.abs(weights) > _IN_DOUBT)
+            block = found[ends[c] : ends[c + 1], ends[d] : ends[d + 1]]
+            for start in range(0, len(doubtful), _BLOCK_ROWS):
+                rows = doubtful[start : start + _BLOCK_ROWS]
+                roots = np.sqrt(np.abs(weights[rows]) * frequencies[rows])[:, None]
+                left = self.scores(c, rows) * roots
+                block += left.T @ left if c == d else -left.T @ (self.scores(d, rows) * roots)
+            found[ends[d] : ends[d + 1], ends[c] : ends[c + 1]] = block.T
+        return found
+
+    def root(self, flat: int) -> tuple[Any, Array]:
+        """R with R·Rᵀ the covariance of all reported numbers, class by class; and which have none.
+
+        At least so many directions are ``flat``.
+        """
+        from scipy.linalg import lapack
+
+        weights = self.classes[:, 0]
+        spread = np.diag(weights) - np.outer(weights, weights)
+        known = self._diagonal("information", self.steps.rows.count * spread, True)
+        chain = self._diagonal("chain", spread, False)
+        if not self._ends[-1]:
+            return np.zeros((chain.shape[0], 0)), np.zeros(chain.shape[0], dtype=bool)
+        unit = (np.abs(known.diagonal()) + 1e-300) ** -0.5
+        scaled = np.nan_to_num((known.toarray() - self._missing()) * unit[:, None] * unit)
+        chain = chain.multiply(unit).tocsr()
+        factor, failed = lapack.dpotrf(scaled)
+        if not (flat or failed) and factor.diagonal().min() ** 2 > 100 * _FLAT:
+            return chain @ lapack.dtrtri(factor)[0], np.zeros(chain.shape[0], dtype=bool)
+        values, vectors = np.linalg.eigh(scaled)
+        sound = (values > _FLAT) & (np.arange(len(values)) >= flat)
+        moves = chain @ vectors
+        lost = np.hypot.reduce(moves[:, ~sound], axis=1, initial=0) > _INVOLVED * np.hypot.reduce(
+            moves, axis=1
+        )
+        return moves[:, sound] / np.sqrt(values[sound]), lost
+
+    def errors_with_known_classes(self) -> Array:
+        """Of all reported numbers, class by class, where the whole information is too large."""
+        found = []
+        for weight, own in zip(self.classes[:, 0], self.locals, strict=True):
+            found.append([weight * (1 - weight) / self.steps.rows.count])
+            for local in own:
+                both = local.free[:, :, None] & local.free[:, None]
+                held = np.where(both, local.information, np.eye(both.shape[1]))
+                unit = (np.abs(held.diagonal(0, 1, 2)) + 1e-300) ** -0.5
+                inverse = np.linalg.pinv(np.nan_to_num(held * unit[:, :, None] * unit[:, None]))
+                chain = local.chain * (unit * local.free)[:, None]
+                found.append(np.vecdot(chain @ inverse, chain).ravel())
+        return np.asarray(np.sqrt(np.concatenate(found)))
+
+
+def _is_identified(sizes: Sequence[float], k: int) -> bool:
+    """Whether three groups of columns, of these numbers of values, meet Kruskal's condition.
+
+    Almost every member is then alone, up to relabelling (Allman, Matias and Rhodes 2009).
+    """
+    groups = [1.0, 1.0, 1.0]
+    for size in sorted(sizes, reverse=True):
+        groups = sorted(groups)
+        groups[0] = min(groups[0] * size, k)
+    return sum(groups) >= 2 * k + 2
+
+
+def distinguishable(steps: Tabulated, size: int) -> int:
+    """How many of the ``size`` parameters the data can tell apart: the rank at a random member."""
+    leaves: Sequence[Family] = steps.leaves
+    sizes = [leaf.support[0].size or math.inf for leaf in leaves if leaf.size]
+    if steps.k == 1 or math.inf in sizes or _is_identified(sizes, steps.k):
+        return size
+    if size > _MOST_RANK_PARAMETERS:
+        return min(size, int(math.prod(sizes)) - 1)
+    rng, count = np.random.default_rng(0), _RANK_ROWS * size
+    supports = (leaf.support[0] for leaf in leaves)
+    columns = [
+        rng.choice(own.atoms(*own.ends), count) if own.size else np.full(count, np.nanmax(x))
+        for own, x in zip(supports, steps.rows.values.T, strict=True)
+    ]
+    random = steps.on(Table(np.column_stack(columns)).distinct())
+    masses = np.exp(rng.normal(size=(1, steps.k, random.values + 1)))
+    state = random.maximised(masses)[0]
+    at, rows = Information(random, state), np.arange(len(random.rows))
+    scores = [at.scores(c, rows) * at.shares[c, :, None] for c in range(steps.k)]
+    # The weights' scores lack the constant that keeps their sum at 1, so that is taken out.
+    return int(np.linalg.matrix_rank(np.hstack([np.ones((len(rows), 1)), *scores]))) - 1
