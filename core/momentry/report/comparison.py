@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from momentry.estimate import policy
+from momentry.estimate.batched import tuning
 from momentry.numeric.ndarrays import Array
 from momentry.report.result import Fit
 
@@ -29,7 +29,7 @@ class Comparison:
     @property
     def p_value(self) -> float:
         """The share of the samples, the data among them, whose statistic is at least the data's."""
-        reached = self.resampled >= self.statistic - policy.BRIEF_TOLERANCE
+        reached = self.resampled >= self.statistic - tuning.BRIEF_TOLERANCE
         return (1 + int(reached.sum())) / (1 + len(self.resampled))
 
     def __repr__(self) -> str:

@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import ndtri
 
-from momentry.estimate import policy
+from momentry.estimate.batched import tuning
 from momentry.estimate.batched.batch import Batch
 from momentry.estimate.batched.stacked import RaggedLikelihood, StackedLikelihood
 from momentry.estimate.general.placement import Shapes, closed_placement, place
@@ -68,19 +68,19 @@ def _beside_atoms(batch: Batch, share: float) -> Shapes:
     x, blur = points.x, points.values[:, 1] if points.values.shape[1] > 1 else 0
     weights, means, variances = np.empty((3, len(points), batch.k))
     for i, own in enumerate(masses):
-        weights[:, i] = weight = points.means(own) + policy.BRIEF_LEAK
+        weights[:, i] = weight = points.means(own) + tuning.BRIEF_LEAK
         means[:, i] = mean = points.means(own * x) / weight
         variances[:, i] = points.means(own * ((x - points.each(mean)) ** 2 + blur)) / weight
-    return Shapes(weights, means[..., None], np.fmax(variances, policy.BRIEF_VARIANCE)[..., None])
+    return Shapes(weights, means[..., None], np.fmax(variances, tuning.BRIEF_VARIANCE)[..., None])
 
 
 @lru_cache(maxsize=128)
 def _ranks(family: Family) -> tuple[Array, Array, Array]:
     """The levels of some quantiles, finer in the tails; their shares; and partitions of them."""
     k = len(family.components)
-    edges = (1 - np.cos(np.linspace(0, np.pi, policy.GROUP_QUANTILES_PER_COMPONENT * k + 1))) / 2
+    edges = (1 - np.cos(np.linspace(0, np.pi, tuning.GROUP_QUANTILES_PER_COMPONENT * k + 1))) / 2
     levels, shares = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
-    count = policy.GROUP_STARTS_PER_COMPONENT * k
+    count = tuning.GROUP_STARTS_PER_COMPONENT * k
     scores = Table(ndtri(levels)[:, None], len(levels) * shares)
     # The first would be the best runs of these scores, which say nothing of the data's gaps.
     return levels, shares, partitions(family, scores, count, np.random.default_rng(0))[1:]
@@ -113,7 +113,7 @@ class _Race:
         sums = masses.reshape(len(groups), -1, len(self.shares)) @ self.powers[groups]
         weights = sums[..., 0] + 1e-200
         means = sums[..., 1] / weights
-        least = policy.BRIEF_VARIANCE * self.batch.sd[groups, None] ** 2
+        least = tuning.BRIEF_VARIANCE * self.batch.sd[groups, None] ** 2
         variances = np.maximum(sums[..., 2] / weights - means * means, least)
         means, shape = means + self.batch.mean[groups, None], (-1, self.batch.k, 1)
         return Shapes(weights.reshape(shape[:2]), means.reshape(shape), variances.reshape(shape))
@@ -125,7 +125,7 @@ class _Race:
         labels = (np.arange(len(self.shares))[:, None] > cuts[:, None]).sum(axis=2)
         own = labels[:, None, None] == np.arange(self.batch.k)[:, None]
         common = np.broadcast_to(self.partitions, (len(groups), *self.partitions.shape))
-        return self._shapes(groups, np.concatenate([own + policy.BRIEF_LEAK, common], axis=1))
+        return self._shapes(groups, np.concatenate([own + tuning.BRIEF_LEAK, common], axis=1))
 
     def _climbed(self, shapes: Shapes, groups: Array, steps: int) -> Array:
         z = _placed(self.batch, shapes)
@@ -137,9 +137,9 @@ class _Race:
         stack = StackedLikelihood(self.coordinates, self.batch.samples.kind, *own)
         lanes = np.arange(len(groups)).repeat(len(self.partitions) + 1)
         if self.matched is None:
-            z = self._climbed(shapes, groups[lanes], policy.GROUP_STEPS)
+            z = self._climbed(shapes, groups[lanes], tuning.GROUP_STEPS)
             return z, stack.log_densities(z, lanes)
-        for _ in range(policy.GROUP_STEPS):
+        for _ in range(tuning.GROUP_STEPS):
             theta = self.matched(shapes)
             classes = stack.terms(theta, np.log(weights_of(self.family)(theta)), lanes)
             logs, shapes = posterior(classes), self._shapes(groups, classes)
@@ -158,7 +158,7 @@ class _Race:
             spread = variances[pair] + (means[pair] - centre) ** 2
             means[pair], variances[pair] = centre, (shares * spread).sum(axis=1, keepdims=True)
             merged = _placed(self.batch, Shapes(shapes.weights, means, variances))
-            steps = policy.BRIEF_STEPS
+            steps = tuning.BRIEF_STEPS
             found += [self.batch.ascended(self.likelihood, merged, groups, _TOLERANCE, steps).value]
         return np.asarray(np.max(found, axis=0))
 
@@ -181,10 +181,10 @@ class _Race:
         gains = self.likelihood.value(z[leaders], every) - self._merged_height(z[leaders], every)
         # On the way to one maximum, a start is about as far from it in shape as in height. So may
         # one be on the way to another, unless the components are plain to see.
-        on_the_way = 2 * behind * (gains > policy.GROUP_PLAIN_GAIN)[:, None]
-        chosen = (distances > policy.GROUP_OTHER_SHAPE + on_the_way) & (behind < policy.GROUP_GAP)
+        on_the_way = 2 * behind * (gains > tuning.GROUP_PLAIN_GAIN)[:, None]
+        chosen = (distances > tuning.GROUP_OTHER_SHAPE + on_the_way) & (behind < tuning.GROUP_GAP)
         chosen[leaders] = True
-        chosen &= (gains > policy.GROUP_CLEAR_GAIN)[:, None]
+        chosen &= (gains > tuning.GROUP_CLEAR_GAIN)[:, None]
         clear = np.flatnonzero(chosen.any(axis=1))
         found = [(z[chosen], chosen.nonzero()[0]), *self._exchanged(z[leaders][clear], clear)]
         z, groups = map(np.concatenate, zip(*found, strict=True))
@@ -204,9 +204,9 @@ class _Race:
                 )
                 order[[i, j]] = j, i
                 shapes = Shapes(own.weights[:, order], own.means[:, order], own.variances[:, order])
-                other = self._climbed(shapes, groups, policy.GROUP_STEPS)
+                other = self._climbed(shapes, groups, tuning.GROUP_STEPS)
                 behind = self.likelihood.value(z, groups) - self.likelihood.value(other, groups)
-                yield other[near := behind < policy.GROUP_GAP], groups[near]
+                yield other[near := behind < tuning.GROUP_GAP], groups[near]
 
 
 def _in_order(family: Family, shapes: Shapes) -> Shapes:

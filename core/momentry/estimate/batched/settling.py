@@ -6,7 +6,7 @@ import numpy as np
 
 from momentry.data.samples.many_samples import Samples
 from momentry.estimate import policy
-from momentry.estimate.batched import contest
+from momentry.estimate.batched import contest, tuning
 from momentry.estimate.batched.batch import Batch, Lane
 from momentry.estimate.batched.screening import Suspicions, suspicions
 from momentry.estimate.general.boundary import boundary
@@ -79,7 +79,7 @@ def settled(family: Family, data: Samples, poor: float) -> Settled | None:
     with np.errstate(all="ignore"):
         lengths = data.points.lengths
         enough = lengths >= family.size * (len(family.components) > 1 and data.kind.has_values)
-        groups = np.flatnonzero(data.usable(family) & enough & (lengths <= policy.GROUP_RECORDS))
+        groups = np.flatnonzero(data.usable(family) & enough & (lengths <= tuning.GROUP_RECORDS))
         if not len(groups):
             return None
         inner = data = data.taking(groups)
@@ -126,7 +126,7 @@ def _in_lanes(shown: Family, batch: Batch, data: Samples, poor: float) -> Settle
     plain_case, flaws = inside & found.converged & regular, {}
     if several := not contest.has_one_free_component(batch.family):
         rows = weights_of(batch.family)(theta).min(axis=1) * batch.samples.counts[groups]
-        kept &= plain_case & (rows > policy.GROUP_CLASS_ROWS)
+        kept &= plain_case & (rows > tuning.GROUP_CLASS_ROWS)
     for i in np.flatnonzero(kept & ~plain_case).tolist():
         if (closer := _closer_look(batch, int(groups[i]), found, i)) is None:
             kept[i] = False
@@ -163,7 +163,7 @@ def _highest(found: Ascent, groups: Array) -> tuple[Ascent, Array]:
     own, firsts, places = np.unique(groups[order], return_index=True, return_inverse=True)
     best = order[firsts]
     behind = found.value[best][places] - found.value[order]
-    rivals = (behind > _SAME_VALUE) & ((behind < policy.GROUP_TIE) | ~found.converged[order])
+    rivals = (behind > _SAME_VALUE) & ((behind < tuning.GROUP_TIE) | ~found.converged[order])
     expansion = found.expansion.taking(best)
     expansion.value[places[rivals]] = -np.inf
     return Ascent(found.z[best], expansion, found.converged[best], found.halted[best]), own

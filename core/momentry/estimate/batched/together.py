@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from momentry.data.samples.sample import Sample
 from momentry.estimate import policy
+from momentry.estimate.batched import tuning
 from momentry.estimate.batched.stacked import RaggedLikelihood, StackedLikelihood
 from momentry.estimate.general.corners import corners_and_edges
 from momentry.estimate.general.placement import Shapes, closed_placement, place
@@ -70,11 +71,11 @@ class _Search:
         divisor = Ragged.of(windows) if windows else None
         self.likelihood = RaggedLikelihood(problem.coordinates, samples[0], records, divisor)
         self.x = Ragged.of([own.points for own in samples if own.points]).padded(every)[0][..., 0]
-        self.least = policy.BRIEF_VARIANCE * float(problem.scale[0]) ** 2
+        self.least = tuning.BRIEF_VARIANCE * float(problem.scale[0]) ** 2
         self.rng = np.random.default_rng(0)
         ranks = Table(ndtri((np.arange(_RANKS)[:, None] + 0.5) / _RANKS))
         self.partitions = self.splits = np.ones((1, 1, _RANKS))
-        each, pieces = policy.BRIEF_STARTS_PER_COMPONENT, problem.k - len(guide.components) + 1
+        each, pieces = tuning.BRIEF_STARTS_PER_COMPONENT, problem.k - len(guide.components) + 1
         if problem.k > 1:
             self.partitions = partitions(self.family, ranks, each * problem.k + 1, self.rng)[1:]
         if 1 < pieces < problem.k:
@@ -88,7 +89,7 @@ class _Search:
             return found[0]
         x = (frame.origin + frame.unit * self.x[which]).ravel()
         shares = self.guide.class_probabilities(x).T.reshape(k, len(which), -1)
-        classes = (np.nan_to_num(shares) + policy.BRIEF_LEAK) * frequencies
+        classes = (np.nan_to_num(shares) + tuning.BRIEF_LEAK) * frequencies
         for i in range(k if k < self.problem.k else 1):
             split = _by_rank(self.splits, classes[i])
             whole = np.moveaxis(classes, 0, 1)[:, None].repeat(split.shape[1], axis=1)
@@ -111,10 +112,10 @@ class _Search:
             return z, np.zeros(len(z))
         matched = closed_placement(self.family) if has_own_weights(self.family) else None
         if matched is None or not self.problem.sample.has_values:
-            found = self.ascended(z, lanes, policy.BRIEF_STEPS)
+            found = self.ascended(z, lanes, tuning.BRIEF_STEPS)
             return found.z, found.value
         theta, own = coordinates.parameters(z), self.stack.frequencies[lanes]
-        for _ in range(policy.BRIEF_STEPS):
+        for _ in range(tuning.BRIEF_STEPS):
             classes = self.stack.terms(theta, np.log(weights_of(self.family)(theta)), lanes)
             values = np.vecdot(posterior(classes, own[:, None]), own)
             theta = matched(_shapes(x, classes.reshape(masses.shape), self.least))
@@ -126,9 +127,9 @@ class _Search:
             z,
             self.problem.coordinates.bounds,
             size=self.problem.sample.records.count,
-            tolerance=policy.BRIEF_TOLERANCE,
+            tolerance=tuning.BRIEF_TOLERANCE,
             iterations=iterations,
-            creep=policy.BRIEF_TOLERANCE,
+            creep=tuning.BRIEF_TOLERANCE,
             halt=self.is_spike,
         )
 
