@@ -13,7 +13,6 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from momentry.api.families import family as find_family
 from momentry.api.fitting import fit
 from momentry.errors import DataError
 from momentry.estimate.elliptical.naming import named, naming
@@ -24,7 +23,7 @@ from momentry.model.leaves import projections_of
 from momentry.model.projections import Classes
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
-from momentry.registry.discovery import registry
+from momentry.registry.discovery import BUILT_IN, registry
 from momentry.report import doubts
 
 __all__ = ["MomentMixture"]
@@ -96,7 +95,7 @@ class MomentMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         if covariance_type not in _SETTINGS:
             known = ", ".join(map(repr, _SETTINGS))
             raise ValueError(f"covariance_type must be one of {known}, got {covariance_type!r}")
-        form = registry().lookup("mixture")
+        form = registry().provided("mixture", BUILT_IN)
         mixture = form(self.family, k=self.n_components, **_SETTINGS[covariance_type])
         return in_dimension(mixture, self.n_features_in_)
 
@@ -158,6 +157,7 @@ class MomentMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     def _describe(self, member: Distribution) -> None:
         """Set the attributes that hold the parameters, in scikit-learn's shapes."""
         self.params_, self.family_ = member.params, repr(member.family)
+        self._family = member.family
         weights, parts = zip(*member.components, strict=True)
         self.weights_ = np.array(weights)
         self.means_ = np.array([np.atleast_1d(part.mean) for part in parts])
@@ -174,7 +174,7 @@ class MomentMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     def _member(self) -> Distribution:
         check_is_fitted(self)
-        return Distribution(find_family(self.family_), self.params_)
+        return Distribution(self._family, self.params_)
 
     def _rows(self, X: Any) -> Array:
         rows: Array = validate_data(self, X, dtype=np.float64, reset=False)

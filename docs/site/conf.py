@@ -15,7 +15,7 @@ napoleon_use_ivar = True
 def with_contents(app, name, source):
     """The side bar lists the pages in the order of the README's table."""
     if name == "index":
-        pages = re.findall(r"^\| \[.*?\]\((docs/.*?)\.md\)", source[0], re.M)
+        pages = re.findall(r"^\| \[.*?\]\((.*?)\.md\)", source[0], re.M)
         source[0] += "\n".join(["", "```{toctree}", ":hidden:", *pages, "```"])
 
 

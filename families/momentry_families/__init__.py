@@ -65,32 +65,20 @@ __all__ = [
     "weibull",
 ]
 
-_FIRST = [
-    *(chi_squared, exponential, gamma, gaussian, inverse_gaussian, laplace, uniform),
-    *(bernoulli, binomial, geometric, negative_binomial, point, poisson),
-]
-_FIRST_FORMS: list[Callable[..., mt.Family]] = [affine, convolution, mixture, product]
-#: The first release left these names free, so a user's or a plugin's own wins over them.
-_LATER = [
-    *(beta, beta_binomial, categorical, gumbel, logistic, loglogistic, lognormal),
-    *(lomax, pareto, rayleigh, student_t, weibull),
-]
-_LATER_FORMS: list[Callable[..., mt.Family]] = [compound, exp, reciprocal]
-
 
 @mt.hookimpl
 def momentry_families() -> list[mt.Family]:
-    return _FIRST + _LATER
+    return [
+        *(beta, chi_squared, exponential, gamma, gaussian, gumbel, inverse_gaussian, laplace),
+        *(logistic, loglogistic, lognormal, lomax, pareto, rayleigh, student_t, uniform, weibull),
+        *(bernoulli, beta_binomial, binomial, categorical, geometric, negative_binomial),
+        *(point, poisson),
+    ]
 
 
 @mt.hookimpl
 def momentry_forms() -> list[Callable[..., mt.Family]]:
-    return _FIRST_FORMS + _LATER_FORMS
-
-
-@mt.hookimpl
-def momentry_fallbacks() -> list[str]:
-    return [*map(repr, _LATER), *(form.__name__ for form in _LATER_FORMS)]
+    return [affine, compound, convolution, exp, mixture, product, reciprocal]
 
 
 def _tied(family: mt.Family, k: int) -> list[mt.Family]:

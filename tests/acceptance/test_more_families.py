@@ -1,6 +1,4 @@
-"""Families with constants, fractions, transforms or no moments: fits, selection and names."""
-
-import json
+"""Families with constants, fractions, transforms or no moments: fits and selection."""
 
 import numpy as np
 import pytest
@@ -8,7 +6,6 @@ from pytest import approx
 from scipy import stats
 
 import momentry as mt
-from momentry.registry import discovery
 
 PEERS = {
     "beta": (stats.beta(2, 5), {"floc": 0, "fscale": 1}),
@@ -55,40 +52,6 @@ def test_a_mixture_beats_its_truth(spec):
 def test_select_finds_the_family(spec):
     x = PEERS[spec][0].rvs(3000, random_state=3)
     assert repr(mt.select(None, x, k=1)[0].family) == spec
-
-
-@pytest.fixture
-def own_rayleigh(monkeypatch):
-    """A user's, by the mean square, in a registry of its own."""
-    monkeypatch.setattr(discovery, "_registry", None)
-    return mt.define(
-        "rayleigh",
-        {"scale": mt.positive},
-        support=mt.positive,
-        logpdf=lambda x, scale: np.log(2 * x / scale) - x**2 / scale,
-    )
-
-
-def test_a_users_own_name_wins(own_rayleigh, tmp_path):
-    x = stats.rayleigh(scale=3).rvs(200, random_state=0)
-    mt.save(mt.fit("rayleigh", x), built_in := tmp_path / "built_in.json")
-    mt.save(mt.fit(own_rayleigh, x), own := tmp_path / "own.json")
-    with pytest.raises(mt.FamilyError, match="not the built-in"):
-        mt.load(own)
-    mt.register(own_rayleigh)
-    assert mt.fit("rayleigh", x).params["scale"] == approx(np.mean(x**2))
-    assert mt.load(own).distribution.logpdf(x) == approx(mt.load(built_in).distribution.logpdf(x))
-    assert mt.load(built_in).family != own_rayleigh == mt.load(own).family
-
-
-@pytest.mark.usefixtures("own_rayleigh")
-def test_a_name_in_a_file_of_the_first_release_is_never_a_later_built_in(tmp_path):
-    mt.save(mt.fit("rayleigh", [1, 2, 4]), path := tmp_path / "fit.json")
-    record = json.loads(path.read_text()) | {"format_version": 1}
-    del record["fallbacks"]
-    path.write_text(json.dumps(record))
-    with pytest.raises(mt.FamilyError, match="Register or install it"):
-        mt.load(path)
 
 
 def test_a_compound_of_a_family_with_irrational_moments():

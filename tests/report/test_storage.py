@@ -63,13 +63,23 @@ def test_files_of_format_version_1_open():
     assert (count.value, count.verify()) == (3, True)
 
 
-def test_files_of_format_version_2_open_and_later_ones_say_so(tmp_path):
+def test_files_of_format_version_2_open():
     folder = Path(__file__).parent / "format_2"
     fit, count = (mt.load(folder / f"{kind}.json") for kind in ("fit", "count"))
     assert (fit.params, count.verify()) == (approx({"mean": 3, "variance": 3.5}), True)
-    for result in (mt.fit("categorical", ["a", "b"]), count):
-        mt.save(result, tmp_path / "new.json")
-        assert json.loads((tmp_path / "new.json").read_text())["format_version"] > 2
+
+
+def test_files_of_format_version_3_open_and_later_ones_say_so(tmp_path):
+    folder = Path(__file__).parent / "format_3"
+    kinds = "fit", "fits", "count", "sketch"
+    fit, fits, count, sketch = (mt.load(folder / f"{kind}.json") for kind in kinds)
+    assert (fit.params["mean_1"], fit.params["variance_1"]) == approx((-7.5, 1))
+    assert [fits[label].params["scale"] for label in "ab"] == approx(np.sqrt([3.5, 31.5]))
+    assert (count.value, count.moments_of, count.verify()) == (2, "log X", True)
+    assert sketch.central_moment(2) == approx(3.5)
+    for result in (fit, fits, count):
+        assert repr(again(result, tmp_path)) == repr(result)
+        assert json.loads((tmp_path / "saved.json").read_text())["format_version"] == 4
 
 
 def test_a_failed_save_loses_nothing(tmp_path, monkeypatch):

@@ -1,8 +1,8 @@
 """How families that hold a plugin's functions cross to another process.
 
-One from an installed plugin goes by its name. Any other goes by value, through cloudpickle, and
-keeps a token by which it is the same object again when it comes back. Importing this module makes
-these the rules for `pickle`.
+One from an installed plugin goes by its name and the plugin's, so that nothing shadows it on
+arrival. Any other goes by value, through cloudpickle, and keeps a token by which it is the same
+object again when it comes back. Importing this module makes these the rules for `pickle`.
 """
 
 import copyreg
@@ -33,9 +33,9 @@ def _from_value(payload: bytes) -> Any:
     return cloudpickle.loads(payload)
 
 
-def _installed(name: str) -> Any:
+def _installed(name: str, plugin: str) -> Any:
     """A transformed family's base is found through the family itself."""
-    found = registry().lookup(name)
+    found = registry().provided(name, plugin)
     return found.base if isinstance(found, Transformed) else found
 
 
@@ -49,10 +49,9 @@ def _received(token: str, payload: bytes | None) -> Defined:
 
 
 def _reduce_family(family: Defined) -> tuple[Any, ...]:
-    entry = registry().entries.get(name := family.arguments["name"])
-    own = entry is not None and getattr(entry.value, "base", entry.value) is family
-    if entry and own and entry.plugin != REGISTERED_HERE:
-        return _installed, (name,)
+    for entry in registry().meanings(name := family.arguments["name"]):
+        if entry.plugin != REGISTERED_HERE and getattr(entry.value, "base", entry.value) is family:
+            return _installed, (name, entry.plugin)
     _travelled[family.token] = family
     if family.token in _writing.get():
         return _received, (family.token, None)

@@ -1,10 +1,8 @@
 """Fits, sketches and counts as versioned JSON. docs/formats.md describes the files."""
 
-import contextlib
 import json
 import os
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,16 +10,30 @@ from typing import Any, NamedTuple
 from momentry import limits
 from momentry.api.counting import provers
 from momentry.data.summaries.sketch import Sketch
-from momentry.errors import DataError, FamilyError, MomentryError
+from momentry.errors import DataError, MomentryError
 from momentry.identifiability.count import Count
 from momentry.model.family import Family
-from momentry.registry.discovery import registry
+from momentry.registry.discovery import BUILT_IN
+from momentry.registry.providers import provided_by, providers_of
 from momentry.registry.specification import parse
 from momentry.report.fits import Fits
 from momentry.report.result import Fit
 from momentry.report.storage import saved_counts, saved_fits, saved_sketches, saved_tables
 from momentry.report.storage.records import Record, as_json, family_record
 from momentry.report.writing import check_json_name, replacing
+
+#: In formats 1 to 3, these names always mean a built-in.
+_ALWAYS_BUILT_IN = {
+    *("affine", "bernoulli", "binomial", "chi_squared", "convolution", "exponential", "gamma"),
+    *("gaussian", "geometric", "inverse_gaussian", "laplace", "mixture", "negative_binomial"),
+    *("point", "poisson", "product", "uniform"),
+}
+#: These do so if the record lists them as ``fallbacks``, and no other name does.
+_BUILT_IN_IF_LISTED = {
+    *("beta", "beta_binomial", "categorical", "compound", "exp", "gumbel", "logistic"),
+    *("loglogistic", "lognormal", "lomax", "pareto", "rayleigh", "reciprocal", "student_t"),
+    "weibull",
+}
 
 
 class _Kind(NamedTuple):
@@ -30,7 +42,7 @@ class _Kind(NamedTuple):
     cls: type
     version: int
     write: Callable[[Any], Record]
-    read: Callable[[Record], Any]
+    read: Callable[[Record, int], Any]
 
 
 _KINDS = {
@@ -38,22 +50,29 @@ _KINDS = {
         Fit,
         saved_fits.VERSION,
         saved_fits.fit_record,
-        lambda record: saved_fits.read_fit(record, _family(record), _finder(record)),
+        lambda record, version: saved_fits.read_fit(
+            record, _family(record, version), _finder(record, version)
+        ),
     ),
     "fits": _Kind(
         Fits,
         saved_tables.VERSION,
         lambda fits: saved_tables.table_record(fits, _described),
-        lambda record: saved_tables.read_table(record, _family),
+        lambda record, version: saved_tables.read_table(record, partial(_family, version=version)),
     ),
     "sketch": _Kind(
-        Sketch, saved_sketches.VERSION, saved_sketches.sketch_record, saved_sketches.read_sketch
+        Sketch,
+        saved_sketches.VERSION,
+        saved_sketches.sketch_record,
+        lambda record, _: saved_sketches.read_sketch(record),
     ),
     "count": _Kind(
         Count,
         saved_counts.VERSION,
         saved_counts.count_record,
-        lambda record: saved_counts.read_count(record, _family(record), provers()),
+        lambda record, version: saved_counts.read_count(
+            record, _family(record, version), provers()
+        ),
     ),
 }
 
@@ -73,7 +92,7 @@ def save(result: Fit | Fits | Sketch | Count, path: str | os.PathLike[str]) -> N
         if isinstance(result, cls):
             record: Record = {"format": "momentry", "format_version": version, "kind": kind}
             if isinstance(result, Fit | Count):
-                record["fallbacks"] = _fallbacks_in(result.family)
+                record["providers"] = providers_of(result.family)
             text = json.dumps(as_json(record | write(result)), allow_nan=False)
             with replacing(path) as file:
                 file.write(text + "\n")
@@ -104,7 +123,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                 f"{name} holds a {record['kind']} of format version {version}, which this release "
                 "does not read; upgrade momentry"
             )
-        return kind.read(record)
+        return kind.read(record, version)
     except MomentryError:
         raise
     except OSError as error:
@@ -114,40 +133,24 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _described(family: Family) -> Record:
-    return family_record(family) | {"fallbacks": _fallbacks_in(family)}
+    return family_record(family) | {"providers": providers_of(family)}
 
 
-def _fallbacks_in(family: Family) -> list[str]:
-    """The names in its specification that mean a fallback, and not a user's own of that name."""
-    known, words = registry(), set(re.findall(r"\w+", repr(family)))
-    every = sorted(words & known.fallbacks.keys())
-    for names in (every, [name for name in every if known.entries[name].fallback]):
-        with contextlib.suppress(FamilyError):
-            if not names or _finder({"fallbacks": names})(repr(family)) == family:
-                return names
-    return []
-
-
-def _as_saved(fallbacks: Sequence[str], name: str) -> Callable[..., Family]:
-    known = registry()
-    if name in fallbacks and name in known.fallbacks:
-        return known.fallbacks[name]
-    if name in known.entries and known.entries[name].fallback:
-        raise FamilyError(
-            f"the file's {name} is a family of your own or a plugin's, and not the built-in one. "
-            "Register or install it, and load the file again"
-        )
-    return known.lookup(name)
-
-
-def _finder(record: Record) -> Callable[[str], Family]:
+def _finder(record: Record, version: int) -> Callable[[str], Family]:
     """A specification that was saved may be long, as it lists the labels of each column."""
-    lookup = partial(_as_saved, record.get("fallbacks", ()))
+    providers = record["providers"] if version >= 4 else _earlier_providers(record)
+    lookup = partial(provided_by, providers)
     return partial(parse, lookup=lookup, longest=limits.SAVED_SPECIFICATION_LENGTH)
 
 
-def _family(record: Record) -> Family:
-    family = _finder(record)(record["family"])
+def _earlier_providers(record: Record) -> dict[str, str]:
+    """Formats 1 to 3 tell only which names are built in."""
+    listed = _BUILT_IN_IF_LISTED & set(record.get("fallbacks", ()))
+    return dict.fromkeys(_ALWAYS_BUILT_IN | listed, BUILT_IN)
+
+
+def _family(record: Record, version: int) -> Family:
+    family = _finder(record, version)(record["family"])
     if list(family.names) != record["names"]:
         raise DataError(
             f"the file's {family} has the parameters {', '.join(record['names'])}, and the "

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from momentry.cli.options import Json
 from momentry.cli.output import print_json
 from momentry.errors import DataError, FamilyError
-from momentry.registry.discovery import registry
+from momentry.registry.discovery import BUILT_IN, registry
 from momentry.report.writing import replacing
 
 _PROJECT = """\
@@ -79,7 +79,7 @@ def new_plugin(
         name
     ):
         raise FamilyError(f"{name!r} cannot be a name: use letters, digits and underscores")
-    if name in registry().entries or name == "families":
+    if any(entry.plugin != BUILT_IN for entry in registry().meanings(name)) or name == "families":
         raise FamilyError(f"the name {name!r} is taken; `momentry families` lists those in use")
     project = f"momentry-{name.replace('_', '-')}"
     folder = directory / project

@@ -105,7 +105,7 @@ class Composite(Family):
 
     @cached_property
     def identity(self) -> object:
-        return repr(self), tuple(family.identity for family in self.families)
+        return type(self), repr(self), tuple(family.identity for family in self.families)
 
     def __call__(self, /, **settings: object) -> Family:
         """Pin parameters, or repeat the one kind of part ``k`` times."""

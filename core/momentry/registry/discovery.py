@@ -15,6 +15,8 @@ from momentry.registry import hooks
 
 #: Stands for the plugin of a family that this process registered itself.
 REGISTERED_HERE = "mt.register"
+#: The entry point of the built-ins. Any other family or form of the same name shadows one of them.
+BUILT_IN = "builtin"
 
 
 class PluginWarning(UserWarning):
@@ -27,20 +29,19 @@ class Entry:
 
     value: Callable[..., Family]
     plugin: str
-    #: Whether it gives way to any other of its name.
-    fallback: bool = False
 
 
 class Registry:
     def __init__(self, points: Iterable[EntryPoint]) -> None:
+        #: What each name means in a specification.
         self.entries: dict[str, Entry] = {}
-        #: What gives way to any other of its name, whether or not it has.
-        self.fallbacks: dict[str, Callable[..., Family]] = {}
+        #: All that goes by each name, shadowed or not, by its plugin.
+        self._provided: dict[str, dict[str, Entry]] = {}
         self.provers: list[Any] = []
         self.candidates: list[Callable[..., list[Iterable[Family]]]] = []
         self._refusals: dict[str, str] = {}
         self._clashes: dict[str, str] = {}
-        for point in sorted(points, key=lambda point: (point.name, point.value)):
+        for point in sorted(points, key=lambda p: (p.name != BUILT_IN, p.name, p.value)):
             try:
                 self._load(point.name, point.load())
             except (Exception, SystemExit) as error:
@@ -58,17 +59,14 @@ class Registry:
         provers = [prover for found in manager.hook.momentry_provers() for prover in found]
         refusals = [item for found in manager.hook.momentry_refusals() for item in found.items()]
         named = [(_name(f), f) for f in families] + [(form.__name__, form) for form in forms]
-        fallbacks = {key for found in manager.hook.momentry_fallbacks() for key in found}
         self.provers += provers
         self.candidates.append(manager.hook.momentry_candidates)
         self._refusals.update(refusals)
-        self.fallbacks |= {key: value for key, value in named if key in fallbacks}
         for key, value in named:
-            known = self.entries.setdefault(key, entry := Entry(value, name, key in fallbacks))
-            if known.fallback != entry.fallback:
-                self.entries[key] = entry if known.fallback else known
-                if known.fallback:
-                    self._clashes.pop(key, None)
+            entry = self._provided.setdefault(key, {})[name] = Entry(value, name)
+            known = self.entries.setdefault(key, entry)
+            if known.plugin == BUILT_IN != name:
+                self.entries[key] = entry
             elif known.value is not value:
                 self._clashes[key] = (
                     f"the plugins {known.plugin!r} and {name!r} both define {key!r}"
@@ -77,13 +75,24 @@ class Registry:
 
     def register(self, family: Family) -> None:
         """Add a family. Running a notebook's cell again replaces what that cell registered."""
-        name, plugin = _name(family), REGISTERED_HERE
-        known = self.entries.get(name)
-        if known is not None and known.value is family:
-            return
-        if known is not None and known.plugin != plugin and not known.fallback:
-            raise FamilyError(f"the plugin {known.plugin!r} and {plugin} both define {name!r}")
-        self.entries[name] = Entry(family, plugin)
+        name, entry = _name(family), Entry(family, REGISTERED_HERE)
+        known = self.entries.get(name, entry)
+        if known.plugin not in (BUILT_IN, REGISTERED_HERE) and known.value is not family:
+            raise FamilyError(
+                f"the plugin {known.plugin!r} and {REGISTERED_HERE} both define {name!r}"
+            )
+        self._provided.setdefault(name, {})[REGISTERED_HERE] = entry
+        self.entries[name] = next(own for own in self.meanings(name) if own.value is family)
+
+    def meanings(self, name: str) -> list[Entry]:
+        """All that goes by this name: the built-in first, and what was registered here last."""
+        return list(self._provided.get(name, {}).values())
+
+    def provided(self, name: str, plugin: str) -> Callable[..., Family]:
+        """That plugin's family or form, even if another shadows it."""
+        if plugin not in self._provided.get(name, {}):
+            raise FamilyError(f"{name!r} comes from the plugin {plugin!r}, which is not installed")
+        return self._provided[name][plugin].value
 
     def lookup(self, name: str) -> Callable[..., Family]:
         if name in self._clashes:

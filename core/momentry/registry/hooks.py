@@ -34,8 +34,3 @@ def momentry_candidates(families: Sequence[Family], sizes: Sequence[int]) -> Ite
 @hookspec
 def momentry_refusals() -> Mapping[str, str]:  # type: ignore[empty-body]
     """Names of families that are not polynomial, each with the reason."""
-
-
-@hookspec
-def momentry_fallbacks() -> Iterable[str]:  # type: ignore[empty-body]
-    """Those of the plugin's own names that give way to another plugin's, or to `register`."""

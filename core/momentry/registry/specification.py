@@ -20,6 +20,21 @@ def parse(text: str, lookup: Lookup, longest: int = limits.SPECIFICATION_LENGTH)
     return _family(_tree(text, longest), lookup)
 
 
+def names_in(text: str) -> list[str]:
+    """The families and forms that a specification names, each once and the outermost first.
+
+    >>> names_in("mixture(gaussian(mean=0), gamma, gaussian, shared=variance)")
+    ['mixture', 'gaussian', 'gamma']
+    """
+
+    def names(node: ast.expr) -> list[str]:
+        if isinstance(node, ast.Call):
+            return [name for part in (node.func, *node.args) for name in names(part)]
+        return [node.id] if isinstance(node, ast.Name) else []
+
+    return list(dict.fromkeys(names(_tree(text, limits.SAVED_SPECIFICATION_LENGTH))))
+
+
 def literal(text: str) -> Any:
     """A number, a fraction, a name, or nested lists of them.
 

@@ -15,7 +15,7 @@ from momentry.model.family import Family
 from momentry.report.storage.records import Record, family_record
 
 #: Raised whenever the record gains a field that an earlier release could not read.
-VERSION = 3
+VERSION = 4
 
 #: The fields that are saved as they are.
 _PLAIN = ("lower", "upper", "finite", "identifiable", "reason", "solutions", "solutions_method")

@@ -22,7 +22,7 @@ from momentry.report.storage.records import Record, family_record, floats, named
 from momentry.report.storage.saved_observations import observations_record, read_observations
 
 #: Raised whenever the record gains a field that an earlier release could not read.
-VERSION = 3
+VERSION = 4
 
 #: What an earlier record means by the fields that it lacks.
 _EARLIER: Record = {

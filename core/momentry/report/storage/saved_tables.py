@@ -12,8 +12,8 @@ from momentry.report.fits import Fits
 from momentry.report.outcomes import ESTIMATE, FIGURE, Outcomes
 from momentry.report.storage.records import Record, floats
 
-#: Earlier versions of the format had no such kind.
-VERSION = 3
+#: The format has had this kind since version 3.
+VERSION = 4
 
 #: Labels that JSON has no type for go as text, under one of these names.
 _FROM_TEXT: dict[str, tuple[type, Callable[[str], Any]]] = {
