@@ -12,9 +12,9 @@ import z3
 import momentry as mt
 from momentry.identifiability.checkers.closed_form import sign_changes, wronskian
 from momentry.identifiability.provers import rank
-from momentry.report.referee.exports import exported
-from momentry.report.referee.proof_script import proof_script
-from momentry.report.referee.script_checks import cumulant
+from momentry.identifiability.referee.exports import exported
+from momentry.identifiability.referee.proof_script import proof_script
+from momentry.identifiability.referee.script_checks import cumulant
 from momentry_families import mixture
 
 SPECS = [

@@ -35,7 +35,7 @@ def count(
         save(found, output)
     if proof:
         # Imported here, as every other command would start more slowly for it.
-        from momentry.report.referee.proof_script import proof_script
+        from momentry.identifiability.referee.proof_script import proof_script
 
         with replacing(proof) as file:
             file.write(proof_script(found))
@@ -130,7 +130,7 @@ def export(
     time_limit: Annotated[float, Option(min=0, help="Seconds, after which it gives up.")] = 60,
 ) -> None:
     """Write the moment system up to an order for another program."""
-    from momentry.report.referee.exports import exported
+    from momentry.identifiability.referee.exports import exported
 
     check_outputs([output])
     family, order = find_family(spec), limits.whole_number("the order", order, 1, limits.ORDER)

@@ -23,12 +23,12 @@ from momentry.identifiability.count import Count
 from momentry.identifiability.evidence import Certificate, Evidence
 from momentry.identifiability.factors import FACTORS, subjects_of
 from momentry.identifiability.provers import transport
+from momentry.identifiability.referee import script_checks
+from momentry.identifiability.referee.exports import comment_text
 from momentry.identifiability.stand_ins import stand_in
 from momentry.identifiability.structure import kinds_of
 from momentry.model.family import Family
 from momentry.real import quadratic_curve
-from momentry.report.referee import script_checks
-from momentry.report.referee.exports import comment_text
 
 _HEADING = '''"""Checks the certificates for a moment count N. It needs sympy and python-flint.
 
