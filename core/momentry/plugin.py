@@ -24,7 +24,7 @@ from momentry.model.structures import Chart, Enclosure, Groups, Structure
 from momentry.model.support import Support
 from momentry.model.transformed import Transformed
 from momentry.model.transforms import EXPONENTIAL, RECIPROCAL, Transforms
-from momentry.numeric.incomplete import log_beta_tails, log_gamma_tails
+from momentry.numeric.incomplete import gamma_tail, log_beta_tails, log_gamma_tails
 from momentry.numeric.jets import as_array, differentiable, value_of
 from momentry.numeric.log_terms import (
     factorial_rest,
@@ -79,6 +79,7 @@ __all__ = [
     "component_logpdfs",
     "differentiable",
     "factorial_rest",
+    "gamma_tail",
     "inversion_of",
     "label_of",
     "log_beta_tails",

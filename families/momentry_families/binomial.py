@@ -5,7 +5,10 @@ import sympy
 from scipy.special import betainc
 
 import momentry as mt
-from momentry.plugin import Array, log_beta_tails, log_binomial
+from momentry.plugin import Array, as_array, log_beta_tails, log_binomial
+
+#: The rounding of 1 − p is multiplied by the trials, and so shows from about so many on.
+_MANY_TRIALS = 1e5
 
 
 def _logpdf(x: Array, trials: Array, p: Array) -> Array:
@@ -17,6 +20,12 @@ def _log_tails(x: Array, trials: Array, p: Array) -> tuple[Array, Array]:
     return np.where(x < trials, below, 0.0), np.where(x < trials, above, -np.inf)
 
 
+def _cdf(x: Array, trials: Array, p: Array) -> Array:
+    if np.any(trials > _MANY_TRIALS):
+        return as_array(np.exp(_log_tails(x, trials, p)[0]))
+    return np.where(x < trials, betainc(trials - x, x + 1, 1 - p), 1.0)
+
+
 binomial = mt.define(
     "binomial",
     parameters={"trials": mt.Interval(0, closed=(False, True), whole=True), "p": mt.unit_interval},
@@ -24,7 +33,7 @@ binomial = mt.define(
     cgf=lambda t, trials, p: trials * sympy.log(1 + p * (sympy.exp(t) - 1)),
     support=lambda trials, p: mt.Interval(0, trials, whole=True),
     logpdf=_logpdf,
-    cdf=lambda x, trials, p: np.where(x < trials, betainc(trials - x, x + 1, 1 - p), 1.0),
+    cdf=_cdf,
     log_tails=_log_tails,
     sample=lambda rng, n, trials, p: rng.binomial(int(trials), p, n),
     limits={"trials": "the Poisson limit"},

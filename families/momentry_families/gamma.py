@@ -4,10 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 import sympy
-from scipy.special import gammainc
 
 import momentry as mt
-from momentry.plugin import Array, Crossings, as_array, log_complement, log_gamma_tails, log_poisson
+from momentry.plugin import (
+    Array,
+    Crossings,
+    as_array,
+    gamma_tail,
+    log_complement,
+    log_gamma_tails,
+    log_poisson,
+)
 
 # The log of a ratio of two gamma densities is a + b·x + c·log x, which has at most two zeros.
 GAMMA_DENSITIES = Crossings(
@@ -30,7 +37,7 @@ gamma = mt.define(
     cgf=lambda t, shape, scale: -shape * sympy.log(1 - scale * t),
     support=mt.positive,
     logpdf=_logpdf,
-    cdf=lambda x, shape, scale: gammainc(shape, x / scale),
+    cdf=lambda x, shape, scale: gamma_tail(shape, x / scale),
     log_tails=lambda x, shape, scale: log_gamma_tails(shape, x / scale),
     sample=lambda rng, n, shape, scale: rng.gamma(shape, scale, n),
     crossings=[GAMMA_DENSITIES],
@@ -60,7 +67,7 @@ chi_squared = mt.define(
     cgf=lambda t, df: -df / 2 * sympy.log(1 - 2 * t),
     support=mt.positive,
     logpdf=lambda x, df: _logpdf(x, df / 2, 2.0),
-    cdf=lambda x, df: gammainc(df / 2, x / 2),
+    cdf=lambda x, df: gamma_tail(df / 2, x / 2),
     log_tails=lambda x, df: log_gamma_tails(df / 2, x / 2),
     sample=lambda rng, n, df: rng.chisquare(df, n),
     crossings=[GAMMA_DENSITIES],

@@ -1,7 +1,8 @@
 """Both tails of the gamma and beta integrals, in logs and with derivatives in every argument.
 
-scipy gives the tails until they underflow. Beyond that, and for derivatives, the tail away from the
-peak is an integral of a falling, log-concave function, which a Gauss rule takes to rounding.
+scipy gives the tails until they underflow, except the gamma's lower one at a large shape. There,
+and for derivatives, the tail away from the peak is an integral of a falling, log-concave function,
+which a Gauss rule takes to rounding.
 """
 
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from momentry.numeric.jets import REWRITES, Jet, value_of
+from momentry.numeric.jets import REWRITES, Jet, as_array, value_of
 from momentry.numeric.log_terms import log_binomial, log_complement, log_poisson
 from momentry.numeric.ndarrays import Array
 
@@ -23,6 +24,9 @@ _DEPTH = 42.0
 _BISECTIONS = 12
 #: A smaller probability from scipy has lost digits to underflow.
 _LEAST_TRUSTED = 1e-280
+#: Above this shape, and so many deviations below it, scipy's series for the incomplete gamma may
+#: stop before it has converged. At a shape of 10⁸ it then misses a third of the lower tail.
+_LARGE_SHAPE, _SERIES_DEVIATIONS = 1e5, 4.0
 #: Up to this probability, its complement loses at most one digit in a subtraction.
 _MOSTLY = 0.9
 #: An argument this near 0 loses three digits when it is measured from 1.
@@ -50,25 +54,64 @@ def _log_integral(exponent: Callable[..., Any], side: Array, *arguments: Any) ->
 
 
 def _completed(
-    below: Array, above: Array, upper: Array, outer: Callable[[], Any], jets: bool
+    below: Array, above: Array, upper: Array, outer: Callable[..., Any], *arguments: Any
 ) -> Tails:
-    """From scipy's tails, and the log of the ``outer`` one, which is the ``upper`` where true."""
-    trusted = np.minimum(below, above) > _LEAST_TRUSTED
+    """From scipy's tails, which are nan where they are not known.
+
+    ``outer(side, *arguments)`` is the log of the tail away from the peak: the ``upper`` where true.
+    """
+    wanted = ~(np.minimum(below, above) > _LEAST_TRUSTED)
     logs = [
         np.where(tail < 0.5, np.log(tail), np.log1p(-other))
         for tail, other in ((below, above), (above, below))
     ]
-    if trusted.all() and not jets:
-        return logs[0], logs[1]
-    far = outer()
-    # At an end of the support the tail is empty, for every member nearby.
-    far = np.where(np.isfinite(far), far, -np.inf)
-    near = log_complement(far)
-    tails: list[Any] = [np.where(upper, near, far), np.where(upper, far, near)]
-    for i, (log, tail) in enumerate(zip(logs, tails, strict=True)):
-        value = np.where(trusted, log, value_of(tail))
-        tails[i] = Jet(value, tail.first, tail.second) if jets else value
-    return tails[0], tails[1]
+
+    def integrated(upper: Array, *arguments: Any) -> list[Any]:
+        far = outer(np.where(upper, 1.0, -1.0), *arguments)
+        # At an end of the support the tail is empty, for every member nearby.
+        far = np.where(np.isfinite(far), far, -np.inf)
+        near = log_complement(far)
+        return [np.where(upper, near, far), np.where(upper, far, near)]
+
+    if Jet in map(type, arguments):
+        jets: list[Any] = [
+            Jet(np.where(wanted, tail.value, log), tail.first, tail.second)
+            for log, tail in zip(logs, integrated(upper, *arguments), strict=True)
+        ]
+        return jets[0], jets[1]
+    if wanted.any():
+        own = (np.broadcast_to(array, wanted.shape)[wanted] for array in (upper, *arguments))
+        logs[0][wanted], logs[1][wanted] = integrated(*own)
+    return logs[0], logs[1]
+
+
+def _has_large(shape: Array | float) -> bool:
+    large = value_of(shape) > _LARGE_SHAPE
+    return bool(large.any() if isinstance(large, np.ndarray) else large)
+
+
+def gamma_tail(shape: Array | float, x: Array | float, upper: bool = False) -> Array:
+    """One regularised incomplete gamma function: as scipy's, but right at large shapes too.
+
+    Parameters
+    ----------
+    shape, x
+        The shape and the argument.
+    upper
+        Whether it is Q(shape, x) = 1 − P, or P.
+
+    Returns
+    -------
+    numpy.ndarray
+
+    Examples
+    --------
+    >>> f"{gamma_tail(1e12, 1e12 - 4.6e6):.3e}"
+    '2.112e-06'
+    """
+    if _has_large(shape):
+        return as_array(np.exp(log_gamma_tails(shape, x)[upper]))
+    return as_array((special.gammaincc if upper else special.gammainc)(shape, x))
 
 
 def log_gamma_tails(shape: Array | float, x: Array | float) -> Tails:
@@ -89,16 +132,18 @@ def log_gamma_tails(shape: Array | float, x: Array | float) -> Tails:
     [-0.0, -2000.0]
     """
     a, y = value_of(shape), value_of(x)
-    upper = np.asarray(y > a)
 
-    def outer() -> Any:
-        side = np.where(upper, 1.0, -1.0)
+    def outer(side: Array, shape: Any, x: Any) -> Any:
         integral = _log_integral(lambda v, a, x: a * v - x * np.expm1(v), side, shape, x)
         return log_poisson(shape, x) + np.log(shape) + integral
 
     with np.errstate(all="ignore"):
-        jets = Jet in map(type, (shape, x))
-        return _completed(special.gammainc(a, y), special.gammaincc(a, y), upper, outer, jets)
+        trusted = y
+        if _has_large(a):
+            far_below = y < a - _SERIES_DEVIATIONS * np.sqrt(a)
+            trusted = np.where((a > _LARGE_SHAPE) & far_below, np.nan, y)
+        below, above = special.gammainc(a, trusted), special.gammaincc(a, trusted)
+        return _completed(below, above, np.asarray(y > a), outer, shape, x)
 
 
 def _log_blend(v: Array, p: Any, q: Any) -> Any:
@@ -127,8 +172,8 @@ def log_beta_tails(a: Array, b: Array, p: Array, q: Array) -> Tails:
     def exponent(v: Array, a: Any, b: Any, p: Any, q: Any) -> Any:
         return -a * _log_blend(-v, q, p) - b * _log_blend(v, p, q)
 
-    def outer() -> Any:
-        integral = _log_integral(exponent, np.where(upper, 1.0, -1.0), a, b, p, q)
+    def outer(side: Array, a: Any, b: Any, p: Any, q: Any) -> Any:
+        integral = _log_integral(exponent, side, a, b, p, q)
         return log_binomial(a, b, p, q) + np.log(a * b / (a + b)) + integral
 
     with np.errstate(all="ignore"):
@@ -145,7 +190,7 @@ def log_beta_tails(a: Array, b: Array, p: Array, q: Array) -> Tails:
         ):
             rest[marks] = function(*(np.broadcast_to(v, marks.shape)[marks] for v in arguments))
         below, above = np.where(left, own, rest), np.where(left, rest, own)
-        return _completed(below, above, upper, outer, Jet in map(type, (a, b, p, q)))
+        return _completed(below, above, upper, outer, a, b, p, q)
 
 
 REWRITES |= {
