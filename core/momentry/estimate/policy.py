@@ -38,8 +38,6 @@ PROPOSAL_SHARE = 0.3
 MOMENT_START_ROWS = 2000
 #: Past so many parameters the moment equations are too ill-conditioned to give a start.
 MOMENT_START_PARAMETERS = 12
-#: The starts for one component whose moment equations have no closed form.
-SINGLE_STARTS = 4
 #: Starts, and moves in each round, for each component: in one column and in several (small fits).
 STARTS_PER_COMPONENT, STARTS_PER_COMPONENT_IN_SEVERAL = 5, 10
 #: Where EM's steps are not exact, a race says less, and has this many times the lanes and

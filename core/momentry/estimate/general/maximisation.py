@@ -16,7 +16,7 @@ from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.general.placement import Shapes, closed_placement
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.general.retries import above_even, off_spike, with_idle_used
-from momentry.estimate.general.single_starts import single_starts, widened_if_hopeless
+from momentry.estimate.general.single_starts import further_starts, single_starts
 from momentry.estimate.general.stage import Stage
 from momentry.estimate.general.widths import Judge
 from momentry.estimate.search import partition_starts
@@ -78,15 +78,15 @@ def maximise(problem: Problem) -> tuple[Stage, Maximum, Rivals] | None:
         states, rivals = _through(stages, _first_field(first, states))
     elif len(states) and first is not last:
         states = first.converged(states)[0]
-        # A pass over all the rows is saved where `widened_if_hopeless` can mend what it would.
+        # A pass over all the rows is saved where `further_starts` can mend what it would.
         if not simple or has_moving_support(problem.family):
             states = last.covering(states)
     best = None
     if len(states):
         with np.errstate(all="ignore"):
             best = finished(last, problem.coordinates.of(problem.canonical(states[0])))
-    if problem.k == 1 and (wider := widened_if_hopeless(last, best)) is not best:
-        best, rivals = wider, Rivals()
+    if problem.k == 1:
+        best, rivals = _with_further(last, best, rivals)
     if best is None:
         return None
     if problem.k > 1 and np.isfinite(best.value):
@@ -94,6 +94,24 @@ def maximise(problem: Problem) -> tuple[Stage, Maximum, Rivals] | None:
     if problem.coordinates.whole.any():
         best, rivals = _best_whole(last, best, rivals)
     return (last, best, rivals) if np.isfinite(best.value) else None
+
+
+def _with_further(
+    stage: Stage, best: Maximum | None, rivals: Rivals
+) -> tuple[Maximum | None, Rivals]:
+    """For one component, after the climbs from any further starts."""
+    ended = (best.z, best.ascent.expansion) if best else (None, None)
+    states = further_starts(stage, *ended)
+    if not len(states):
+        return best, rivals
+    with np.errstate(all="ignore"):
+        found = [*filter(None, [best]), *(finished(stage, z) for z in stage.coordinates.of(states))]
+    top, *others = sorted(found, key=lambda maximum: -maximum.value)
+    rise = top.value - found[0].value
+    near = [(stage.coordinates.parameters(other.z), top.value - other.value) for other in others]
+    more: Rivals = [(state, gap) for state, gap in near if 1e-3 < gap < np.inf]
+    more += [(state, None if gap is None else gap + rise) for state, gap in rivals]
+    return top, sorted(more, key=lambda rival: np.inf if rival[1] is None else rival[1])
 
 
 def _first_field(stage: Stage, starts: Array) -> Field:

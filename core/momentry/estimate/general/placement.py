@@ -44,14 +44,19 @@ class Shapes:
     def taking(self, lanes: Array) -> "Shapes":
         return Shapes(self.weights[lanes], self.means[lanes], self.variances[lanes])
 
-    def joined(self, other: "Shapes") -> "Shapes":
-        """With the other's lanes after its own."""
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Shapes(*map(np.concatenate, pairs))
+    def joined(self, *others: "Shapes") -> "Shapes":
+        """With the others' lanes after its own."""
+        parts = zip(*(vars(own).values() for own in (self, *others)), strict=True)
+        return Shapes(*map(np.concatenate, parts))
 
     def widened(self, factors: Array | float) -> "Shapes":
         """With the variances multiplied by one factor, or by one for each lane."""
         return replace(self, variances=self.variances * np.reshape(factors, (-1, 1, 1)))
+
+    @staticmethod
+    def single(means: Array, variances: Array) -> "Shapes":
+        """Of one component, from arrays of shape (lanes, axes)."""
+        return Shapes(np.ones((len(means), 1)), means[:, None], variances[:, None])
 
     @staticmethod
     def of(family: Family, theta: Array) -> "Shapes":
@@ -194,7 +199,7 @@ def place(coordinates: Coordinates, shapes: Shapes, rng: np.random.Generator) ->
                 logs = np.log(shapes.weights @ uses + 1e-9)
                 starts[:, where] = logs[:, :-1] - logs[:, -1:]
         return (
-            starts if closed or not family.has_moments else _approached(coordinates, shapes, starts)
+            starts if closed or not family.has_moments else approached(coordinates, shapes, starts)
         )
 
 
@@ -204,8 +209,7 @@ def _of_leaf(
     """The coordinates of one leaf for each row of means and variances."""
     coordinates = coordinates_of(leaf).in_unit(unit)
     if leaf.has_moments:
-        shapes = Shapes(np.ones((len(means), 1)), means[:, None], variances[:, None])
-        return place(coordinates, shapes, rng)
+        return place(coordinates, Shapes.single(means, variances), rng)
     if leaf.underlying and (transform := leaf.underlying[1][0]):
         # A class may be centred outside the support, which other components cover.
         inside = np.maximum(means, 1e-3 * np.sqrt(variances))
@@ -243,7 +247,8 @@ def _weights_used(family: Family) -> list[Array]:
     ]
 
 
-def _approached(coordinates: Coordinates, shapes: Shapes, starts: Array) -> Array:
+def approached(coordinates: Coordinates, shapes: Shapes, starts: Array) -> Array:
+    """Coordinates that come near each shape, and stay near its start where that leaves a choice."""
     family, measure = coordinates.family, spreads(coordinates.family)
     sd = np.sqrt(shapes.variances)
     target = shapes.means / sd

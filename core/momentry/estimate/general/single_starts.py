@@ -1,57 +1,227 @@
-"""Starts for a family of one component, and a second climb where the first could not begin."""
+"""Starts for a family of one component, whose likelihood too can have several maxima.
 
-from dataclasses import replace
+A tail too heavy for moments lets a member sit on either of two groups of rows. The density of a sum
+can have crests, which match the rows in several ways. And where some rows are far more precise than
+others, each set can ask for a dispersion of its own. `first_starts` and `across_dispersion` take
+many samples at once, for the groups of a table; the other public functions take one.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from momentry import progress
-from momentry.estimate import policy
-from momentry.estimate.general.finishing import Maximum, finished
-from momentry.estimate.general.placement import Shapes, around, place
+from momentry.data.samples.conditions import Condition
+from momentry.data.samples.observed import Observed
+from momentry.estimate.general.likelihood import Likelihood
+from momentry.estimate.general.placement import Shapes, approached, closed_placement, place
 from momentry.estimate.general.stage import Stage
 from momentry.estimate.search.partition_starts import best_runs, one_hot
+from momentry.estimate.units import quartile_shapes
+from momentry.model.coordinates import Coordinates, coordinates_of
+from momentry.model.family import Family
+from momentry.model.moments.spreads import spreads
 from momentry.numeric.ndarrays import Array
+from momentry.numeric.newton import Expansion, Objective
+from momentry.reading.ragged import Ragged
+from momentry.reading.table import Table
 
 #: A fit is hopeless if its mean log density is this far below that of an even spread of the rows.
 _HOPELESS = 20.0
-#: The start is then tried with its variance multiplied by each of these.
-_WIDER = 4.0 ** np.arange(1, 21)
+#: Members with the data's mean are scored on a grid: at variances so many standard errors from the
+#: data's, and so far along each direction that changes neither. So many of its peaks are starts.
+_ERRORS, _ASIDE, _PEAKS = np.linspace(-3, 3, 13), np.linspace(-4.5, 4.5, 7), 4
+#: Rows are uneven if the mean of a condition is this many times its harmonic mean.
+_UNEVEN = 1.5
+#: The profile is taken at these logarithms of the dispersion, from the data's, on so many cells.
+_DISPERSIONS, _CELLS = np.arange(-11.0, 4), 400
 
 
-def _overall(stage: Stage, count: int) -> Shapes:
-    return around(stage.problem.mean, stage.problem.scale, 1, count, stage.rng).inside(stage.family)
+class Starts(NamedTuple):
+    """Coordinates, and the sample that each is for."""
+
+    z: Array
+    samples: Array
 
 
 def single_starts(stage: Stage, simple: bool) -> Array:
-    """With the place and spread of the data.
+    """The states for the first climb. A ``simple`` family has a closed form for its start."""
+    if simple and not stage.family.derived_formulas:
+        return stage.placed(_overall(stage))
+    found = first_starts(
+        stage.coordinates,
+        _overall(stage),
+        Ragged.of([stage.points]),
+        lambda z, _: stage.likelihood.value(z),
+    )
+    return stage.covering(stage.coordinates.parameters(found.z))
 
-    A tail too heavy for moments lets a member sit on one of two groups, so those are tried too.
+
+@np.errstate(all="ignore")
+def further_starts(stage: Stage, z: Array | None, expansion: Expansion | None) -> Array:
+    """The states for a second attempt; mostly there are none.
+
+    The first has ended at ``z``, with this expansion in one lane, or found no member at all.
     """
-    family, points = stage.family, stage.points
-    if simple or family.has_moments or family.dim > 1 or len(points) < 2:
-        return stage.placed(_overall(stage, 1 if simple else policy.SINGLE_STARTS))
-    with np.errstate(all="ignore"):
-        runs = one_hot(best_runs(points.x, points.frequencies, 2), 2)
-    groups = Shapes.of_partitions(family, stage.sample, runs[:, None], stage.problem.scale)
-    return stage.placed(_overall(stage, 1).joined(groups))
+    problem, sample, coordinates = stage.problem, stage.sample, stage.coordinates
+    value = -np.inf if expansion is None else float(expansion.value[0])
+    if z is None or is_hopeless(value, stage.count, np.log(problem.scale).sum()):
+        return _wider(stage, value)
+    none = np.empty((0, len(z)))
+    if not (isinstance(sample, Observed) and sample.conditions):
+        return none
+    records = sample.records
+    columns = Ragged(records.values[:, 2:], records.frequencies, np.array([0, len(records)]))
+    if not are_uneven(sample.conditions, columns)[0]:
+        return none
+    coarse = sample.coarsened(_CELLS, stage.family)
+    likelihood = stage.likelihood if coarse is sample else Likelihood(coordinates, coarse)
+    found = across_dispersion(coordinates, z[None], problem.scale**2, likelihood.expansion)
+    return coordinates.parameters(found.z) if len(found.z) else none
 
 
-def widened_if_hopeless(stage: Stage, best: Maximum | None) -> Maximum | None:
-    """Climb again from a wider start, if the first gave some row almost no density, or none.
+def _overall(stage: Stage) -> Shapes:
+    return Shapes.single(stage.problem.mean[None], stage.problem.scale[None] ** 2)
 
-    One row far out in a light tail then outweighs all the others, and Newton's method stalls.
-    """
-    even = -np.log(stage.problem.scale).sum()
-    if best is not None and best.value > stage.count * (min(even, 0) - _HOPELESS):
-        return best
-    progress.note("trying wider starts")
+
+def is_hopeless(value: Array | float, count: Array | float, log_scale: Array | float) -> Array:
+    """Whether some row has almost no density: it outweighs the rest, and the climb stalls."""
+    return ~np.asarray(value > count * (np.minimum(-log_scale, 0) - _HOPELESS))
+
+
+def _wider(stage: Stage, value: float) -> Array:
+    """The best of ever wider members, if it is above this log-likelihood."""
+    overall, rows = _overall(stage).inside(stage.family), stage.points.values
+    factors = 4.0 ** np.arange(1, 21)
+    wider = overall.taking(np.zeros(len(factors), dtype=int)).widened(factors)
     # Where the variance is bounded by the mean, only a move of the mean reaches a far row.
-    rows = stage.points.values
-    extremes = replace(_overall(stage, 2), means=np.array([rows.min(0), rows.max(0)])[:, None])
-    shapes = _overall(stage, len(_WIDER)).widened(_WIDER).joined(extremes)
-    with np.errstate(all="ignore"):
-        z = place(stage.coordinates, shapes, stage.rng)
-        values = stage.likelihood.value(z)
-        if not values.max() > (-np.inf if best is None else best.value):
-            return best
-        return finished(stage, z[values.argmax()])
+    extremes = Shapes.single(np.array([rows.min(0), rows.max(0)]), overall.variances[[0, 0], 0])
+    z = place(stage.coordinates, wider.joined(extremes), stage.rng)
+    values = stage.likelihood.value(z)
+    best = values.argmax(axis=0, keepdims=True)
+    return stage.coordinates.parameters(z[best[values[best] > value]])
+
+
+@np.errstate(all="ignore")
+def first_starts(
+    coordinates: Coordinates,
+    overall: Shapes,
+    points: Ragged,
+    value: Callable[[Array, Array], Array],
+) -> Starts:
+    """For samples with these places and spreads, and with these points in order.
+
+    ``value`` gives the log-likelihoods of members, each on the sample that is named for it.
+    """
+    family, every, rng = coordinates.family, np.arange(len(overall)), np.random.default_rng(0)
+    if family.dim == 1 and not family.has_moments:
+        parts = [_parts(family, points.table(i), overall.variances[i]) for i in every.tolist()]
+        samples = np.append(every, every.repeat(list(map(len, parts))))
+        return Starts(place(coordinates, overall.joined(*parts).inside(family), rng), samples)
+    overall = overall.inside(family)
+    if closed_placement(family) and not family.derived_formulas:
+        return Starts(place(coordinates, overall, rng), every)
+    if family.dim > 1:
+        samples = every.repeat(_PEAKS)
+        return Starts(place(coordinates, overall.taking(samples), rng), samples)
+    z = place(coordinates, overall, rng)
+    grid = _grid(coordinates, z, overall, points.counts)
+    members = grid.reshape(len(z), -1, family.size)
+    values = value(members.reshape(-1, family.size), every.repeat(members.shape[1]))
+    values = values.reshape(grid.shape[:-1])
+    heights = np.where(_peaks(values, 1) & _peaks(values, 2), values, -np.inf).reshape(len(z), -1)
+    best = every[:, None], np.argsort(-heights, axis=1)[:, :_PEAKS]
+    chosen = np.isfinite(heights[best])
+    return Starts(np.vstack([members[best][chosen], z]), np.r_[chosen.nonzero()[0], every])
+
+
+def _parts(family: Family, points: Table, variance: Array) -> Shapes:
+    """Each side of the likeliest split of the points; and the least, if the support ends below."""
+    masses = one_hot(best_runs(points.x, points.frequencies, 2), 2) * points.frequencies
+    medians, deviations = quartile_shapes(points.values[:, :1], masses)
+    if 0 < (gap := points.x[0] - family.support[0].ends[0]) < np.inf:
+        medians, deviations = np.vstack([medians, points.x[:1]]), np.vstack([deviations, [gap]])
+    return Shapes.single(medians, np.where(deviations > 0, deviations**2, 1e-3 * variance))
+
+
+def _spread_slopes(coordinates: Coordinates, z: Array) -> Array:
+    """The gradients of the mean and of the variance, of shape (lanes, 2, parameters)."""
+    theta, chain = coordinates.with_jacobian(z)
+    slopes = spreads(coordinates.family).with_gradients(theta)[:, :, 0, 0, 1:].swapaxes(0, 1)
+    return np.asarray(np.nan_to_num(slopes @ chain))
+
+
+def _grid(coordinates: Coordinates, z: Array, overall: Shapes, counts: Array) -> Array:
+    """Members around each z, of shape (samples, places aside, variances, parameters)."""
+    size, centres = z.shape[1], z[:, None]
+    if size > 2:
+        aside = np.linalg.svd(_spread_slopes(coordinates, z))[2][:, 2:]
+        aside /= np.abs(aside).max(axis=2, keepdims=True)
+        centres = centres + (aside[:, :, None] * _ASIDE[:, None]).reshape(len(z), -1, size)
+    starts = centres[:, :, None].repeat(len(_ERRORS), axis=2)
+    samples = np.arange(len(z)).repeat(starts[0].size // size)
+    errors = np.sqrt(2 / counts[samples]).clip(0.02, 0.3) * np.resize(_ERRORS, len(samples))
+    shapes = overall.taking(samples).widened(np.exp(errors))
+    return approached(coordinates, shapes, starts.reshape(-1, size)).reshape(starts.shape)
+
+
+def _peaks(heights: Array, axis: int) -> Array:
+    """Marks the heights that are above their neighbours along an axis; an end has only one."""
+    rises = np.diff(heights, axis=axis, prepend=-np.inf) > 0
+    return np.asarray(rises & (np.diff(heights, axis=axis, append=-np.inf) <= 0))
+
+
+def are_uneven(conditions: Sequence[Condition], columns: Ragged) -> Array:
+    """Marks the samples in which, by the columns of their conditions, some rows say far more."""
+    powers = [2 if own.power else 1 for own in conditions for _ in range(own.width)]
+    sizes = np.abs(columns.values[:, : len(powers)]) ** powers + 1e-300
+    terms = np.stack([sizes, 1 / sizes, 0 * sizes + 1], axis=2) * columns.frequencies[:, None, None]
+    total, inverse, count = np.add.reduceat(terms, columns.starts[:-1]).T
+    return np.asarray((total * inverse > _UNEVEN * count**2).any(axis=0))
+
+
+@lru_cache(maxsize=128)
+def _widening(family: Family) -> Array:
+    """A direction in which the variance grows and the mean stays; all 0 if there is none."""
+    coordinates = coordinates_of(family)
+    member = coordinates.random(np.random.default_rng(0), 1, 0.1)
+    of_mean, of_variance = _spread_slopes(coordinates, member)[0] * ~coordinates.linear
+    found = of_variance - of_mean * (of_mean @ of_variance) / (of_mean @ of_mean + 1e-300)
+    longest = np.abs(found).max()
+    return np.asarray(found / longest if longest > 1e-6 * np.abs(of_variance).max() else 0 * found)
+
+
+def across_dispersion(
+    coordinates: Coordinates, z: Array, variances: Array, objective: Objective
+) -> Starts:
+    """The other peaks of each sample's profile across the dispersion, its two limits included.
+
+    Each sample has a maximum at its row of ``z``, and the variance that is given for it.
+    """
+    family, every = coordinates.family, np.arange(len(z))
+    if not (widening := _widening(family)).any():
+        return Starts(z[:0], every[:0])
+    means = spreads(family)(coordinates.parameters(z))[0][:, 0]
+    centres = place(coordinates, Shapes.single(means, variances[:, None]), np.random.default_rng(0))
+    grid = (centres[:, None] + widening * _DISPERSIONS[:, None]).reshape(-1, family.size)
+    held = int(np.abs(widening).round(6).argmax())
+    expansion = objective(grid, every.repeat(len(_DISPERSIONS)))
+    heights = _step_up(grid, expansion, np.arange(family.size) != held).reshape(len(z), -1)
+    own = ((z - centres)[:, held] * widening[held]).clip(_DISPERSIONS[0], _DISPERSIONS[-1])
+    others = _peaks(heights, 1) & (np.abs(own[:, None] - _DISPERSIONS) >= 1)
+    return Starts(grid[others.ravel()], others.nonzero()[0])
+
+
+def _step_up(z: Array, here: Expansion, free: Array) -> Array:
+    """Move z by one of Newton's steps in the free coordinates; return the heights it promises."""
+    bends, axes = np.linalg.eigh(
+        np.where(np.isfinite(here.hessian), here.hessian, 0)[:, free][:, :, free]
+    )
+    slopes = (here.gradient[:, None, free] @ axes)[:, 0]
+    steps = slopes / (np.abs(bends) + 1e-300)
+    moves = (axes @ steps[..., None])[..., 0]
+    z[:, free] += moves.clip(-1, 1)
+    length = np.abs(moves).max(axis=1, initial=0)
+    gains = np.vecdot(steps, slopes) / 2 / np.maximum(length, 1)
+    return np.asarray(np.fmax(here.value + gains, -np.inf))
