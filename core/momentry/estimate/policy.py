@@ -103,12 +103,8 @@ SWEEP_CONTENDERS, SWEEP_MARGIN, SWEEP_MARGIN_PER_ROW, SWEEP_SEARCHES = 5, 30.0, 
 
 # When rows speak against a fit
 
-#: A fit is poor below this p-value, and a value an outlier if fewer than so many are expected
-#: there.
-POOR_FIT, OUTLIER = 1e-4, 1e-5
-#: Among so many rows or more, the most extreme hundredth, and at most so many, dominate if they
-#: add this many standard errors to the variance.
-DOMINANCE_ROWS, EXTREME_ROWS, DOMINANCE = 20, 10, 8
+#: A fit is poor below this p-value.
+POOR_FIT = 1e-4
 #: On all the rows each model gets this much work, before those still close are finished.
 SWEEP_WORK_ON_ALL_ROWS = 5e6
 

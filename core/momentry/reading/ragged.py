@@ -54,9 +54,17 @@ class Ragged:
             starts_of(np.array(list(map(len, tables)))),
         )
 
+    @staticmethod
+    def single(table: Table) -> "Ragged":
+        return Ragged(table.values, table.frequencies, np.array([0, len(table)]))
+
     @cached_property
     def lengths(self) -> Array:
-        return np.diff(self.starts)
+        return np.asarray(self.starts[1:] - self.starts[:-1])
+
+    @cached_property
+    def _all_filled(self) -> bool:
+        return bool(np.count_nonzero(self.lengths) == len(self))
 
     @property
     def x(self) -> Array:
@@ -70,20 +78,22 @@ class Ragged:
     @property
     def running_shares(self) -> Array:
         """The `levels` of group g, raised by g, so that one search serves all the groups."""
-        return np.cumsum(self.frequencies / self.each(self.counts))
+        return np.asarray(self.frequencies / self.each(self.counts)).cumsum()
 
     @cached_property
     def levels(self) -> Array:
         """For each record, the share of its group's frequency up to and with it."""
         below = self.running_shares
-        return np.asarray(below - self.each(np.append(0, below)[self.starts[:-1]]))
+        return np.asarray(below - self.each(np.concatenate([[0], below])[self.starts[:-1]]))
 
     def each(self, numbers: Array) -> Array:
         """One number for each group, as one for each of its records."""
-        return np.repeat(numbers, self.lengths, axis=0)
+        return np.asarray(numbers).repeat(self.lengths, axis=0)
 
     def reduced(self, ufunc: np.ufunc, numbers: Array) -> Array:
         """Over the records of each group; 0 for a group that has none."""
+        if self._all_filled:
+            return np.asarray(ufunc.reduceat(numbers, self.starts[:-1], dtype=numbers.dtype))
         found, filled = np.zeros((len(self), *numbers.shape[1:]), numbers.dtype), self.lengths > 0
         found[filled] = ufunc.reduceat(numbers, self.starts[:-1][filled])
         return found

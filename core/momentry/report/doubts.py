@@ -11,6 +11,7 @@ import numpy as np
 
 from momentry.data.samples.sample import Sample
 from momentry.estimate import policy
+from momentry.estimate.inference import extremes
 from momentry.estimate.inference.goodness import Test
 from momentry.estimate.outcome import Estimate
 from momentry.estimate.strategies.by_parts import label
@@ -18,6 +19,7 @@ from momentry.model.distribution import Distribution
 from momentry.model.domains import Probabilities
 from momentry.model.family import Family
 from momentry.model.parameters import Values
+from momentry.reading.ragged import Ragged
 from momentry.reading.table import Table, column_name
 from momentry.wording import listed
 
@@ -410,55 +412,41 @@ def about_rows(estimate: Estimate, data: Sample) -> Warnings:
     """Rows that dominate the moments or, failing those, lie far outside the fit."""
     if data.points is None or not data.has_values:
         return
-    member = Distribution(estimate.family, estimate.params)
     mixture = estimate.method == "likelihood" and len(estimate.family.components) > 1
     matters = estimate.family.has_moments and not mixture
-    yield from (list(_dominant_rows(data)) if matters else []) or _outlying_rows(member, data)
+    yield from (list(_dominant_rows(data)) if matters else []) or _outlying_rows(estimate, data)
 
 
 def _dominant_rows(data: Sample) -> Warnings:
-    """A few rows dominate when they add far more to the variance than its standard error."""
     points = data.points
     assert points
-    few = int(min(max(points.count // 100, 1), policy.EXTREME_ROWS))
-    if points.count < policy.DOMINANCE_ROWS or len(points) <= 2 * few:
-        return
-    for axis, column in enumerate(points.values.T):
-        squares = ((column - data.mean[axis]) / (data.sd[axis] or 1)) ** 2
-        order = np.argsort(-squares)
-        counts, squares = points.frequencies[order], squares[order]
-        top = np.minimum(np.maximum(few - (np.cumsum(counts) - counts), 0), counts)
-        varied = points.dim == 1 or len(np.unique(column)) > 2 * few
-        if top @ squares > policy.DOMINANCE * np.sqrt((counts - top) @ squares**2) and varied:
+    for axis in range(points.dim):
+        column = points.project(slice(axis, axis + 1)).distinct() if points.dim > 1 else points
+        mean, sd = data.mean[axis : axis + 1], data.sd[axis : axis + 1]
+        (few,), (share,) = extremes.dominance(Ragged.single(column), mean, sd)
+        if share:
             where = f" in column {column_name(data.columns, axis)}" if points.dim > 1 else ""
             yield FitWarning(
                 "dominant_rows",
-                f"A few rows dominate the moments{where}: the {few} most extreme of "
-                f"{points.count:,.0f}, reaching {column[order[0]]:.6g}, make "
-                f"{top @ squares / points.count:.0%} of the variance. Check them for errors; if "
+                f"A few rows dominate the moments{where}: the {few:.0f} most extreme of "
+                f"{points.count:,.0f}, reaching {column.x[np.abs(column.x - mean).argmax()]:.6g}, "
+                f"make {share:.0%} of the variance. Check them for errors; if "
                 "they are real, the tails may be too heavy for this family.",
             )
 
 
-def _outlying_rows(member: Distribution, data: Sample) -> Warnings:
-    family, points = member.family, data.points
+def _outlying_rows(estimate: Estimate, data: Sample) -> Warnings:
+    family, points = estimate.family, data.points
     assert points
-    if family.dim > 1 or "cdf" not in family.offers or data.offset is not None:
+    if family.dim > 1 or "cdf" not in family.offers or data.offset is not None or data.fractional:
         return
-    ends = points.x[[0, -1]]
-    tails = family.cdf(ends, member.params) * [1, -1] + [0, 1]
-    if not (far := tails * points.count < policy.OUTLIER * (not data.fractional)).any():
-        return
-    if family.support[0].has_atoms and "logpdf" in family.offers:
-        far[1] = (tails[1] + member.pdf(ends[1])) * points.count < policy.OUTLIER
-    edges = np.array([part.family.ends(part.params) for _, part in member.components], float).T
-    for value, own in zip(ends[far], edges[far], strict=True):
-        if not (np.abs(value - own) <= 1e-6 * data.sd[0]).any():
-            yield FitWarning(
-                "outlier",
-                f"The value {value:.6g} is an outlier, far outside the fitted distribution, and "
-                "may dominate the fit. Check it, or try another family or one more component.",
-            )
+    theta, ends = family.pack(estimate.params)[None], points.x[None, [0, -1]]
+    for value in ends[extremes.outliers(family, theta, ends, np.array([points.count]), data.sd)]:
+        yield FitWarning(
+            "outlier",
+            f"The value {value:.6g} is an outlier, far outside the fitted distribution, and "
+            "may dominate the fit. Check it, or try another family or one more component.",
+        )
 
 
 def poor_fit(test: Test | None, is_winner: bool) -> Warnings:

@@ -14,13 +14,13 @@ from momentry import progress
 from momentry.data.samples.observations import Observations
 from momentry.data.samples.sample import Sample
 from momentry.estimate import fitter, policy
+from momentry.estimate.general.overidentification import overidentification
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.inference import goodness
 from momentry.estimate.inference.covariance import number_names
 from momentry.estimate.inference.deferred import Deferred
 from momentry.estimate.inference.goodness import Cells, Test
 from momentry.estimate.inference.information import correlations_of
-from momentry.estimate.inference.patterns import against_patterns
 from momentry.estimate.inference.profile import is_affordable, profile_intervals
 from momentry.estimate.outcome import Estimate
 from momentry.estimate.strategies import by_moments
@@ -151,9 +151,7 @@ class _OfSample(_Examined):
         if estimate.sample is None or estimate.flaws.no_density:
             return None, []
         member = Distribution(estimate.family, estimate.params)
-        if estimate.family.takes_labels or estimate.sample.incomplete:
-            return against_patterns(member, estimate.sample, estimate.df), []
-        return goodness.against_cdf(member, estimate.sample, estimate.df)
+        return goodness.goodness_of_fit(member, estimate.sample, estimate.df)
 
     @property
     def test_of_fit(self) -> Test | None:
@@ -163,7 +161,7 @@ class _OfSample(_Examined):
     def _hansen(self) -> Test | None:
         if (problem := self._problem) is None:
             return None
-        return goodness.overidentification(
+        return overidentification(
             problem, problem.frame.working(problem.family.pack(self.estimate.params))
         )
 

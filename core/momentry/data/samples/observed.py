@@ -216,9 +216,10 @@ class Observed(Sample):
         """At points of shape (..., rows), for these records as they would be if not truncated."""
         terms = []
         with np.errstate(all="ignore"):
-            for weight, part in member.components:
+            for component in member.family.components:
+                part, weight = component.part, component.weight(member.params)
                 view = intervals.view_of(part.family, self.conditions, rows)
-                tails = view.log_tails(x, part.params)
+                tails = view.log_tails(x, part.values(member.params))
                 terms.append([np.broadcast_to(np.log(weight) + tail, x.shape) for tail in tails])
             below, above = log_sum_exp(np.array(terms))
         return below, above
@@ -226,10 +227,10 @@ class Observed(Sample):
     def cumulative(self, member: Distribution, x: Array, rows: Array | None = None) -> Array:
         """Given that the row was seen. By default it is any one, for records that are alike."""
         rows = self.ends.values[:1] if rows is None else rows
-        x = x + np.zeros(len(rows))
+        x = x + np.zeros(rows.shape[:-1])
         if not self.truncated:
             return np.asarray(np.exp(self.log_tails(member, x, rows)[0]))
-        low, high = rows[:, -2], rows[:, -1]
+        low, high = rows[..., -2], rows[..., -1]
         first, here, last = (
             self.log_tails(member, y, rows) for y in (low, x.clip(low, high), high)
         )

@@ -7,6 +7,7 @@ import numpy as np
 from momentry.estimate.inference.goodness import mean_levels
 from momentry.model.distribution import Distribution
 from momentry.numeric.ndarrays import Array
+from momentry.reading.ragged import Ragged
 from momentry.reading.table import Table
 from momentry.report.plots.canvas import BARS
 from momentry.report.plots.scales import Scale
@@ -39,6 +40,6 @@ def quantiles(axes: Any, member: Distribution, data: Table, scale: Scale) -> Non
 
 def probabilities(axes: Any, levels: Table) -> None:
     """Each row is placed by its own fitted distribution, and spread over what it leaves open."""
-    axes.plot(*mean_levels(levels), color="0.3")
+    axes.plot(*mean_levels(Ragged.single(levels)).values.T, color="0.3")
     axes.plot([0, 1], [0, 1], color="C3", linewidth=1)
     axes.set(title="P–P", xlabel="fitted probability", ylabel="share of the rows below it")
