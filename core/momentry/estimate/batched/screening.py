@@ -52,13 +52,7 @@ def suspicions(family: Family, data: Samples, theta: Array, poor: float) -> Susp
             ends = points.x[np.column_stack([points.starts[:-1], points.starts[1:] - 1])]
             far = extremes.outliers(family, theta, ends, points.counts, sd).any(axis=1)
             found.outlier[:] = far & ~data.fractional & ~found.dominant_rows
-            p = (
-                _of_masses(family, theta, points)
-                if family.support[0].is_whole
-                else np.zeros(len(p))
-            )
-            if len(own := np.flatnonzero(~(p > suspect))):
-                p[own] = _of_values(family, theta[own], data.taking(own))
+            p = _of_values(family, theta, data, suspect)
         found.poor_fit[:] = p < poor
         # Where there is no such test, a single fit compares further moments.
         if family.has_moments and len(rest := np.flatnonzero(np.isnan(p))):
@@ -78,13 +72,19 @@ def _levels(family: Family, theta: Array, data: Samples, records: Ragged) -> Arr
     return records.mapped(of_batch, _BATCH_RECORDS)
 
 
-def _of_values(family: Family, theta: Array, data: Samples) -> Array:
-    """The p-value of each group's test of fit; nan where it has none."""
-    points, levels = data.points, _levels(family, theta, data, data.points)
-    if family.support[0].countable:
-        return _of_cells(points, levels, family)
-    tests = goodness.distance(points, levels, points.reduced(np.maximum, points.frequencies != 1))
-    return np.where(points.counts < 1, np.nan, tests.p_values)
+def _of_values(family: Family, theta: Array, data: Samples, suspect: float) -> Array:
+    """The p-value of each group's test of fit, exactly below ``suspect``; nan where it has none."""
+    points, support = data.points, family.support[0]
+    if not support.countable:
+        tied = points.reduced(np.maximum, points.frequencies != 1)
+        tests = goodness.distance(points, _levels(family, theta, data, points), tied)
+        return np.where(points.counts < 1, np.nan, tests.p_values)
+    p = _of_masses(family, theta, points) if support.is_whole else np.zeros(len(data))
+    p[few := points.counts < goodness.LEAST_EXPECTED * (family.size + 2)] = np.nan
+    if len(own := np.flatnonzero(~(p > suspect) & ~few)):
+        points = points.taking(own)
+        p[own] = _of_cells(points, _levels(family, theta[own], data, points), family)
+    return p
 
 
 def _of_masses(family: Family, theta: Array, points: Ragged) -> Array:

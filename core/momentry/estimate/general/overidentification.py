@@ -50,7 +50,8 @@ def least_p_values(family: Family, theta: Array, data: Samples) -> Array:
     means, scores = moments[:, orders], (points.x - points.each(mean)) / points.each(sd)
     covariances = moments[:, orders[:, None] + orders + 1] - means[:, None] * means[..., None]
     sds = np.sqrt(covariances.diagonal(0, 1, 2))
-    gaps = (np.column_stack([points.means(scores ** (n + 1)) for n in orders]) - means) / sds
+    powers = np.vander(scores, len(orders) + 1, increasing=True).T[1:]
+    gaps = (np.column_stack(list(map(points.means, powers))) - means) / sds
     values, vectors = np.linalg.eigh(np.nan_to_num(covariances / sds[:, None] / sds[..., None]))
     squares = (gaps[:, None] @ vectors)[:, 0] ** 2 / np.maximum(values, 1e-13)
     return np.asarray(chdtrc(1, points.counts * squares.sum(axis=1)))

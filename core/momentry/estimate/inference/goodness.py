@@ -23,7 +23,7 @@ Cells = list[tuple[float, float, float, float]]
 AGAINST_CDF = ("chi-squared", "Kolmogorov–Smirnov", "grouped distance", "level distance")
 
 #: The χ² law is trusted where cells expect so many rows. Cells are merged into at most so many.
-_LEAST_EXPECTED, _MOST_CELLS = 5, 100
+LEAST_EXPECTED, _MOST_CELLS = 5, 100
 #: A pattern that was seen and expects fewer rows than this would decide the test alone.
 _RARE_PATTERN = 0.01
 #: The test of levels draws at most so many rows, and gives each a range at least so wide.
@@ -71,7 +71,7 @@ def merged_cells(cells: Ragged, levels: Array) -> Ragged:
     The result has the observed counts as frequencies, and two columns: top and expected count.
     """
     lasts, floors = cells.starts[1:] - 1, 2.0 * np.arange(len(cells))
-    least = np.maximum(_LEAST_EXPECTED / cells.counts, (cells.lengths > _MOST_CELLS) / _MOST_CELLS)
+    least = np.maximum(LEAST_EXPECTED / cells.counts, (cells.lengths > _MOST_CELLS) / _MOST_CELLS)
     least, levels = np.minimum(np.maximum(least, math.ulp(2 * len(cells))), 1), levels.copy()
     levels[lasts] = 1
     # With each sample's levels above those of the one before, one search serves them all.
@@ -186,7 +186,7 @@ def _test_of_patterns(member: Distribution, data: Sample, estimated: int) -> Tes
     if (
         data.incomplete
         or data.fractional
-        or not estimated + 1 < patterns <= rows.count / _LEAST_EXPECTED
+        or not estimated + 1 < patterns <= rows.count / LEAST_EXPECTED
     ):
         return None
     if (expected := rows.count * member.pdf(rows.x)).min() < _RARE_PATTERN:
