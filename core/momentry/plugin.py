@@ -12,18 +12,18 @@ from momentry.model.density.derived import Inversion, inversion_of
 from momentry.model.density.tails import log_tails_of
 from momentry.model.distribution import component_logpdfs
 from momentry.model.domains import PositiveDefinite, Probabilities, Simplex, Vectors
+from momentry.model.elliptical import Elliptical
 from momentry.model.facts import Crossings
 from momentry.model.family import written
 from momentry.model.labels import Levels, label_of
 from momentry.model.numeric_formulas import Derivatives
 from momentry.model.parameters import Values
 from momentry.model.parts import Component, Part
-from momentry.model.projections import Classes, Projections
-from momentry.model.steps import FLOOR, RIDGE, Expectation, Terms, TwoMomentSteps
 from momentry.model.structures import Chart, Enclosure, Groups, Structure
 from momentry.model.support import Support
 from momentry.model.transformed import Transformed
 from momentry.model.transforms import EXPONENTIAL, RECIPROCAL, Transforms
+from momentry.numeric.conditioning import marginal_squares
 from momentry.numeric.incomplete import gamma_tail, log_beta_tails, log_gamma_tails
 from momentry.numeric.jets import as_array, differentiable, value_of
 from momentry.numeric.log_terms import (
@@ -39,22 +39,19 @@ __all__ = [
     "COMPONENTS",
     "DIMENSION",
     "EXPONENTIAL",
-    "FLOOR",
     "LEVELS",
     "PARTS",
     "RECIPROCAL",
-    "RIDGE",
     "Array",
     "Chart",
-    "Classes",
     "Component",
     "Composite",
     "Crossings",
     "Derivatives",
+    "Elliptical",
     "Enclosure",
     "Evidence",
     "Exact",
-    "Expectation",
     "Groups",
     "Index",
     "Inversion",
@@ -64,15 +61,12 @@ __all__ = [
     "Polynomial",
     "PositiveDefinite",
     "Probabilities",
-    "Projections",
     "Prover",
     "Simplex",
     "Structure",
     "Support",
-    "Terms",
     "Transformed",
     "Transforms",
-    "TwoMomentSteps",
     "Values",
     "Vectors",
     "as_array",
@@ -89,6 +83,7 @@ __all__ = [
     "log_poisson",
     "log_sum_exp",
     "log_tails_of",
+    "marginal_squares",
     "rational",
     "splits",
     "suggestion",

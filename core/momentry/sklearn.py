@@ -1,7 +1,6 @@
 """A mixture estimator with scikit-learn's interface. It needs the ``sklearn`` extra."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,12 @@ from sklearn.utils.validation import (
 
 from momentry.api.fitting import fit
 from momentry.errors import DataError
-from momentry.estimate.elliptical.naming import named, naming
+from momentry.estimate.elliptical.layout import layout_for
+from momentry.estimate.elliptical.structured_steps import Mixture
 from momentry.estimate.fitter import in_dimension
 from momentry.model.distribution import Distribution
 from momentry.model.family import Family
-from momentry.model.leaves import projections_of
-from momentry.model.projections import Classes
+from momentry.model.leaves import elliptical_of
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 from momentry.registry.discovery import BUILT_IN, registry
@@ -122,7 +121,7 @@ class MomentMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         try:
             result = fit(family, rows.values, weights=rows.weights, refine=self.refine)
         except DataError as error:
-            if family.structure or not projections_of(family):
+            if family.structure or not elliptical_of(family):
                 raise
             member, value = self._with_ridge(family, rows, error), None
         else:
@@ -144,11 +143,18 @@ class MomentMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         if not self.reg_covar > 0:
             raise reason
         masses = round_ones.distribution.class_probabilities(rows.values).T * rows.frequencies
-        kind, tied = naming(family).kind, self.covariance_type == "tied"
-        steps = kind.steps(self.n_components, rows.dim, tied)
-        found = Classes(*steps.split(steps.maximised(steps.summary(rows.values, masses[None]))))[0]
-        found = replace(found, covariances=found.covariances + self.reg_covar * np.eye(rows.dim))
-        params = named(family, naming(family), found)
+        counts = masses.sum(axis=1) + 1e-100
+        means = masses @ rows.values / counts[:, None]
+        scatters = np.array(
+            [np.cov(rows.values.T, aweights=own + 1e-100, bias=True) for own in masses]
+        )
+        if self.covariance_type == "tied":
+            scatters[:] = np.average(scatters, axis=0, weights=counts)
+        layout, covariances = layout_for(family), scatters + self.reg_covar * np.eye(rows.dim)
+        assert layout
+        params = layout.parameters(
+            Mixture(layout.structure, counts / counts.sum(), means, covariances)
+        )
         warnings.warn(doubt := doubts.ridge(reason), stacklevel=3)
         self.stderr_ = {name: value * np.nan for name, value in params.items()}
         self.warnings_, self.converged_, self._df = [doubt], False, family.size

@@ -11,6 +11,7 @@ import momentry as mt
 from momentry.plugin import (
     LEVELS,
     Array,
+    Derivatives,
     Index,
     Levels,
     Polynomial,
@@ -90,6 +91,14 @@ class Categorical(mt.Family):
         with np.errstate(divide="ignore"):
             logs = np.log(np.maximum(chosen, 0) * (positions >= 0))
         return np.where(np.isnan(x), np.nan, logs)
+
+    def derivatives(self, x: Array, values: Values) -> Derivatives:
+        """The density is linear in the probabilities, so its log bends by −slope²."""
+        logs, each = self.logpdf(x, values), np.eye(len(self._points))[self.levels.positions(x)]
+        slopes = (each[..., :-1] - each[..., -1:]) * np.exp(-np.maximum(logs, -300))[..., None]
+        return Derivatives(
+            logs, list(np.moveaxis(slopes, -1, 0)), lambda w: -(slopes * w[..., None]).mT @ slopes
+        )
 
     def cdf(self, x: Array, values: Values) -> Array:
         below = np.vecdot(values["probabilities"], self._points <= np.asarray(x)[..., None])

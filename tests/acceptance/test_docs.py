@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from momentry import limits
-from momentry.estimate.policy import MOST_PARAMETERS
+from momentry.estimate.effort import MOST_PARAMETERS
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -233,10 +233,10 @@ def test_in_one_column_only_the_volume_is_left():
 def test_a_structured_fit_is_saved_and_pickled(tmp_path):
     fit = mt.select(None, two_groups(60, gap=8), k=2)[3]
     mt.save(fit, path := tmp_path / "fit.json")
+    profile = {name: np.array(ends) for name, ends in fit.intervals(method="profile").items()}
     for copy in (mt.load(path), pickle.loads(pickle.dumps(fit))):
         assert (repr(copy), copy.family, copy.df) == (repr(fit), fit.family, fit.df)
-        with pytest.raises(mt.DataError, match="structure"):
-            copy.intervals(method="profile")
+        assert np.array(copy.intervals(method="profile")["mean_1"]) == approx(profile["mean_1"])
 
 
 def test_the_errors_of_every_fit_in_a_ranking_are_a_dict():

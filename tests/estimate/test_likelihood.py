@@ -118,7 +118,7 @@ def derivatives_in_parameters(family, sample, theta):
     ahead, behind = (coordinates.with_jacobian(z + h * np.eye(len(z)))[1] for h in (1e-5, -1e-5))
     bend = gradient @ (ahead - behind) / 2e-5
     # The Hessian leaves out the curvature of a Cholesky factor, which vanishes at a maximum.
-    bend *= family.projections is None
+    bend *= family.elliptical is None
     inverse = np.linalg.inv(chain)
     return found.value[0], gradient, inverse.T @ (found.hessian[0] - bend) @ inverse
 

@@ -6,7 +6,6 @@ from pytest import approx
 from scipy import optimize, stats
 
 import momentry as mt
-from momentry.estimate import policy
 from momentry.estimate.inference import profile
 
 RNG = np.random.default_rng(0)
@@ -117,7 +116,7 @@ def test_the_boundary_warning_says_where_the_intervals_come_from(monkeypatch):
 
     assert "profile likelihood" in said()[0]
     assert "resamples" in said(bootstrap=10)[0]
-    monkeypatch.setattr(policy, "UNASKED_PROFILE_WORK", 0)
+    monkeypatch.setattr(profile, "_UNASKED_WORK", 0)
     warning, ends = said()
     assert "nan until" in warning
     assert np.isnan(ends).all()

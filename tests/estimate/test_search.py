@@ -9,12 +9,13 @@ from scipy import special, stats
 
 import momentry as mt
 from momentry.data.samples.exact_rows import Rows
+from momentry.estimate.elliptical.matrix_steps import MatrixSteps, QuadraticSteps
+from momentry.estimate.elliptical.structured_steps import StructuredSteps
 from momentry.estimate.general.matching_steps import MatchingSteps, PolynomialSteps
 from momentry.estimate.general.placement import closed_placement
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.general.stage import Stage
 from momentry.estimate.search import em, partition_starts
-from momentry.model.steps import TwoMomentSteps
 from momentry.reading.table import Table
 
 
@@ -58,11 +59,12 @@ def test_steps_by_matrix_products_are_the_plain_steps(spec, shape):
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("dim", [3, 17])
 def test_the_gaussians_steps_are_the_textbook_ones(shared, dim):
-    rng, kind = np.random.default_rng(0), mt.family(f"gaussian(dim={dim})").projections
+    rng, kind = np.random.default_rng(0), mt.family(f"gaussian(dim={dim})").elliptical
     rows, classes = Table(rng.normal(size=(700, dim))), rng.dirichlet([1, 1], 700).T[None]
+    structures = [kind.structure("tied" if shared else "full")]
     rough, plain = (
-        kind.steps(2, dim, shared, rough=True),
-        TwoMomentSteps(kind.log_density, 2, dim, shared),
+        StructuredSteps(steps(kind.log_kernel, 2, dim, shared), structures, np.ones(dim))
+        for steps in (QuadraticSteps, MatrixSteps)
     )
     states = plain.maximised(plain.summary(rows.values, classes))
     weights, means, covariances = (part[0] for part in plain.split(states))

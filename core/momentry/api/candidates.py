@@ -15,8 +15,8 @@ from momentry.data.samples.grids import Grid
 from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Sample
 from momentry.errors import DataError, FamilyError
+from momentry.estimate.engine import Data
 from momentry.estimate.fitter import in_dimension
-from momentry.estimate.strategies.strategy import Data
 from momentry.identifiability.structure import kinds_of
 from momentry.model.composite import Composite
 from momentry.model.family import Family

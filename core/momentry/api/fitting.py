@@ -20,8 +20,8 @@ from momentry.data.samples.sample import Sample
 from momentry.data.summaries.centred_moments import Moments
 from momentry.data.summaries.sketch import Sketch, default_order
 from momentry.errors import DataError
+from momentry.estimate.engine import Data, Request
 from momentry.estimate.fitter import columns_expected, estimate
-from momentry.estimate.strategies.strategy import Data, Request
 from momentry.model.family import Family
 from momentry.reading.opening import as_source
 from momentry.reading.source import Source

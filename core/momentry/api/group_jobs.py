@@ -20,12 +20,13 @@ from momentry.errors import DataError, FamilyError, MomentryError
 from momentry.estimate import policy
 from momentry.estimate.batched.contest import has_one_free_component
 from momentry.estimate.batched.settling import Settled, can_be_lanes, settled
+from momentry.estimate.engine import Data, Request
 from momentry.estimate.fitter import estimate
-from momentry.estimate.inference.covariance import by_name, number_names
+from momentry.estimate.inference.covariance import Errors, Uncertainty
 from momentry.estimate.outcome import Estimate, Flaws
-from momentry.estimate.strategies.strategy import Data, Request
 from momentry.model.density.expectations import means_and_variances
 from momentry.model.distribution import plain
+from momentry.model.entries import as_numbers, by_name, number_names
 from momentry.model.family import Family
 from momentry.model.parameters import Values
 from momentry.numeric.ndarrays import Array
@@ -34,7 +35,6 @@ from momentry.reading.groups.collection import Groups
 from momentry.reading.table import Table
 from momentry.report import doubts, statuses
 from momentry.report.examination import fit_of
-from momentry.report.group_tables import last_entries
 from momentry.report.outcomes import ERROR, ESTIMATE, FIGURE, MEAN, VARIANCE, Key, Outcomes
 from momentry.report.result import Fit
 
@@ -137,11 +137,9 @@ def _row(fit: Fit) -> tuple[Family, dict[Key, Any]]:
     for condition in fit.summary.conditions if isinstance(fit.summary, Observations) else ():
         if isinstance(condition, Known) and condition.free:
             family, known = condition.free, _known(condition, condition.typical)
-    errors = np.append(fit.family.pack(fit.stderr), [fit.stderr[s.rest] for s in family.simplexes])
+    errors = as_numbers(fit.family, fit.stderr)
     height = math.nan if fit.log_likelihood is None else fit.log_likelihood
     numbers = _numbers(family, fit.family, fit.params, errors, known, height, fit.n, fit.df)
-    for name, last in last_entries(fit.family).items():
-        numbers |= {(ESTIMATE, last): fit.params[name][-1], (ERROR, last): fit.stderr[name][-1]}
     return family, numbers
 
 
@@ -236,7 +234,7 @@ def _estimate(family: Family, own: Settled, i: int, sample: Sample, n: float) ->
     return Estimate(
         family=family,
         params=plain(family.unpack(own.theta[i])),
-        stderr=by_name(family, own.errors[i]),
+        stderr=Uncertainty(Errors(by_name(family, own.errors[i]))),
         method="likelihood",
         df=family.size,
         log_likelihood=float(own.log_likelihood[i]),
@@ -280,7 +278,7 @@ def _numbers(
     ``fitted`` is the family without the ``known`` parameters. ``errors`` are of its numbers.
     """
     values = {**values, **known}
-    estimates = [*family.pack(values).T, *(values[s.rest] for s in family.simplexes)]
+    estimates = as_numbers(family, values).T
     found = dict(zip(((ESTIMATE, name) for name in number_names(family)), estimates, strict=True))
     found |= {(ERROR, name): 0.0 for name in known}
     found |= dict(zip(((ERROR, name) for name in number_names(fitted)), errors.T, strict=True))

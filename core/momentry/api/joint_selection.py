@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from momentry.errors import DataError
+from momentry.estimate.elliptical.layout import layout_for
+from momentry.estimate.engine import Data
+from momentry.estimate.fitter import estimates_together
 from momentry.estimate.outcome import Estimate
-from momentry.estimate.strategies.strategy import Data
-from momentry.estimate.strategies.under_structure import estimates_together, structure_of
 from momentry.model.family import Family
 
 
@@ -14,7 +15,7 @@ def fitted_together(jobs: Mapping[Family, Data], by_icl: bool) -> dict[Family, E
     structured = [family for family in jobs if family.structure]
     found: dict[Family, Estimate | None] = {}
     for kind in dict.fromkeys(family.components[0].part.family for family in structured):
-        own = [f for f in jobs if f.components[0].part.family == kind and structure_of(f)]
+        own = [f for f in jobs if f.components[0].part.family == kind and layout_for(f)]
         try:
             estimates = estimates_together(own, jobs[own[0]], by_icl)
         except DataError:

@@ -7,8 +7,8 @@ import numpy as np
 
 from momentry import limits
 from momentry.errors import DataError
+from momentry.estimate.engine import Data
 from momentry.estimate.fitter import in_dimension
-from momentry.estimate.strategies.strategy import Data
 from momentry.model.family import Family
 from momentry.model.labels import Labels, Levels, distinct_cells
 from momentry.reading.labelled import ADVICE, coded, too_many_labels

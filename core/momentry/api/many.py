@@ -13,8 +13,8 @@ from momentry.api.group_jobs import Fitting, Job
 from momentry.data.samples.circumstances import Circumstances
 from momentry.data.samples.grouping import Grouped, grouped
 from momentry.errors import DataError, FamilyError
+from momentry.estimate.engine import Data
 from momentry.estimate.fitter import columns_expected
-from momentry.estimate.strategies.strategy import Data
 from momentry.model.family import Family
 from momentry.model.labels import Levels
 from momentry.reading.groups.blocks import Block

@@ -27,10 +27,10 @@ from momentry.data.samples.grids import Grid, on_a_grid
 from momentry.data.samples.grouping import Grouped, grouped
 from momentry.data.samples.sample import Sample
 from momentry.errors import DataError, FamilyError, suggestion
+from momentry.estimate.engine import Data, Request
 from momentry.estimate.fitter import columns_expected, estimate, in_dimension
-from momentry.estimate.inference.overlap import overlap
 from momentry.estimate.outcome import Estimate
-from momentry.estimate.strategies.strategy import Data, Request
+from momentry.estimate.overlap import overlap
 from momentry.identifiability.structure import kinds_of
 from momentry.model.distribution import Distribution
 from momentry.model.family import Family
@@ -211,7 +211,7 @@ def _is_worth_trying(family: Family, found: Sequence[Estimate]) -> bool:
     That of a kind with covariance structures never does, as many clusters can follow a plateau.
     """
     wide = family.components[0].part.family.in_dimension(2) if family.dim == 1 else None
-    if wide is not None and wide.projections and len(kinds_of(family)) == 1:
+    if wide is not None and wide.elliptical and len(kinds_of(family)) == 1:
         return True
     best: dict[tuple[Family, ...], Estimate] = {}
     for own in sorted(found, key=_score):

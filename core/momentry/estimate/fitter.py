@@ -1,48 +1,122 @@
-"""The one way from data to an `Estimate`: through the first strategy that suits the family."""
+"""The one way from data to an `Estimate`: reduce the problem, or ask an engine and conclude."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
 
 from momentry import progress
+from momentry.data.samples.exact_rows import read_rows
+from momentry.data.samples.masked_rows import MaskedRows
 from momentry.data.samples.sample import Sample
-from momentry.errors import DataError
-from momentry.estimate import policy
+from momentry.errors import DataError, FamilyError
+from momentry.estimate import effort, reductions
+from momentry.estimate.conclude import conclude
+from momentry.estimate.elliptical.elliptical_engine import EllipticalEngine
+from momentry.estimate.elliptical.layout import layout_for
+from momentry.estimate.elliptical.sweep import swept
+from momentry.estimate.engine import Data, Engine, Kept, Request, checked_rows
+from momentry.estimate.general.general_surface import GeneralSurface
+from momentry.estimate.general.likelihood_engine import LikelihoodEngine
+from momentry.estimate.general.moment_engine import MomentEngine
+from momentry.estimate.general.moment_solutions import is_solvable
+from momentry.estimate.general.problem import Problem
+from momentry.estimate.inference.held import Surface
 from momentry.estimate.outcome import Estimate
-from momentry.estimate.strategies.by_parts import FactorByFactor, ThroughPreimage, with_parts
-from momentry.estimate.strategies.general import General
-from momentry.estimate.strategies.latent_classes import LatentClasses
-from momentry.estimate.strategies.over_seen_cells import OverSeenCells
-from momentry.estimate.strategies.strategy import Data, Request, Strategy
-from momentry.estimate.strategies.through_projections import ThroughProjections
-from momentry.estimate.strategies.through_transform import ThroughTransform
-from momentry.estimate.strategies.under_structure import UnderStructure
+from momentry.estimate.search.maxima import Maximum
+from momentry.estimate.tabulated.tabulated_engine import TabulatedEngine, suits_tables
 from momentry.estimate.units import row_weight
 from momentry.model.family import Family
-
-STRATEGIES: tuple[Strategy, ...] = (
-    ThroughPreimage(),
-    LatentClasses(),
-    FactorByFactor(),
-    OverSeenCells(),
-    ThroughTransform(),
-    UnderStructure(),
-    ThroughProjections(),
-    General(),
-)
-
-#: A rival that ends within this of a maximum already listed, in log-likelihood, may be the same.
-_SAME_VALUE = 1e-2
-#: It is the same if no parameter differs by more than this share of a standard error.
-_SAME_PLACE = 0.1
+from momentry.model.leaves import all_leaves
+from momentry.model.moments.ranks import order_needed
+from momentry.model.parameters import Values
+from momentry.reading.source import Source
 
 
 def estimate(family: Family, data: Data, request: Request) -> Estimate:
     family = in_dimension(family, data.dim)
     if isinstance(data, Sample):
         family, data = data.pinned(family)
-    strategy = next(strategy for strategy in STRATEGIES if strategy.suits(family, data))
-    progress.note("fitting %s (%s)", family, type(strategy).__name__)
-    return strategy.estimate(family, data, request, estimate)
+    if reduction := reductions.reduction_for(family, data):
+        return reduction(family, data, request, estimate, _unreduced)
+    return _unreduced(family, data, request)
+
+
+def _unreduced(family: Family, data: Data, request: Request) -> Estimate:
+    return conclude(*maxima_of(family, data, request), request)
+
+
+def maxima_of(
+    family: Family, data: Data, request: Request
+) -> tuple[Engine[Any], list[Maximum[Any]]]:
+    """The first engine that suits, and what it finds."""
+    engine: Engine[Any]
+    layout, by_columns = layout_for(family), all_leaves(family)[0].family.dim == 1
+    has_rows = isinstance(data, Source) or data.points is not None
+    if layout and (not by_columns or (request.refine and has_rows)):
+        engine = EllipticalEngine.alone(layout, data, estimate, request)
+    elif suits_tables(family, data, request):
+        engine = TabulatedEngine(family, data, estimate, request)
+    else:
+        return _general_maxima(family, data, request)
+    progress.note("fitting %s (%s)", family, type(engine).__name__)
+    return engine, engine.maxima(request.start)
+
+
+def _general_maxima(
+    family: Family, data: Data, request: Request
+) -> tuple[Engine[Any], list[Maximum[Any]]]:
+    """By likelihood, unless there is none, or it is not known where the moments point."""
+    if family.size > effort.MOST_PARAMETERS:
+        raise FamilyError(
+            f"{family} has {family.size:,} free parameters, past the limit of "
+            f"{effort.MOST_PARAMETERS} for a family that does not split into independent "
+            "blocks or projections"
+        )
+    progress.note("fitting %s", family)
+    leaves, kept = all_leaves(family), None
+    if data.incomplete and "logpdf" in family.offers and all(own.family.dim == 1 for own in leaves):
+        request.require_likelihood(family, "missing cells")
+        rows, kept = checked_rows(family, data)
+        sample: Sample = MaskedRows.of(rows)
+    elif isinstance(data, Source):
+        sample = read_rows(data, family, partial(order_needed, family))
+    else:
+        sample = data.under(family)
+    (problem := Problem(family, sample)).require_enough_data()
+    kept, found = kept or Kept.of(problem.data), []
+    wanted = (
+        problem.has_likelihood and problem.rank > 0 and (request.refine or not sample.has_values)
+    )
+    if wanted:
+        likeliest = LikelihoodEngine(problem, kept)
+        found = likeliest.maxima(request.start)
+        if found and not (likeliest.diagnose(found[0]).no_density and is_solvable(problem)):
+            return likeliest, found
+    by_moments = MomentEngine(problem, kept, request.refine, impossible=wanted)
+    solutions = by_moments.maxima(None)
+    if found and not by_moments.diagnose(solutions[0]).no_density:
+        return likeliest, found
+    return by_moments, solutions
+
+
+def estimates_together(families: Sequence[Family], data: Data, by_icl: bool) -> list[Estimate]:
+    """For mixtures of one elliptical family. Those that the rows cannot carry are left out."""
+    layouts = [layout for layout in map(layout_for, families) if layout]
+    return [conclude(*found, Request()) for found in swept(layouts, data, by_icl, estimate)]
+
+
+def surface_at(family: Family, sample: Sample, params: Values) -> Surface:
+    """The likelihood of these rows about a maximum, for profiles."""
+    if family.size - family.ties > effort.MOST_PARAMETERS:
+        raise DataError(f"profile intervals are limited to {effort.MOST_PARAMETERS} parameters")
+    with np.errstate(all="ignore"):
+        if layout := layout_for(family):
+            return EllipticalEngine.alone(layout, sample, estimate, Request()).surface(params)
+        rows = MaskedRows.of(sample.records) if sample.incomplete else sample
+        return GeneralSurface(Problem(family, rows), params)
 
 
 def alternatives(best: Estimate) -> list[Estimate]:
@@ -51,29 +125,32 @@ def alternatives(best: Estimate) -> list[Estimate]:
     for i, (_, part) in enumerate(best.parts):
         for other in alternatives(part):
             swapped = [other if j == i else own for j, (_, own) in enumerate(best.parts)]
-            found.append(with_parts(best, swapped))
-    for rival in best.rivals if best.sample and best.method == "likelihood" else ():
-        assert best.sample
-        other = estimate(best.family, best.sample, Request(start=rival.params))
-        flaws = other.flaws
-        regular = flaws.converged and not flaws.collapsed and not flaws.redundant
-        if regular and other.method == best.method:
-            other = replace(other, notes=best.notes)
-            found += [other] * (not any(_same(other, known) for known in (best, *found)))
+            found.append(reductions.with_parts(best, swapped))
+    if best.sample and best.method == "likelihood":
+        for rival in best.rivals:
+            other = estimate(best.family, best.sample, Request(start=rival.state))
+            flaws = other.flaws
+            regular = flaws.converged and not flaws.collapsed and not flaws.redundant
+            if (
+                regular
+                and other.method == best.method
+                and not any(_same(other, known) for known in (best, *found))
+            ):
+                found.append(replace(other, notes=best.notes))
     found.sort(key=lambda other: -(other.log_likelihood or 0))
     # The best one without a small class is kept in any case, as the warning about those promises.
     balanced = next((other for other in found if not other.flaws.small), None)
-    return [other for i, other in enumerate(found) if i < policy.ALTERNATIVES or other is balanced]
+    return [other for i, other in enumerate(found) if i < effort.ALTERNATIVES or other is balanced]
 
 
 def _same(a: Estimate, b: Estimate) -> bool:
-    """Small fractional weights shrink log-likelihoods and swell errors, which is undone here."""
+    """Whether they are about as likely, and within a tenth of a standard error of each other."""
+    # Small fractional weights shrink log-likelihoods and swell errors, which is undone here.
     weight = row_weight(a.sample.records) if a.sample and a.fractional else 1.0
-    if abs((a.log_likelihood or 0) - (b.log_likelihood or 0)) > _SAME_VALUE * weight:
+    if abs((a.log_likelihood or 0) - (b.log_likelihood or 0)) > 3 * effort.NEGLIGIBLE * weight:
         return False
-    family = a.family
-    gaps = abs(family.pack(a.params) - family.pack(b.params))
-    return not (gaps > _SAME_PLACE * weight**0.5 * family.pack(a.stderr)).any()
+    gaps = abs(a.family.pack(a.params) - a.family.pack(b.params))
+    return not (gaps > weight**0.5 * a.family.pack(a.stderr) / 10).any()
 
 
 @lru_cache(maxsize=128)

@@ -1,20 +1,15 @@
-"""What every strategy hands to the report: an `Estimate`, with the facts that bear on its trust."""
+"""An `Estimate`, as the report takes it, with the facts that bear on its trust."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from momentry.data.samples.sample import Sample, Shown
+from momentry.estimate.inference.covariance import Uncertainty
+from momentry.estimate.search.maxima import Maximum
 from momentry.model.family import Family
 from momentry.model.parts import Part
 from momentry.numeric.ndarrays import Array
-
-
-class Rival(NamedTuple):
-    """A member near another maximum, and how far below the estimate's it is, if that is known."""
-
-    params: dict[str, Any]
-    gap: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +34,7 @@ class Flaws:
     unsolvable: bool | None = None
     #: How far a summary of the data may have moved the log-likelihood, where that matters.
     summary_error: float | None = None
-    #: The standard errors take each row's class as known, though the classes overlap.
+    #: The estimate is not refined, and its standard errors take each row's class as known.
     classes_assumed: bool = False
     #: The relative error of the standard errors, where they come from differences.
     derivative_error: float = 0.0
@@ -54,23 +49,19 @@ class Estimate:
 
     family: Family
     params: dict[str, Any]
-    stderr: Mapping[str, Any]
+    stderr: Uncertainty
     method: str
     df: int
     log_likelihood: float | None
     n: float | None
-    #: Between the estimates of the free numbers, where the standard errors came with them.
-    correlations: Array | None = None
     sample: Sample | None = None
-    #: Whether the general likelihood and moment equations apply, for profiles and tests. They
-    #: know no ties, missing cells or labels; the sample then serves only to finish rivals.
-    general: bool = True
     shown: Shown | None = None
     columns: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     fractional: bool = False
     flaws: Flaws = Flaws()
-    rivals: tuple[Rival, ...] = ()
+    #: Members near other maxima, each with its log-likelihood less the estimate's.
+    rivals: tuple[Maximum[dict[str, Any]], ...] = ()
     parts: tuple[tuple[Part, "Estimate"], ...] = ()
     resamples: dict[str, Array] | None = None
     anchor: Array | None = None

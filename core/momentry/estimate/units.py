@@ -6,7 +6,6 @@ import numpy as np
 
 from momentry.data.samples.sample import Sample
 from momentry.errors import DataError
-from momentry.estimate import policy
 from momentry.model.family import Family
 from momentry.model.moments.symmetry import symmetries_by_leaf
 from momentry.model.transforms import QUARTILE_SPAN
@@ -15,6 +14,8 @@ from momentry.reading.table import Table, column_name
 
 #: A leaf's symmetry must hold up to this order before a fit relies on it.
 _ORDER_EXAMINED = 12
+#: Fractional frequencies are scaled for the search until the least is 1, or their mean is this.
+_MOST_MEAN_FREQUENCY = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +104,7 @@ def quartile_shapes(rows: Array, masses: Array) -> tuple[Array, Array]:
 def row_weight(rows: Table) -> float:
     """The frequency that the search takes for one row: 1, unless fractions make that too many."""
     least = float(rows.frequencies.min())
-    return min(1.0, max(least, rows.count / len(rows) / policy.MOST_MEAN_FREQUENCY))
+    return min(1.0, max(least, rows.count / len(rows) / _MOST_MEAN_FREQUENCY))
 
 
 def constant_error(columns: tuple[str, ...], dim: int, axes: Array, value: float) -> DataError:
@@ -114,3 +115,17 @@ def constant_error(columns: tuple[str, ...], dim: int, axes: Array, value: float
     return DataError(
         f"{subject} constant: every row holds {value:.15g}, and a fit needs distinct values"
     )
+
+
+def unrepresentable(subject: object) -> DataError:
+    return DataError(
+        f"the values are too large or too small for the parameters of {subject} to be held in "
+        "float64. Check them for errors, or rescale them to another unit"
+    )
+
+
+def thinned(table: Table, size: int) -> Table:
+    """A random choice of rows, for sorted data must not be thinned by a stride."""
+    if len(table) <= size:
+        return table
+    return table.taking(np.sort(np.random.default_rng(0).choice(len(table), size, replace=False)))

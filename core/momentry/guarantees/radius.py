@@ -40,7 +40,7 @@ class RadiusTest:
 
 
 def radius_test(family: Family, params: Values, stderr: Values, epsilon: float) -> RadiusTest:
-    kind, dim = family.components[0].part.family.projections, family.dim
+    kind, dim = family.components[0].part.family.elliptical, family.dim
     if kind is None or family.radius_bound(params) is None or len(family.components) < 2:
         raise FamilyError(
             f"the radius test is for mixtures of one multivariate family, and {family} is not one"
@@ -50,7 +50,7 @@ def radius_test(family: Family, params: Values, stderr: Values, epsilon: float) 
 
     def entries(values: Values, i: int) -> np.ndarray:
         own = family.components[i].part.values(values)
-        return np.column_stack([own[kind.location], np.triu(own[kind.spread])])
+        return np.column_stack([own[kind.location], np.triu(own[kind.scatter])])
 
     pairs, axes = (
         list(combinations(range(len(family.components)), 2)),

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from momentry.algebra.polynomials import from_sympy
-from momentry.model.domains import Domain, Interval
+from momentry.model.domains import Domain, Interval, Probabilities
 from momentry.model.family import Family
 from momentry.numeric.compiled import Compiled
 from momentry.numeric.ndarrays import Array
@@ -55,8 +55,8 @@ class Coordinates:
         limit = np.where(self.linear, np.inf, _LOG_LIMIT)
         for name, domain in family.domains.items():
             j = family.slices[name].start
-            if name in weights:
-                limit[j] = _LOGIT_LIMIT
+            if name in weights or isinstance(domain, Probabilities):
+                limit[family.slices[name]] = _LOGIT_LIMIT
             elif isinstance(domain, Interval):
                 if np.isfinite(domain.low):
                     self._gaps[0, :, j] = -domain.low, 1

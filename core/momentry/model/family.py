@@ -31,7 +31,7 @@ from momentry.model.transforms import Transforms
 from momentry.numeric.ndarrays import Array
 
 if TYPE_CHECKING:
-    from momentry.model.projections import Projections
+    from momentry.model.elliptical import Elliptical
 
 
 class Family(ExactMoments, Formulas, Facts, ABC):
@@ -42,7 +42,8 @@ class Family(ExactMoments, Formulas, Facts, ABC):
     Numeric methods take a mapping of values, whose leading axes broadcast against those of ``x``.
     """
 
-    projections: "Projections | None" = None
+    #: For a family in several columns, what lets the elliptical engine fit its mixtures.
+    elliptical: "Elliptical | None" = None
     #: For a mixture in several columns, the restriction on its components' covariances.
     structure: Structure | None = None
     #: What other software and books call it. Asked for by one of these, it is suggested.

@@ -10,8 +10,8 @@ from operator import mul
 
 import numpy as np
 
+from momentry.model.elliptical import Elliptical
 from momentry.model.family import Family
-from momentry.model.projections import Projections
 from momentry.numeric.ndarrays import Array
 
 
@@ -60,9 +60,9 @@ def _leaves(family: Family, members: list[int]) -> tuple[Leaves, ...]:
     )
 
 
-def projections_of(family: Family) -> Projections | None:
+def elliptical_of(family: Family) -> Elliptical | None:
     """Those that its first component offers."""
-    return family.components[0].part.family.projections
+    return family.components[0].part.family.elliptical
 
 
 def all_leaves(family: Family) -> list[Leaves]:

@@ -20,7 +20,7 @@ _RUNAWAY_STEP, _MOST_HASTE = 0.7, 8.0
 _NEARLY_THERE = 0.01
 #: A lane may still gain this many times what its next step promises, and this much more; at first,
 #: when it may be passing a saddle, several times as much.
-_HOPE_FACTOR, _HOPE_SLACK = 6, 2.0
+HOPE_FACTOR, HOPE_SLACK = 6, 2.0
 #: After a step of the full reach has failed, the next goes at most this share of the way.
 _RETREAT = 0.35
 _ROUNDING = 1e-14
@@ -154,8 +154,8 @@ def ascend(
                 converged[live[done]] = True
             going = ~done
             if rivalry:
-                slack = _HOPE_SLACK * (1 + 2 * _PATIENCE / (1 + iteration))
-                going &= here.value + _HOPE_FACTOR * promise + slack > end.value[0]
+                slack = HOPE_SLACK * (1 + 2 * _PATIENCE / (1 + iteration))
+                going &= here.value + HOPE_FACTOR * promise + slack > end.value[0]
             if not going.all():
                 live, at, moves, promise, longest, curvatures = (
                     part[going] for part in (live, at, moves, promise, longest, curvatures)

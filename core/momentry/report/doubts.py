@@ -14,7 +14,7 @@ from momentry.estimate import policy
 from momentry.estimate.inference import extremes
 from momentry.estimate.inference.goodness import Test
 from momentry.estimate.outcome import Estimate
-from momentry.estimate.strategies.by_parts import label
+from momentry.estimate.reductions import label
 from momentry.model.distribution import Distribution
 from momentry.model.domains import Probabilities
 from momentry.model.family import Family
@@ -96,7 +96,11 @@ def within_part(warning: FitWarning, part: Estimate) -> FitWarning:
 
 def about_estimate(estimate: Estimate, profiled: bool) -> Warnings:
     """All that follows from the estimate's own flaws, and whether it is ``profiled`` unasked."""
-    found = [*_components(estimate), *_boundary(estimate, profiled), *_empty_levels(estimate)]
+    found = [
+        *_components(estimate),
+        *_boundary(estimate, profiled),
+        *_empty_levels(estimate, profiled),
+    ]
     if estimate.df < estimate.family.size - estimate.family.ties:
         size, rank = estimate.family.size - estimate.family.ties, estimate.df
         found.insert(
@@ -191,7 +195,7 @@ def _in_place_of_errors(estimate: Estimate, profiled: bool) -> str:
     """What there is for parameters on the boundary."""
     if estimate.resamples is not None:
         return "their intervals come from the resamples, and are rough"
-    if estimate.method != "likelihood" or estimate.sample is None or not estimate.general:
+    if estimate.method != "likelihood" or estimate.sample is None:
         return "pin them, or use a simpler family"
     if profiled:
         return "their intervals come from the profile likelihood, as far as it can be followed"
@@ -225,7 +229,7 @@ def _boundary(estimate: Estimate, profiled: bool) -> Warnings:
         )
 
 
-def _empty_levels(estimate: Estimate) -> Warnings:
+def _empty_levels(estimate: Estimate, profiled: bool) -> Warnings:
     family, found = estimate.family, []
     for c, component in enumerate(family.components if family.takes_labels else (), start=1):
         for axis, factor in enumerate(component.part.family.factors):
@@ -244,8 +248,8 @@ def _empty_levels(estimate: Estimate) -> Warnings:
         yield FitWarning(
             "boundary",
             f"The probability of {level!r}{place} is estimated as 0{others}. Standard errors do "
-            "not apply on that boundary, and those of the others take it as known. Use a "
-            "bootstrap, or merge rare labels.",
+            "not apply on that boundary, and those of the others take it as known; "
+            f"{_in_place_of_errors(estimate, profiled)}. Merging rare labels may help.",
         )
 
 
@@ -274,7 +278,7 @@ def _errors(estimate: Estimate, explained: bool) -> Warnings:
         yield FitWarning(
             "no_sample_size", "Without the sample size there are no standard errors. Give n."
         )
-    elif not explained:
+    elif not explained and not estimate.stderr.costly:
         named = {*flaws.edges, *flaws.limits}
         lost = [
             n
@@ -367,8 +371,8 @@ def _is_itself(estimate: Estimate, rival: Values) -> bool:
 def _ties(estimate: Estimate) -> Warnings:
     family = estimate.family
     for rival in estimate.rivals[:1]:
-        if rival.gap is not None and rival.gap < _NEAR_TIE:
-            own = family.canonical(rival.params)
+        if rival.converged and -rival.value < _NEAR_TIE:
+            own = family.canonical(rival.state)
             if _is_itself(estimate, own):
                 return
             scalars = [f"{name} = {value:.4g}" for name, value in own.items() if not np.ndim(value)]
@@ -379,7 +383,7 @@ def _ties(estimate: Estimate) -> Warnings:
             by_likelihood = estimate.method == "likelihood"
             yield FitWarning(
                 "near_tie",
-                f"Another solution fits almost as well (within {max(rival.gap, 0):.2g} in "
+                f"Another solution fits almost as well (within {max(0, -rival.value):.2g} in "
                 f"log-likelihood{equivalent}): {values}. The "
                 "data barely choose between them; report both, from "
                 f"`{'alternatives' if by_likelihood else 'moment_solutions'}`, or gather more "
@@ -396,7 +400,11 @@ def unresolved(estimate: Estimate) -> Warnings:
         if len(x := np.unique(column[np.isfinite(column)])) < _LEAST_DISTINCT:
             continue
         width, span = (x[len(x) // 4 :] - x[: -(len(x) // 4)]).min(), x[-1] - x[0]
-        sd = estimate.sample.sd[axis] if estimate.sample else span * np.std(x / span)
+        sd = (
+            estimate.sample.sd[axis]
+            if estimate.sample and not estimate.sample.incomplete
+            else span * np.std(x / span)
+        )
         if width < _RESOLVED * sd:
             yield FitWarning(
                 "unresolved",

@@ -13,20 +13,19 @@ import numpy as np
 from momentry import progress
 from momentry.data.samples.observations import Observations
 from momentry.data.samples.sample import Sample
-from momentry.estimate import fitter, policy
+from momentry.estimate import effort, fitter
+from momentry.estimate.elliptical.layout import layout_for
+from momentry.estimate.general import moment_solutions
 from momentry.estimate.general.overidentification import overidentification
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.inference import goodness
-from momentry.estimate.inference.covariance import number_names
-from momentry.estimate.inference.deferred import Deferred
 from momentry.estimate.inference.goodness import Cells, Test
-from momentry.estimate.inference.information import correlations_of
 from momentry.estimate.inference.profile import is_affordable, profile_intervals
 from momentry.estimate.outcome import Estimate
-from momentry.estimate.strategies import by_moments
-from momentry.estimate.strategies.by_parts import label
+from momentry.estimate.reductions import label
 from momentry.model.distribution import Distribution
-from momentry.model.leaves import projections_of
+from momentry.model.entries import number_names
+from momentry.model.leaves import elliptical_of
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 from momentry.report import doubts
@@ -41,12 +40,14 @@ _ROWS_FOR_HANSEN = 2000
 
 
 def fit_of(estimate: Estimate, lazily: bool = False) -> Fit:
-    """Standard errors that were deferred stay so only ``lazily``, until the fit's are read."""
+    """Standard errors wait until they are read if they are costly, or ``lazily``."""
     family, flaws = estimate.family, estimate.all_flaws()
     return Fit(
         family=family,
         params=estimate.params,
-        stderr=cast("dict[str, Any]", estimate.stderr) if lazily else dict(estimate.stderr),
+        stderr=cast("dict[str, Any]", estimate.stderr)
+        if lazily or estimate.stderr.costly
+        else dict(estimate.stderr),
         log_likelihood=estimate.log_likelihood,
         n=estimate.n,
         method=estimate.method,
@@ -89,8 +90,11 @@ def _examined(estimate: Estimate) -> "_Examined":
 class _Examined(Findings):
     def __init__(self, estimate: Estimate) -> None:
         self.estimate = estimate
-        #: The rows, where profiles and tests can use them.
-        self._sample = estimate.sample if estimate.general else None
+        self._sample = estimate.sample
+
+    @property
+    def correlations(self) -> Array | None:
+        return self.estimate.stderr.errors.correlations
 
     @cached_property
     def warnings(self) -> list[FitWarning]:
@@ -100,8 +104,6 @@ class _Examined(Findings):
     def summary_is_data(self) -> bool:
         shown, n = self.estimate.shown, self.estimate.n or 0
         sample = self.estimate.sample
-        if not self.estimate.general:
-            return False
         if isinstance(shown, Observations):
             return sample is not None and len(sample.records) == len(shown.table)
         if not isinstance(shown, Table):
@@ -124,26 +126,22 @@ class _Examined(Findings):
 class _OfSample(_Examined):
     """For an estimate that was made from one sample."""
 
+    @property
+    def _is_elliptical(self) -> bool:
+        return layout_for(self.estimate.family) is not None and self.estimate.method == "likelihood"
+
     @cached_property
     def _problem(self) -> Problem | None:
-        """None for a fit through projections, whose moments are too many to list."""
-        estimate = self.estimate
-        projected = estimate.anchor is not None or estimate.family.projections is not None
-        projected |= (
-            projections_of(estimate.family) is not None and estimate.df > policy.SOLVED_PARAMETERS
-        )
-        return None if self._sample is None or projected else Problem(estimate.family, self._sample)
+        """For the moment equations; None where they do not apply, or are too many to list."""
+        family, sample = self.estimate.family, self._sample
+        if sample is None or sample.incomplete or self.estimate.df > effort.MOST_PARAMETERS:
+            return None
+        many = layout_for(family) or self.estimate.df > moment_solutions.SOLVED_PARAMETERS
+        return None if elliptical_of(family) and many else Problem(family, sample)
 
     @property
     def rows(self) -> Sample | None:
         return self._sample if self.estimate.method == "likelihood" else None
-
-    @cached_property
-    def correlations(self) -> Array | None:
-        if isinstance(errors := self.estimate.stderr, Deferred):
-            return errors.errors.correlations
-        found = self.estimate.correlations
-        return correlations_of(self.estimate) if found is None else found
 
     @cached_property
     def _against_cdf(self) -> tuple[Test | None, Cells]:
@@ -159,7 +157,7 @@ class _OfSample(_Examined):
 
     @cached_property
     def _hansen(self) -> Test | None:
-        if (problem := self._problem) is None:
+        if (problem := self._problem) is None or self._is_elliptical:
             return None
         return overidentification(
             problem, problem.frame.working(problem.family.pack(self.estimate.params))
@@ -177,39 +175,43 @@ class _OfSample(_Examined):
         estimate = self.estimate
         profiled = bool(estimate.flaws.limits) and self._affords(self.irregular)
         found = list(doubts.about_estimate(estimate, profiled))
-        if estimate.family.takes_labels:
-            return [*found, *doubts.poor_fit(self._against_cdf[0], estimate.is_winner)]
-        if projections_of(estimate.family):
+        if self._is_elliptical or elliptical_of(estimate.family):
             return [*found, *doubts.unresolved(estimate)]
         if self._sample is None:
             return found
         # Hansen's test is a last resort: in small samples it rejects true families too often.
         trusted = estimate.family.dim == 1 or (estimate.n or 0) >= _ROWS_FOR_HANSEN
         test = self._against_cdf[0] or (self._hansen if trusted else None)
-        return [
-            *found,
-            *doubts.about_rows(estimate, self._sample),
-            *doubts.poor_fit(test, estimate.is_winner),
-        ]
+        if not (estimate.family.takes_labels or self._sample.incomplete):
+            found += doubts.about_rows(estimate, self._sample)
+        return [*found, *doubts.poor_fit(test, estimate.is_winner)]
 
     @cached_property
     def solutions(self) -> tuple[list[dict[str, Any]], bool]:
         estimate, problem = self.estimate, self._problem
-        if (
-            estimate.general
-            and len(estimate.family.components) == 1
-            and projections_of(estimate.family)
-        ):
+        layout, complete = (
+            layout_for(estimate.family),
+            not (self._sample and self._sample.incomplete),
+        )
+        if layout and layout.k == 1 and not estimate.family.ties and complete:
             return [estimate.params], True
-        if problem is None or not problem.data.has_values or not by_moments.is_solvable(problem):
+        if estimate.family.takes_labels:
+            return [], False
+        if (
+            problem is None
+            or not problem.data.has_values
+            or not moment_solutions.is_solvable(problem)
+        ):
             return [], False
         if not problem.rank:
             return [estimate.params], not problem.family.size
         with progress.watched(), np.errstate(all="ignore"):
             progress.note("solving the moment equations")
-            found = by_moments.ranked_solutions(problem, problem.position(estimate.params)[None])
+            found = moment_solutions.ranked_solutions(
+                problem, problem.position(estimate.params)[None]
+            )
         return list(
-            map(problem.values, by_moments.whole_solutions(problem, found.admissible))
+            map(problem.values, moment_solutions.whole_solutions(problem, found.admissible))
         ), found.complete
 
     @cached_property
@@ -225,7 +227,7 @@ class _OfSample(_Examined):
     def _affords(self, names: Collection[str]) -> bool:
         """Whether these numbers are profiled without being asked for."""
         sample = self._sample
-        return sample is not None and is_affordable(self.estimate.family, sample, len(names))
+        return sample is not None and is_affordable(self.estimate.df, sample, len(names))
 
     def profile(self, names: Collection[str], level: float, unasked: bool = False) -> Intervals:
         estimate = self.estimate
@@ -235,7 +237,9 @@ class _OfSample(_Examined):
             return {}
         with progress.watched():
             progress.note("profiling the likelihood")
-            found = profile_intervals(estimate.family, sample, estimate.params, names, level)
+            found = profile_intervals(
+                fitter.surface_at(estimate.family, sample, estimate.params), names, level
+            )
         family = estimate.family
         for name, domain in zip(family.entry_names, family.entry_domains, strict=True):
             # A number without ends has no scale on which to walk back from infinity.
@@ -278,26 +282,14 @@ class _OfParts(_Examined):
         listable = math.prod(map(len, lists)) <= _MOST_SOLUTIONS
         return [self.estimate.named(list(choice)) for choice in choices], listable and all(complete)
 
-    @cached_property
-    def correlations(self) -> Array | None:
-        family = self.estimate.family
-        if family.size > policy.MOST_PARAMETERS or any(p.correlations is None for p in self._parts):
-            return None
-        found = np.zeros((family.size, family.size))
-        for (part, _), own in zip(self.estimate.parts, self._parts, strict=True):
-            found[np.ix_(*[family.positions(part)] * 2)] = own.correlations
-        return found
-
     def _renamings(self) -> list[dict[str, str]]:
         """For each part, the names that its numbers have in the whole."""
         return [
-            dict(
-                zip(
-                    number_names(own.family),
-                    [*part.entries, *(part.names[s.rest] for s in own.family.simplexes)],
-                    strict=True,
-                )
-            )
+            {
+                number: part.names[name] + bracket + index
+                for number in number_names(own.family)
+                for name, bracket, index in [number.partition("[")]
+            }
             for part, own in self.estimate.parts
         ]
 

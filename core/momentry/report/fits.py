@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from momentry.errors import DataError, suggestion
-from momentry.estimate.inference.covariance import number_names
 from momentry.model.distribution import plain
+from momentry.model.entries import by_name, number_names
 from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
 from momentry.report import group_tables, statuses
@@ -91,11 +91,7 @@ class Fits:
             return np.asarray(self._outcomes.column(kind, name)[groups])
 
         numbers = np.array(list(map(column, number_names(family)))).T
-        own = {n: d.unpack(numbers[..., family.slices[n]]) for n, d in family.domains.items()}
-        # The last probability follows from the others, but its error does not.
-        for name, last in group_tables.last_entries(family).items() if kind == ERROR else ():
-            own[name][..., -1] = column(last)
-        return {name: own[name] if name in own else column(name) for name in family.names}
+        return by_name(family, numbers)
 
     def _by_name(self, kind: str) -> dict[str, Array]:
         found: dict[str, Array] = {}

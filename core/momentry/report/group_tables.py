@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from momentry.errors import DataError
-from momentry.model.domains import Probabilities
+from momentry.model.entries import number_names
 from momentry.model.family import Family
 from momentry.report.fit_text import number
 from momentry.report.writing import Name, csv_cell, is_stream, replacing, replacing_bytes
@@ -24,19 +24,10 @@ Columns = list[tuple[str, Any]]
 _SHEET_ROWS, _SHEET_INTEGERS = 1 << 20, 10**15
 
 
-def last_entries(family: Family) -> dict[str, str]:
-    """For each vector of probabilities, the name of the one that the free ones leave."""
-    vectors = ((n, d) for n, d in family.domains.items() if isinstance(d, Probabilities))
-    return {name: f"{name}[{domain.dim - 1}]" for name, domain in vectors}
-
-
 def in_order(family: Family) -> list[str]:
     """The names of its single numbers, in the order of its parameters."""
-    found, last = list[str](), last_entries(family)
-    for name in family.names:
-        found += family.entry_names[family.slices[name]] if name in family.slices else [name]
-        found += [last[name]] if name in last else []
-    return found
+    places = {name: i for i, name in enumerate(family.names)}
+    return sorted(number_names(family), key=lambda number: places[number.partition("[")[0]])
 
 
 def label_columns(labels: Sequence[Any], by: Sequence[str]) -> Columns:

@@ -13,13 +13,13 @@ import numpy as np
 from momentry.data.samples.sample import Shown
 from momentry.data.summaries.sketch import as_count
 from momentry.errors import DataError, suggestion
-from momentry.estimate import policy
+from momentry.estimate.fitter import surface_at
 from momentry.estimate.inference import derived as regions
-from momentry.estimate.inference.covariance import by_name, number_names
 from momentry.estimate.inference.goodness import Test
 from momentry.guarantees.radius import RadiusTest, radius_test
 from momentry.model.distribution import Distribution
 from momentry.model.domains import Interval, Probabilities, unit_interval
+from momentry.model.entries import by_name, number_names
 from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
 from momentry.report.doubts import FitWarning
@@ -219,7 +219,9 @@ class Fit:
                 found = (
                     findings.usual_profiles if level == USUAL_LEVEL else findings.profiles_at(level)
                 )
-                pairs |= {name: np.array(ends) for name, ends in found.items() if name in pairs}
+                for number, profiled in found.items():
+                    name, _, index = number.rstrip("]").partition("[")
+                    pairs[name].T[tuple(int(i) for i in index.split(",") if i)] = profiled
         return {
             name: tuple(pair.tolist() if pair.ndim == 1 else pair) for name, pair in pairs.items()
         }
@@ -294,9 +296,11 @@ class Fit:
         if self.collapsed:
             return None
         if rows is not None and family.dim == 1:
-            small = len(rows.records) * family.size**2 <= policy.DERIVED_PROFILE_WORK
+            small = len(rows.records) * family.size**2 <= regions.PROFILED_WORK
             if small or np.isnan(family.pack(self.stderr)).any():
-                return regions.by_likelihood(family, rows, self.params, irregular, level)
+                return regions.by_likelihood(
+                    surface_at(family, rows, self.params), irregular, level
+                )
         return regions.by_covariance(family, self.params, self.parameter_covariance, level)
 
     def _each(

@@ -243,14 +243,15 @@ class Mixture(Composite):
 def _structured(parts: Sequence[mt.Family], name: str) -> mt.Family:
     kind, *others = set(parts)
     wide = kind if kind.dim > 1 else kind.in_dimension(2)
-    projections = None if others or wide is None else wide.projections
+    elliptical = None if others or wide is None else wide.elliptical
     on_line = {"E": "tied", "V": "full"}.get(name.upper())
-    if projections is None or (structure := projections.structure(on_line or name)) is None:
+    if elliptical is None:
         raise mt.FamilyError(
             "mixture: a structure is for components that are all Gaussian, with nothing pinned"
         )
+    structure = elliptical.structure(on_line or name)
     if on_line:
-        return mixture(*parts, shared=[projections.spread] * (on_line == "tied"))
+        return mixture(*parts, shared=[elliptical.scatter] * (on_line == "tied"))
     return StructuredMixture(parts, structure)
 
 

@@ -1,4 +1,4 @@
-"""The Gaussian, with all that is particular to it: its M-steps and its projections."""
+"""The Gaussian, with all that is particular to it: its kernel and its covariance structures."""
 
 from momentry_families.gaussian.univariate import gaussian
 

@@ -10,9 +10,7 @@ from momentry_families.gaussian import m_steps
 
 
 def _decomposed(code: str, spreads: Array, scales: Array) -> tuple[Array, Array]:
-    """In the data's units: the axes, which are left out if aligned, and the variances."""
-    if code[2] == "I":
-        return np.empty(0), spreads * scales**2
+    """In the data's units: the axes, and the variances along them."""
     matrices = spreads * np.outer(scales, scales)
     if code[2] == "E":
         axes = m_steps.common_axes(matrices[None], scales)[0]
@@ -33,55 +31,82 @@ def _turning_information(variances: Array) -> Array:
 
 
 class AxisChart(Chart):
-    """The means move along the columns. Then come the volumes, the shapes and the angles."""
+    """The means move along each component's own axes. Then come the volumes, shapes and angles.
+
+    Where shapes and axes are tied alike, no axes need be found: a Cholesky factor serves for them,
+    and is sheared where they would turn. That is regular even for a round component.
+    """
 
     def __init__(self, code: str, means: Array, spreads: Array, scales: Array) -> None:
         (k, dim), self._aligned = means.shape, code[2] == "I"
-        self._means, self._scales = means, scales
-        self._axes, self._variances = _decomposed(code, spreads, scales)
+        self._means, self._sheared = means, not self._aligned and code[1] == code[2]
+        self._roots = np.sqrt(spreads) if self._aligned else np.linalg.cholesky(spreads)
         contrasts = np.eye(dim - 1, dim) - 1 / dim
         self._logs = np.vstack(
             [np.kron(_copies(code[0], k), np.ones(dim)), np.kron(_copies(code[1], k), contrasts)]
         )
         self._turned, self._pairs = _copies(code[2], k), np.triu_indices(dim * (code[2] != "I"), 1)
-        turning = self._turned @ _turning_information(self._variances)[:, *self._pairs]
-        sd = np.sqrt(spreads if self._aligned else 1 / np.linalg.inv(spreads).diagonal(0, 1, 2))
-        self.units = np.concatenate(
-            [sd.ravel(), np.ones(len(self._logs)), (1 + turning.ravel()) ** -0.5]
-        )
+        self._angles: Array | float = 1.0
+        if self._aligned:
+            self._axes, self._variances = self._roots, spreads
+        elif self._sheared:
+            self._axes = self._roots[:1] if code == "EEE" else self._roots
+            self._variances = np.ones((len(self._axes), dim))
+        else:
+            axes, self._variances = _decomposed(code, spreads, scales)
+            turning = self._turned @ _turning_information(self._variances)[:, *self._pairs]
+            self._axes, self._angles = axes / scales[:, None], (1 + turning.ravel()) ** -0.5
 
     def _moved(self, moves: Array) -> tuple[Array, Array, Array]:
-        """The means, the axes and the variances."""
-        shape = len(moves), *self._means.shape
-        shifts, logs, turns = np.split(moves, np.cumsum([self._means.size, len(self._logs)]), 1)
-        axes = self._axes
+        """The shifts of the means, the matrices that turn the axes, and the variances."""
+        lanes, (k, dim) = len(moves), self._means.shape
+        shifts, logs, turns = np.split(moves, np.cumsum([k * dim, len(self._logs)]), 1)
+        factors = np.exp(logs @ self._logs).reshape(lanes, k, dim)[:, : len(self._variances)]
         if not self._aligned:
-            angles = np.zeros((len(moves), len(self._turned), shape[2], shape[2]))
-            angles[..., *self._pairs] = turns.reshape(*angles.shape[:2], -1)
-            axes = axes @ m_steps.rotations(angles)
-        variances = self._variances * np.exp(logs @ self._logs).reshape(shape)
-        return self._means + shifts.reshape(shape), axes, variances
+            angles = np.zeros((lanes, len(self._turned), dim, dim))
+            angles[..., *self._pairs] = (turns * self._angles).reshape(*angles.shape[:2], -1)
+            turns = np.eye(dim) + angles.mT if self._sheared else m_steps.rotations(angles)
+        return shifts.reshape(lanes, k, dim), turns, self._variances * factors
 
     def at(self, moves: Array) -> tuple[Array, Array]:
-        (means, axes, variances), scales = self._moved(moves), self._scales
+        shifts, turns, variances = self._moved(moves)
         if self._aligned:
-            return means, variances / scales**2
-        return means, m_steps.from_axes(axes, variances) / np.outer(scales, scales)
+            return self._means + self._roots * shifts, variances
+        spreads = m_steps.from_axes(self._axes @ turns, variances)
+        means = self._means + (self._roots @ shifts[..., None])[..., 0]
+        return means, np.broadcast_to(spreads, (*means.shape, means.shape[-1]))
 
-    def scores(self, moves: Array, counts: Array, means: Array, scatters: Array) -> Array:
-        (centres, axes, variances), scales = self._moved(moves), self._scales
-        gaps, counts = (means - centres) * scales, counts[..., None]
+    def pulled_back(self, moves: Array, by_means: Array, by_spreads: Array) -> Array:
+        (_, turns, variances), lanes = self._moved(moves), max(len(moves), len(by_means))
         if self._aligned:
-            pulls, squares, turns = gaps / variances, scatters * scales**2 + gaps**2, moves[:, :0]
+            shifts, logs, angles = (
+                by_means * self._roots,
+                by_spreads * variances,
+                np.empty((lanes, 0)),
+            )
         else:
-            along = gaps[..., None, :] @ axes
-            pulls = ((along / variances[..., None, :]) @ axes.mT)[..., 0, :]
-            turned = axes.mT @ (scatters * np.outer(scales, scales)) @ axes + along.mT @ along
-            (i, j), squares = self._pairs, turned.diagonal(0, 2, 3)
-            slopes = turned[..., i, j] * (1 / variances[..., j] - 1 / variances[..., i])
-            turns = (self._turned @ (counts * slopes)).reshape(len(moves), -1)
-        logs = (counts * (squares / variances - 1) / 2).reshape(len(moves), -1) @ self._logs.T
-        return np.hstack([(counts * pulls * scales).reshape(len(moves), -1), logs, turns])
+            shifts = (by_means[..., None, :] @ self._roots)[..., 0, :]
+            if len(self._variances) == 1:
+                by_spreads = by_spreads.sum(axis=1, keepdims=True)
+            by_turns = (
+                2 * (self._axes.mT @ by_spreads @ self._axes @ turns) * variances[..., None, :]
+            )
+            logs = (turns * by_turns).sum(axis=-2) / 2
+            if not self._sheared:
+                # Cayley's transform has the derivative 2·M·dH·M, with M the mean of it and 1.
+                middle = (turns.mT + np.eye(turns.shape[-1])) / 2
+                by_turns = middle @ by_turns @ middle
+                by_turns = by_turns - by_turns.mT
+            copies = self._turned[:, : by_turns.shape[1]]
+            angles = (copies @ by_turns.mT[..., *self._pairs]).reshape(lanes, -1) * self._angles
+        logs = logs.reshape(lanes, -1) @ self._logs[:, : logs[0].size].T
+        return np.hstack(
+            [
+                np.broadcast_to(shifts.reshape(len(shifts), -1), (lanes, self._means.size)),
+                logs,
+                angles,
+            ]
+        )
 
 
 def known_class_variances(code: str, counts: Array, spreads: Array, scales: Array) -> Array:
@@ -92,6 +117,10 @@ def known_class_variances(code: str, counts: Array, spreads: Array, scales: Arra
     volume = (2 / rows[code[0]] - shape) / dim
     if code[2] == "I":
         return np.asarray(spreads**2 * (volume + shape)[:, None])
+    if code[1] == code[2]:
+        own = spreads.diagonal(0, 1, 2)
+        products = (own[:, :, None] * own[:, None] + spreads**2) / 2
+        return np.asarray(shape[:, None, None] * products + volume[:, None, None] * spreads**2)
     axes, variances = _decomposed(code, spreads, scales)
     information = counts[:, None, None] * _turning_information(variances)
     information = information.sum(axis=0, keepdims=True) if code[2] == "E" else information

@@ -12,12 +12,9 @@ from typing import Literal
 import numpy as np
 
 import momentry as mt
-from momentry.plugin import Array, Chart, Groups, Structure, TwoMomentSteps, suggestion
-from momentry_families.gaussian import features, m_steps
+from momentry.plugin import Array, Chart, Groups, Structure, suggestion
+from momentry_families.gaussian import m_steps
 from momentry_families.gaussian.axis_chart import AxisChart, known_class_variances
-from momentry_families.gaussian.diagonal_steps import DiagonalSteps
-from momentry_families.gaussian.incomplete_steps import IncompleteSteps
-from momentry_families.gaussian.quadratic_steps import QuadraticSteps, log_density
 
 #: By the letters of the volume and the shape.
 _RULES: dict[str, m_steps.Rule] = {
@@ -38,8 +35,6 @@ _OF_MATRICES: dict[str, Callable[[Array, Array, Array], Array]] = {
 _ALIASES = {"spherical": "VII", "diagonal": "VVI", "diag": "VVI", "tied": "EEE", "full": "VVV"}
 #: The rows that a class needs for a volume of its own, and for a shape or axes too.
 _ROWS_FOR_VOLUME, _ROWS_FOR_SHAPE = 2.5, 4.5
-#: A scatter is flat if one variance is under this share of the others.
-_FLAT_SHARE = 1e-11
 
 
 def _each_rule(
@@ -60,7 +55,8 @@ class GaussianStructure(Structure):
     def __post_init__(self) -> None:
         object.__setattr__(self, "aligned", self.code[2] == "I")
         object.__setattr__(self, "linear", self.code in ("EII", "VII", "EEI", "VVI", "EEE", "VVV"))
-        object.__setattr__(self, "turns_flat", self.code[1:] == "VE")
+        object.__setattr__(self, "spherical", self.code[1] == "I")
+        object.__setattr__(self, "own_shapes", self.code[1] == "V")
         own_widths = self.aligned and self.code[1] != "I"
         object.__setattr__(self, "unit_free", own_widths or self.code in _OF_MATRICES)
 
@@ -87,12 +83,6 @@ class GaussianStructure(Structure):
     def fewest_rows_on_average(self, dim: int) -> float:
         # Each class turns the thinnest of its own axes across up to ``dim`` of its rows.
         return 2 * (dim + 1) if self.code[2] == "V" else self.fewest_rows(dim)
-
-    def free_steps(self, k: int, dim: int, rough: bool, incomplete: bool) -> TwoMomentSteps:
-        if self.aligned:
-            return DiagonalSteps(k, dim, rough, incomplete)
-        kind = IncompleteSteps if incomplete else QuadraticSteps if rough else TwoMomentSteps
-        return kind(log_density, k, dim, False)
 
     @classmethod
     def impose(
@@ -126,30 +116,11 @@ class GaussianStructure(Structure):
     def on_an_axis(self) -> Literal["fixed", "shared", "own"]:
         return "fixed" if self.code[1] == "I" else "own" if self.code[:2] == "VV" else "shared"
 
-    def flat(self, variances: Array, noise: Array) -> Array:
-        if self.code[1] == "I":
-            return np.asarray((variances < noise).all(axis=-1))
-        flat = (variances < noise).any(axis=-1)
-        if self.code[:2] == "EV":
-            # To keep its volume, a flat class is blown up in every direction.
-            logs, dim = np.log(variances), variances.shape[-1]
-            flat |= logs.min(axis=-1) - logs.mean(axis=-1) < np.log(_FLAT_SHARE) * (1 - 1 / dim)
-        return np.asarray(flat)
-
     def _scales(self, scales: Array) -> Array:
         return np.ones_like(scales) if self.unit_free else scales
 
     def chart(self, means: Array, spreads: Array, scales: Array) -> Chart:
         return AxisChart(self.code, means, spreads, self._scales(scales))
-
-    def features(self, rows: Array, spread: Array) -> Array:
-        return features.expected_features(rows, spread)
-
-    def feature_covariance(self, rows: Array, masses: Array, spread: Array) -> Array:
-        return features.feature_covariance(rows, masses, spread)
-
-    def coefficients(self, weights: Array, means: Array, spreads: Array) -> Array:
-        return features.coefficients(weights, means, spreads)
 
     def variances(self, counts: Array, spreads: Array, scales: Array) -> Array:
         return known_class_variances(self.code, counts, spreads, self._scales(scales))

@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from momentry.plugin import RIDGE, Array
+from momentry.plugin import Array
 
 #: From weights, variances along the axes (lanes, k, d) and earlier volumes, to the likeliest.
 Rule = Callable[[Array, Array, Array], Array]
@@ -106,7 +106,9 @@ def _definite(axes: Array, variances: Array) -> Array:
     """`from_axes`, with a floor under the variances that only a flat component reaches."""
     squares = axes * axes
     diagonal = variances[..., None, :] @ squares.mT
-    return from_axes(axes, np.maximum(variances, RIDGE * (diagonal @ squares)[..., 0, :]))
+    return from_axes(
+        axes, np.maximum(variances, 10 * _LEAST_SHARE * (diagonal @ squares)[..., 0, :])
+    )
 
 
 def on_own_axes(

@@ -10,19 +10,31 @@ from momentry.plugin import (
     Array,
     Crossings,
     Derivatives,
+    Elliptical,
     Index,
     Polynomial,
     PositiveDefinite,
+    Structure,
     Support,
     Values,
     Vectors,
+    marginal_squares,
 )
-from momentry_families.gaussian.extension import GaussianProjections
-from momentry_families.gaussian.incomplete_steps import marginal_logpdf
+from momentry_families.gaussian.covariance_codes import structure_named
 
 GAUSSIAN_DENSITIES = Crossings(
     "Gaussian densities", source="Kalai, Moitra and Valiant (2010)", changes=lambda m: 2 * m - 2
 )
+
+
+class GaussianKernel(Elliptical):
+    location, scatter = "mean", "covariance"
+
+    def log_kernel(self, squares: Array, dim: int) -> Array:
+        return np.asarray(-0.5 * squares - dim * np.log(2 * np.pi) / 2)
+
+    def structure(self, name: str) -> Structure:
+        return structure_named(name)
 
 
 class MultivariateGaussian(mt.Family):
@@ -34,7 +46,7 @@ class MultivariateGaussian(mt.Family):
 
     def __init__(self, dim: int, line: mt.Family) -> None:
         self.dim, self._line = dim, line
-        self.projections = GaussianProjections() if dim > 1 else None
+        self.elliptical = GaussianKernel() if dim > 1 else None
         self.domains = {"mean": Vectors(dim), "covariance": PositiveDefinite(dim)}
         self.support = (Support.of(mt.reals),) * dim
 
@@ -79,9 +91,16 @@ class MultivariateGaussian(mt.Family):
         return np.where(valid, -np.einsum("...i,...i", white, white) / 2 - log_volume, -np.inf)
 
     def logpdf_seen(self, x: Array, values: Values) -> Array:
-        mean, covariance = np.asarray(values["mean"]), np.asarray(values["covariance"])
-        found = marginal_logpdf(x.reshape(-1, self.dim), mean, covariance)
-        return found.reshape(x.shape if self.dim == 1 else x.shape[:-1])
+        covariance, log_kernel = np.asarray(values["covariance"]), GaussianKernel().log_kernel
+        sd = np.sqrt(covariance.diagonal())
+        standard = (x.reshape(-1, self.dim) - values["mean"]) / sd
+        seen, correlation = ~np.isnan(standard), covariance / np.outer(sd, sd)
+        if np.count_nonzero(covariance) == self.dim:
+            found = np.nansum(log_kernel(standard**2, 1), axis=1)
+        else:
+            squares = marginal_squares(standard, correlation) + np.linalg.slogdet(correlation)[1]
+            found = np.where(seen.any(axis=1), log_kernel(squares, self.dim), 0)
+        return np.reshape(found - seen @ np.log(sd), x.shape if self.dim == 1 else x.shape[:-1])
 
     def derivatives(self, x: Array, values: Values) -> Derivatives:
         """With Λ the precision and u = Λ·(x − mean), the score is u and (u·uᵀ − Λ)/2."""

@@ -10,6 +10,7 @@ from momentry.data.samples.exact_rows import ROWS_PER_CELL, subsample
 from momentry.data.samples.sample import Sample, Scorer, has_fractions
 from momentry.model.density.density import Density
 from momentry.model.family import Family
+from momentry.model.numeric_formulas import Derivatives
 from momentry.model.parameters import Values
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
@@ -57,7 +58,15 @@ class MaskedRows(Sample):
         def logs(values: Values) -> Array:
             return np.where(seen, density.log_density(x, False, values), 0.0)
 
-        return Scorer(logs)
+        def derivatives(values: Values) -> Derivatives | None:
+            if (own := density.family.derivatives(x, values)) is None:
+                return None
+            slopes = [slope * seen for slope in own.slopes]
+            return Derivatives(
+                np.where(seen, own.value, 0), slopes, lambda w: own.curvature(w * seen)
+            )
+
+        return Scorer(logs, None, derivatives)
 
     def with_density(self, family: Family) -> Array:
         return np.asarray(

@@ -15,9 +15,9 @@ from momentry.data.samples.sample import Sample
 from momentry.data.samples.simulation import simulated
 from momentry.errors import DataError
 from momentry.estimate.batched.together import can_climb_together, maxima_together
+from momentry.estimate.engine import Data, Estimator, Request
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.outcome import Estimate
-from momentry.estimate.strategies.strategy import Data, Estimator, Request
 from momentry.model.distribution import Distribution
 from momentry.numeric.ndarrays import Array
 from momentry.reading.source import in_memory

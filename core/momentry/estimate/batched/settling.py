@@ -9,17 +9,17 @@ from momentry.estimate import policy
 from momentry.estimate.batched import contest, tuning
 from momentry.estimate.batched.batch import Batch, Lane
 from momentry.estimate.batched.screening import Suspicions, suspicions
-from momentry.estimate.general.boundary import boundary
+from momentry.estimate.general.boundary import boundary, information_at, on_closed_ends
 from momentry.estimate.general.corners import corners_and_edges
 from momentry.estimate.general.finishing import inwards
+from momentry.estimate.general.likelihood_engine import OTHER_STEPS
 from momentry.estimate.general.placement import Shapes
-from momentry.estimate.general.widths import Judge, surely_regular
-from momentry.estimate.inference.covariance import all_numbers, standard_errors
+from momentry.estimate.general.widths import Widths, surely_regular
 from momentry.estimate.outcome import Flaws
-from momentry.estimate.strategies.by_likelihood import OTHER_STEPS, on_closed_ends
 from momentry.model.coordinates import coordinates_of
 from momentry.model.density.density import density_of
 from momentry.model.distribution import plain
+from momentry.model.entries import numbers_at
 from momentry.model.family import Family
 from momentry.model.leaves import all_leaves, kinds, weights_of
 from momentry.model.moments.ranks import distinguishable
@@ -195,7 +195,7 @@ def _errors(batch: Batch, z: Array, hessians: Array) -> tuple[Array, Array]:
     values, vectors = np.linalg.eigh(scaled)
     root = unit[:, :, None] * vectors / np.sqrt(values)[:, None]
     largest = np.where(values[:, 0] > _FLAT, np.vecdot(root, root).max(axis=1), np.inf)
-    return np.hypot.reduce(all_numbers(batch.coordinates, z)[1] @ root, axis=2, initial=0), largest
+    return np.hypot.reduce(numbers_at(batch.coordinates, z)[1] @ root, axis=2, initial=0), largest
 
 
 def _closer_look(
@@ -209,10 +209,11 @@ def _closer_look(
 
     height = batch.likelihood.of_group(group)
     free, theta = np.ones(len(z), dtype=bool), batch.coordinates.parameters(z)
-    limits, inverse = boundary(lane, z, -np.nan_to_num(found.expansion.hessian[i]), free, height)
-    flaws, errors = Flaws(limits=limits), standard_errors(lane, z, inverse, limits)
+    ends = boundary(lane, z, -np.nan_to_num(found.expansion.hessian[i]), free, height)
+    limits, errors = ends.limits, information_at(lane, z, ends).errors()
+    flaws = Flaws(limits=limits)
     if batch.k > 1:
-        standing = Judge(family, samples.sample(group)).standing(Shapes.of(family, theta[None]))
+        standing = Widths(family, samples.sample(group)).diagnose(Shapes.of(family, theta[None]))
         flaws = replace(flaws, **standing.positions())
     if not limits and (not found.converged[i] or np.isnan(errors).any()):
         return None

@@ -1,4 +1,9 @@
-"""A small subspace in which the components stay distinct, and its extension to all columns."""
+"""A start for many rows: a small subspace in which the components stay distinct, and its extension.
+
+In component i a row z is linear in its anchor coordinates y: E[z | y] = (1, y)·βᵢ, with a constant
+residual covariance Sᵢ. With rᵢ(y) the class probabilities, E[z | y] = Σ rᵢ·(1, y)·βᵢ is linear in
+the β, and then E[z·zᵀ | y] is linear in the S. So one pass solves for all, with matched labels.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,111 +13,148 @@ from operator import add
 import numpy as np
 
 from momentry import progress
-from momentry.estimate.elliptical.space import Model, SpaceClimber, thinned
-from momentry.estimate.elliptical.whitening import BLOCK_VALUES
-from momentry.estimate.search.directions import telling
-from momentry.model.projections import Classes
+from momentry.estimate import effort
+from momentry.estimate.elliptical.elliptical_climber import EllipticalClimber, are_clear
+from momentry.estimate.elliptical.scene import Scene
+from momentry.estimate.elliptical.structured_steps import Mixture
+from momentry.estimate.search.directions import LINES, telling
+from momentry.estimate.search.race import Candidates, improved, search
+from momentry.estimate.units import thinned
+from momentry.model.structures import Structure
 from momentry.numeric.ndarrays import Array
 from momentry.reading.source import Mapped, Source
 from momentry.reading.table import Table
 
-#: So many directions are tried as lines, before the anchor grows; and it grows to so many at most.
-_LINES, _MOST_DIMENSIONS = 3, 12
-#: The mixture within the anchor is sought on so many rows.
-_ROWS = 8000
-#: Its starts race on so many of those.
-_RACE_ROWS = 2500
-#: Classes are clear if their rows belong to them with this probability, on average.
-_CLEAR = 0.97
+#: An anchor grows to at most so many dimensions.
+_MOST_DIMENSIONS = 12
+#: A search that only supports another races so many lanes on so many rows (high dimensions).
+_FEW_LANES, FEW_ROWS = 16, 2500
 
 #: Fits the mixture to one column; None if that fails or collapses.
-LineFit = Callable[[Table], Classes | None]
+LineFit = Callable[[Table], Mixture | None]
 
 
 @dataclass(frozen=True, eq=False)
 class Anchor:
-    """``basis`` has orthonormal rows, and ``state`` is the mixture in those coordinates."""
+    """``basis`` has orthonormal rows, and ``mixture`` is in those coordinates."""
 
     basis: Array
-    state: Array
-
-    def project(self, table: Table) -> Table:
-        return replace(table, values=table.values @ self.basis.T)
+    mixture: Mixture
 
 
-def has_clear_classes(model: Model, state: Array, rows: Table) -> bool:
-    """Whether nearly every row has a clear class, and no class is nearly empty."""
-    classes = model.classes(state, rows.values)[0]
-    masses = classes * rows.frequencies
-    return bool((np.vecdot(masses, classes) > _CLEAR * masses.sum(axis=1) + 1).all())
+def _projected(basis: Array, table: Table) -> Table:
+    return replace(table, values=table.values @ basis.T)
 
 
-def find_anchor(
-    model: Model, on_line: LineFit, white: Table, to_columns: Array, rng: np.random.Generator
-) -> Anchor:
+def _within(scene: Scene, basis: Array, data: Table | Source, large: bool) -> Scene:
+    """The scene on these whitened data, in the coordinates of the basis."""
+    size, project = len(basis), partial(_projected, basis)
+    rows = project(data if isinstance(data, Table) else thinned(scene.rows, FEW_ROWS))
+    return Scene(
+        kind=scene.kind,
+        rows=rows,
+        data=rows if isinstance(data, Table) else Mapped(data, project, (), size),
+        count=rows.count if isinstance(data, Table) else scene.count,
+        scales=np.ones(size),
+        root=np.eye(size),
+        large=large,
+    )
+
+
+def find_anchor(scene: Scene, structure: Structure, k: int, on_line: LineFit) -> Anchor:
     """Fit along the most telling directions, and grow from a line where none separates the classes.
 
     The data's own columns are further candidates.
     """
-    k, sample, axes = model.k, thinned(white, _ROWS), to_columns.T
+    assert scene.root is not None
+    white, sample = scene.rows, thinned(scene.rows, effort.SEARCH_ROWS)
     most = min(white.dim, max(4, 3 * k * (k - 1) // 2), _MOST_DIMENSIONS)
-    y = sample.values @ to_columns
-    squares = y * y
-    contrast = (sample.frequencies @ (squares * y)) ** 2 + (
-        sample.frequencies @ (squares**2 - 3)
-    ) ** 2 / 4
-    found = telling(white, most, axes[np.argsort(-contrast)[: 2 * (white.count > 5000)]])
-    size, lines = int((found.strengths > 1).sum()), list[Anchor]()
+    y = sample.values @ scene.root
+    skew, excess = sample.frequencies @ (y * y * y), sample.frequencies @ ((y * y) ** 2 - 3)
+    columns = scene.root.T[np.argsort(-(skew**2) - excess**2 / 4)[: 2 * (white.count > 5000)]]
+    found = telling(white, most, columns)
+    size, few = int((found.strengths > 1).sum()), thinned(sample, FEW_ROWS)
     progress.note("%d directions stand out in the cumulants", size)
-    for vector in found.vectors[: max(1, min(_LINES, size))]:
-        if (mixture := on_line(replace(white, values=white.values @ vector[:, None]))) is not None:
-            lines.append(line := Anchor(vector[None], model.state(mixture, 1e-20)))
-            if size == 1 or has_clear_classes(model, line.state, line.project(sample)):
-                return line
+    partitions = []
+    for vector in found.vectors[: max(1, min(LINES, size)), None]:
+        if (mixture := on_line(_projected(vector, white))) is not None:
+            line = _within(scene, vector, sample, large=True)
+            if size == 1 or are_clear(line.classes(mixture)[0], sample.frequencies):
+                return Anchor(vector, mixture)
+            partitions.append(line.classes(mixture, _projected(vector, few))[0])
     basis = np.linalg.qr(found.vectors[: max(size, 2)].T)[0].T
-    sample = thinned(sample, _RACE_ROWS)
-    rows = replace(sample, values=sample.values @ basis.T)
-    climber = SpaceClimber(model, rows, np.eye(len(basis)), rng)
-    classes = [model.classes(line.state, line.project(sample).values)[0] for line in lines]
-    given = climber.from_partitions(rows, np.array(classes)) if lines else None
-    return Anchor(basis, climber.searched(given, brief=True).states[:1])
+    climber = EllipticalClimber(_within(scene, basis, few, large=False), structure, k, _FEW_LANES)
+    given = [climber.from_partitions(np.array(partitions))] if partitions else []
+    leaders = search(climber, np.concatenate([*given, climber.starts()]), effort.BRIEF)
+    return Anchor(basis, climber.steps.mixture(leaders.states[0]))
 
 
-def _extension_sums(model: Model, anchor: Anchor, table: Table) -> list[Array]:
-    total = None
+def _extension_sums(anchor: Anchor, terms_of: Scene, table: Table) -> list[Array]:
+    """Of the regression's features with themselves and with the rows, and of the rows' squares."""
+    total: list[Array] = []
     for block in table.blocks(
-        max(512, BLOCK_VALUES // (table.dim + model.k * (1 + len(anchor.basis))))
+        effort.block_rows(table.dim + anchor.mixture.k * (1 + len(anchor.basis)))
     ):
-        anchored = block.values @ anchor.basis.T
-        classes = model.classes(anchor.state, anchored)[0]
-        sums = model.kind.extension_sums(block.values, anchored, classes, block.frequencies)
-        total = sums if total is None else list(map(add, total, sums))
-    return total or []
+        rows, anchored = block.values, _projected(anchor.basis, block)
+        classes = terms_of.classes(anchor.mixture, anchored)[0]
+        basis = np.column_stack([np.ones(len(rows)), anchored.values])
+        features = (classes.T[:, :, None] * basis[:, None]).reshape(len(rows), -1)
+        weighted = features.T * block.frequencies
+        squares = [(rows.T * (share * block.frequencies)) @ rows for share in classes]
+        sums = [weighted @ features, weighted @ rows, np.array(squares)]
+        total = _added(total, sums) if total else sums
+    return total
 
 
-def extended(
-    model: Model, anchor: Anchor, data: Table | Source, change: float, some: Table | None = None
-) -> Array:
-    """Finish the anchor's fit, on ``some`` rows or all, and extend it to all columns."""
-    size = len(anchor.basis)
-    own = data if some is None else some
-    flat = anchor.project(own) if isinstance(own, Table) else Mapped(own, anchor.project, (), size)
-    anchor = replace(anchor, state=model.polished(flat, anchor.state, change, 100)[0])
-    summed = partial(_extension_sums, model, anchor)
-    sums = (
-        summed(data)
-        if isinstance(data, Table)
-        else data.reduce(summed, lambda a, b: list(map(add, a, b)))
+def _added(a: list[Array], b: list[Array]) -> list[Array]:
+    return list(map(add, a, b))
+
+
+def extended(scene: Scene, anchor: Anchor, change: float, some: Table | None = None) -> Mixture:
+    """Finish the anchor's fit, on ``some`` rows or on all, and extend it to all columns."""
+    data = scene.data
+    within = _within(scene, anchor.basis, data if some is None else some, large=True)
+    inner = within.polished(anchor.mixture, change, 100).state
+    summed = partial(
+        _extension_sums,
+        Anchor(anchor.basis, inner),
+        within.on(within.rows.taking(slice(1)), large=True),
     )
-    mixture = model.kind.extended(model.mixture(anchor.state, size), sums)
+    gram, cross, squares = summed(data) if isinstance(data, Table) else data.reduce(summed, _added)
+    k, size = inner.k, len(anchor.basis) + 1
+    slopes = np.linalg.lstsq(gram, cross, rcond=1e-13)[0].reshape(k, size, -1)
+    # blocks[j, i] is Σ r_j·r_i·(1, y)ᵀ(1, y).
+    blocks = gram.reshape(k, size, k, size).transpose(0, 2, 1, 3)
+    explained = (slopes.mT @ blocks @ slopes).sum(axis=1)
+    residuals = np.tensordot(np.linalg.pinv(blocks[:, :, 0, 0]), squares - explained, 1)
+    means = slopes[:, 0] + np.einsum("ka,kad->kd", inner.means, slopes[:, 1:])
+    covariances = residuals + slopes[:, 1:].mT @ inner.spreads @ slopes[:, 1:]
     # Noise can leave a variance below 0. The floor goes to 0 with it, as the sample grows.
-    lowest = np.linalg.eigvalsh(mixture.covariances)[:, 0].min()
-    return model.state(mixture, max(1e-13, -lowest))
+    values, vectors = np.linalg.eigh((covariances + covariances.mT) / 2)
+    values = np.maximum(values, max(1e-13, -values.min()))
+    whole = replace(inner, means=means, spreads=(vectors * values[:, None]) @ vectors.mT)
+    steps = scene.steps([inner.structure], k)
+    return steps.mixture(steps.maximised(whole.lane()[None, :-1])[0])
 
 
-def implied_basis(mixture: Classes) -> Array:
+def from_anchor(climber: EllipticalClimber, anchor: Anchor, few: Table) -> Candidates:
+    """The maxima on many rows. Unless its classes are clear, a race on ``few`` checks them."""
+    scene, structure = climber.scene, climber.structure
+    progress.note("extending from an anchor of dimension %d", len(anchor.basis))
+    start = extended(scene, anchor, 1e-3, thinned(scene.rows, 8 * FEW_ROWS))
+    found = climber.candidates(*climber.converged(start.lane()[None], rivalry=False))
+    classes = scene.classes(climber.steps.mixture(found.states[0]), few)[0]
+    if not (found.regular[0] and are_clear(classes, few.frequencies)):
+        second = EllipticalClimber(scene.on(few), structure, climber.k, _FEW_LANES)
+        leaders = search(second, np.concatenate([found.states, second.starts()]), effort.BRIEF)
+        other = climber.candidates(*climber.advanced(leaders.states[:1], 3, rivalry=False))
+        found = found.joined(other, climber.count)
+    return improved(climber, found, replace(effort.USUAL, finalists=1))
+
+
+def implied_basis(mixture: Mixture) -> Array:
     """For a fit that needed no anchor: the directions in which its components differ most."""
-    weights, means, covariances = mixture.weights, mixture.means, mixture.covariances
+    weights, means, covariances = mixture.weights, mixture.means, mixture.spreads
     gaps = covariances - np.tensordot(weights, covariances, 1)
     values, vectors = np.linalg.eigh(
         (means.T * weights) @ means + np.tensordot(weights, gaps @ gaps, 1) / 2

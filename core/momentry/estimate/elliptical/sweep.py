@@ -5,6 +5,7 @@ and the best fits of the size below with a class cut in two. Each then tries the
 Only the models that could have the best BIC get the full search.
 """
 
+import contextlib
 import math
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -13,33 +14,41 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from momentry import progress
-from momentry.estimate import policy
-from momentry.estimate.elliptical.scene import Peak, Scene
-from momentry.estimate.elliptical.thorough import maxima, not_below
-from momentry.estimate.inference.overlap import overlap_of
+from momentry.errors import DataError
+from momentry.estimate import effort
+from momentry.estimate.elliptical.elliptical_climber import maxima_under, not_below
+from momentry.estimate.elliptical.elliptical_engine import EllipticalEngine
+from momentry.estimate.elliptical.layout import Layout
+from momentry.estimate.elliptical.scene import Scene
+from momentry.estimate.elliptical.structured_steps import Mixture, StructuredSteps
+from momentry.estimate.elliptical.workspace import Model, Workspace
+from momentry.estimate.engine import Data, Estimator
 from momentry.estimate.search import em
-from momentry.model.structures import Structure, StructuredSteps
+from momentry.estimate.search.em import overlap_of
+from momentry.estimate.search.maxima import Maximum
+from momentry.estimate.search.partition_starts import one_hot
 from momentry.numeric.ndarrays import Array
 
-Model = tuple[Structure, int]
-
-#: Lanes of one structure whose log-likelihoods are this close are taken for one.
-_SAME_VALUE = 1e-3
-#: A lane rests at this change, or at this gain over a few steps for each `policy.ROWS_PER_GAIN`.
+#: Each size races so many partitions, and so many cuts of the best fit below it.
+_STARTS, _DIVISIONS = 7, 3
+#: The steps before each halving, and the lanes of each structure that go on.
+_RACE = ((3, 3), (4, 1))
+#: So many leaders get the full search, if their BIC is within this of the best, and this much more
+#: for each row. As leaders change, there are at most so many such searches.
+_CONTENDERS, _MARGIN, _MARGIN_PER_ROW, _SEARCHES = 5, 30.0, 0.02, 8
+#: A lane rests at this change, or at this gain over a few steps for each 500 rows.
 _CHANGE, _GAIN = 1e-3, 0.05
-#: Or at this share of how far its BIC is behind the best, if that is more.
-_GAIN_PER_GAP = 0.01
-#: A model that had the full search rests at this change.
-_CHANGE_OF_LEADERS = 1e-6
 #: The steps of a lane before the structures exchange their results, and the most after.
 _FIRST_STEPS, _MOST_STEPS = 8, 60
-#: However many the rows, each model takes so many steps on all of them, and a leader so many.
-_LEAST_STEPS, _LEAST_STEPS_OF_LEADERS = 4, 15
 
 
-def free_parameters(structure: Structure, k: int, dim: int) -> int:
-    """Of the weights, the means and the covariances."""
-    return k - 1 + k * dim + structure.size(k, dim)
+def _model(own: Maximum[Mixture]) -> Model:
+    return own.state.structure, own.state.k
+
+
+def _is_better(own: Maximum[Mixture], other: Maximum[Mixture] | None, by: float = 0.0) -> bool:
+    """A ranking has no use for a collapsed fit, even onto a real group."""
+    return other is None or (not own.collapsed, own.value - by) > (not other.collapsed, other.value)
 
 
 class Sweep:
@@ -50,23 +59,23 @@ class Sweep:
 
     def __init__(self, scene: Scene, models: Iterable[Model], count: float, by_icl: bool) -> None:
         self.scene, self._count, self._by_icl = scene, count, by_icl
-        self._overlaps: WeakKeyDictionary[Peak, float] = WeakKeyDictionary()
+        self._overlaps: WeakKeyDictionary[Maximum[Mixture], float] = WeakKeyDictionary()
         self.models = sorted(models, key=lambda m: (m[1], not m[0].aligned, len(m[0].nested)))
-        self.best: dict[Model, Peak] = {}
+        self.best: dict[Model, Maximum[Mixture]] = {}
         #: The other maxima of the models that had the full search.
-        self.rivals: dict[Model, list[Peak]] = {}
+        self.rivals: dict[Model, list[Maximum[Mixture]]] = {}
 
-    def _score(self, peak: Peak) -> float:
-        """On all the data, as far as the scene's rows tell. It is infinite for a spike."""
-        size = free_parameters(peak.structure, peak.k, self.scene.dim)
-        if self._by_icl and peak not in self._overlaps:
-            classes = self.scene.classes(peak)[0]
-            self._overlaps[peak] = overlap_of(classes, self.scene.rows.frequencies)
-        value = (peak.value - self._overlaps.get(peak, 0) / 2) * self._count / self.scene.count
-        return math.inf if peak.collapsed else size * math.log(self._count) - 2 * value
+    def _score(self, own: Maximum[Mixture]) -> float:
+        """On all the data, as far as the scene's rows tell. It is infinite after a collapse."""
+        size = own.state.structure.free_parameters(own.state.k, self.scene.dim)
+        if self._by_icl and own not in self._overlaps:
+            classes = self.scene.classes(own.state)[0]
+            self._overlaps[own] = overlap_of(classes, self.scene.rows.frequencies)
+        value = (own.value - self._overlaps.get(own, 0) / 2) * self._count / self.scene.count
+        return math.inf if own.collapsed else size * math.log(self._count) - 2 * value
 
-    def _ranked(self, k: int | None = None) -> list[Peak]:
-        return sorted((p for p in self.best.values() if k in (None, p.k)), key=self._score)
+    def _ranked(self, k: int | None = None) -> list[Maximum[Mixture]]:
+        return sorted((p for p in self.best.values() if k in (None, p.state.k)), key=self._score)
 
     def _groups(self, k: int) -> list[StructuredSteps]:
         structures = (structure for structure, size in self.models if size == k)
@@ -76,39 +85,41 @@ class Sweep:
 
     def run(self) -> None:
         """Race every model, size by size, and then search the leaders in full."""
-        below: list[Peak] = []
+        below: list[Maximum[Mixture]] = []
         for k in dict.fromkeys(k for _, k in self.models):
             progress.note("racing the structures with %d components", k)
-            self._first_race(k, [peak for peak in below if peak.k == k - 1])
+            self._first_race(k, [own for own in below if own.state.k == k - 1])
             self._climb(k, _FIRST_STEPS)
-            self._exchange(k, self._ranked(k)[: policy.SWEEP_EXCHANGED])
+            self._exchange(k, self._ranked(k)[:_DIVISIONS])
             self._climb(k, _MOST_STEPS)
             below = self._ranked(k)[:1]
-        for _ in range(policy.SWEEP_SEARCHES):
-            leaders = self._ranked()[: policy.SWEEP_CONTENDERS]
-            margin = policy.SWEEP_MARGIN + policy.SWEEP_MARGIN_PER_ROW * self._count
+        for _ in range(_SEARCHES):
+            leaders = self._ranked()[:_CONTENDERS]
+            margin = _MARGIN + _MARGIN_PER_ROW * self._count
             close = (p for p in leaders if self._score(p) <= self._score(leaders[0]) + margin)
-            if not (waiting := [p for p in close if (p.structure, p.k) not in self.rivals]):
+            if not (waiting := [p for p in close if _model(p) not in self.rivals]):
                 break
             self._search(waiting[0])
         self.keep_nesting()
 
-    def _first_race(self, k: int, below: Sequence[Peak]) -> None:
+    def _first_race(self, k: int, below: Sequence[Maximum[Mixture]]) -> None:
         scene = self.scene
         if k == 1:
             partitions = np.ones((1, 1, len(scene.rows)))
         else:
-            cuts = [scene.divisions(peak, policy.SWEEP_DIVISIONS) for peak in below]
-            partitions = np.concatenate([scene.partitions(k, policy.SWEEP_STARTS), *cuts])
+            cuts = [
+                scene.proposals.divisions(scene.classes(own.state)[0], _DIVISIONS) for own in below
+            ]
+            partitions = np.concatenate([one_hot(scene.proposals.labels(k, _STARTS), k), *cuts])
         for steps in self._groups(k):
-            self._race(steps, self._starts(steps, partitions), policy.SWEEP_RACE)
+            self._race(steps, self._starts(steps, partitions), _RACE)
 
-    def _exchange(self, k: int, peaks: Sequence[Peak]) -> None:
+    def _exchange(self, k: int, maxima: Sequence[Maximum[Mixture]]) -> None:
         """Every structure of this size starts from the classes of these fits."""
-        if k > 1 and peaks:
-            partitions = np.array([self.scene.classes(peak)[0] for peak in peaks])
+        if k > 1 and maxima:
+            partitions = np.array([self.scene.classes(own.state)[0] for own in maxima])
             for steps in self._groups(k):
-                self._race(steps, self._starts(steps, partitions), policy.SWEEP_RACE[-1:])
+                self._race(steps, self._starts(steps, partitions), _RACE[-1:])
 
     def _starts(self, steps: StructuredSteps, partitions: Array) -> Array:
         summaries, count = self.scene.summaries(steps, partitions), len(steps.structures)
@@ -120,28 +131,28 @@ class Sweep:
         scene, step = self.scene, self.scene.step(steps)
         for count, kept in race:
             states, values = em.advanced(step, states, count)
-            spikes = scene.spikes.standing(steps, states).collapsed.any(axis=1)
-            spikes |= ~np.isfinite(values)
-            order = np.lexsort((-values, spikes, states[:, -1]))
-            repeats = np.abs(np.diff(values[order])) < _SAME_VALUE
+            collapsed = scene.flatness.diagnose(steps, states).collapsed.any(axis=1)
+            collapsed |= ~np.isfinite(values)
+            order = np.lexsort((-values, collapsed, states[:, -1]))
+            repeats = np.abs(np.diff(values[order])) < effort.NEGLIGIBLE
             order = order[np.append(True, ~repeats | (np.diff(states[order, -1]) > 0))]
             positions = states[order, -1]
             order = order[np.arange(len(order)) - positions.searchsorted(positions) < kept]
             states, values = states[order], values[order]
-        for peak in scene.peaks(steps, states, values, np.zeros(len(states), dtype=bool)):
-            if peak.beats(self.best.get((peak.structure, peak.k)), _GAIN):
-                self.best[peak.structure, peak.k] = peak
+        for own in scene.maxima(steps, em.Climb(states, values, np.zeros(len(states), dtype=bool))):
+            if _is_better(own, self.best.get(_model(own)), _GAIN):
+                self.best[_model(own)] = own
 
     def _climb(self, k: int, most: int) -> None:
         """Take the fits of this size that are not at rest so many steps further."""
-        scene, gain = self.scene, _GAIN * max(1, len(self.scene.rows) / policy.ROWS_PER_GAIN)
+        scene, gain = self.scene, _GAIN * max(1, len(self.scene.rows) / 500)
         least = min(map(self._score, self.best.values()), default=math.inf)
         for steps in self._groups(k):
-            peaks = (self.best.get((structure, k)) for structure in steps.structures)
+            maxima = (self.best.get((structure, k)) for structure in steps.structures)
             lanes = [
-                (scene.lane(peak, peak.structure, position), self._score(peak) - least)
-                for position, peak in enumerate(peaks)
-                if peak and not (peak.converged or peak.collapsed)
+                (own.state.lane(position), self._score(own) - least)
+                for position, own in enumerate(maxima)
+                if own and not (own.converged or own.collapsed)
             ]
             if lanes:
                 states, gaps = map(np.array, zip(*lanes, strict=True))
@@ -150,41 +161,78 @@ class Sweep:
                     steps,
                     states,
                     change=_CHANGE,
-                    gain=np.maximum(gain, _GAIN_PER_GAP * gaps * scene.count / self._count),
+                    gain=np.maximum(gain, gaps / 100 * scene.count / self._count),
                     most=most,
-                    racing=False,
+                    rivalry=False,
                 )
-                self.best |= {(peak.structure, k): peak for peak in scene.peaks(steps, *found)}
+                self.best |= {(own.state.structure, k): own for own in scene.maxima(steps, found)}
 
-    def _search(self, peak: Peak) -> None:
-        model, sampled = (peak.structure, peak.k), self._count > self.scene.count
-        first, *self.rivals[model] = maxima(self.scene, *model, self._ranked(peak.k), sampled)
-        self.best[model] = first if first.beats(peak) else peak
-        if first.beats(peak, policy.LEAST_GAIN):
-            self._exchange(peak.k, [first])
-            self._climb(peak.k, _MOST_STEPS)
+    def _search(self, own: Maximum[Mixture]) -> None:
+        model, sampled = _model(own), self._count > self.scene.count
+        first, *self.rivals[model] = maxima_under(
+            self.scene, *model, self._ranked(own.state.k), sampled
+        )
+        self.best[model] = first if _is_better(first, own) else own
+        if _is_better(first, own, effort.CLEAR_GAIN):
+            self._exchange(own.state.k, [first])
+            self._climb(own.state.k, _MOST_STEPS)
 
-    def _most_steps(self, peak: Peak) -> int:
-        """For one lane on all the rows. They have a budget."""
-        least = _LEAST_STEPS_OF_LEADERS if (peak.structure, peak.k) in self.rivals else _LEAST_STEPS
-        work = self.scene.work(peak.structure, peak.k) * self.scene.count / self.scene.rows.count
-        return int(np.clip(policy.SWEEP_WORK_ON_ALL_ROWS / work, least, _MOST_STEPS))
+    def _most_steps(self, own: Maximum[Mixture]) -> int:
+        """For one lane on all the rows. However many those are, it takes a few."""
+        least = 2 * _FIRST_STEPS if _model(own) in self.rivals else _FIRST_STEPS // 2
+        work = self.scene.work(*_model(own)) * self.scene.count / self.scene.rows.count
+        return int(np.clip(3 * effort.WORK_PER_STEP / work, least, _MOST_STEPS))
 
-    def polished(self, peak: Peak) -> Peak:
+    def polished(self, own: Maximum[Mixture]) -> Maximum[Mixture]:
         """On the scene's rows, as closely as a ranking needs."""
-        return self.scene.polished(peak, _CHANGE, self._most_steps(peak))
+        return self.scene.polished(own.state, _CHANGE, self._most_steps(own))
 
-    def close_to_best(self) -> list[Peak]:
+    def close_to_best(self) -> list[Maximum[Mixture]]:
         """The first of the ranking, and those within the margin of it."""
         first, *others = self._ranked()
-        limit = self._score(first) + policy.SWEEP_MARGIN
-        return [first, *(p for p in others[: policy.SWEEP_CONTENDERS] if self._score(p) < limit)]
+        limit = self._score(first) + _MARGIN
+        return [first, *(p for p in others[:_CONTENDERS] if self._score(p) < limit)]
 
     def keep_nesting(self) -> None:
         """Climb on from any maximum that is above that of a model which holds it."""
         for structure, k in self.models:
-            if peak := self.best.get((structure, k)):
+            if own := self.best.get((structure, k)):
                 nested = (self.best[s, k] for s in structure.nested if (s, k) in self.best)
-                most = self._most_steps(peak)
-                change = _CHANGE if (structure, k) not in self.rivals else _CHANGE_OF_LEADERS
-                self.best[structure, k] = not_below(self.scene, [peak], nested, change, most)[0]
+                most = self._most_steps(own)
+                change = _CHANGE if (structure, k) not in self.rivals else effort.RESAMPLE_CHANGE
+                self.best[structure, k] = not_below(self.scene, [own], nested, change, most)[0]
+
+
+def swept(
+    layouts: Sequence[Layout], data: Data, by_icl: bool, estimator: Estimator
+) -> list[tuple[EllipticalEngine, list[Maximum[Mixture]]]]:
+    """For layouts of one kind, the engine and the maxima of each that the rows can carry."""
+    space = Workspace(
+        layouts[0].kind, data, [(own.structure, own.k) for own in layouts], lone=False
+    )
+    engines: dict[Model, EllipticalEngine] = {}
+    for layout in layouts:
+        model = layout.structure, layout.k
+        with contextlib.suppress(DataError):
+            space.require_enough(*model)
+            if space.whole.count >= layout.k * space.whole.flatness.fewest_rows(*model):
+                engines[model] = EllipticalEngine(layout, space, estimator)
+    sweep = Sweep(space.searched, engines, space.whole.count, by_icl)
+    sweep.run()
+    before, sweep.scene = dict(sweep.best), space.whole
+    for model, own in before.items():
+        if space.is_thinned or own.collapsed:
+            sweep.best[model] = sweep.polished(own)
+    for model, rivals in sweep.rivals.items():
+        if not space.is_thinned:
+            sweep.best[model] = engines[model].finished([before[model], *rivals])[0]
+        elif further := engines[model].with_unexplained_rows([sweep.best[model]]):
+            sweep.best[model] = further[0]
+    # On many rows a class too many converges slowly, so a leader must still be close to go on.
+    for own in sweep.close_to_best() if space.is_thinned else ():
+        sweep.best[_model(own)] = engines[_model(own)].finished([own])[0]
+    sweep.keep_nesting()
+    return [
+        (engines[model], [engines[model].presentable(own), *sweep.rivals.get(model, ())])
+        for model, own in sweep.best.items()
+    ]

@@ -1,14 +1,16 @@
 """Which parameters run to an end of their domain, so that the best fit is a limit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from momentry.estimate import policy
-from momentry.estimate.general.problem import Problem
-from momentry.estimate.inference.covariance import Inverse, inverted
+from momentry.estimate.general.problem import ASSUMED_ROWS, Problem
+from momentry.estimate.inference.covariance import Information, Inverse, inverted
+from momentry.estimate.search.degeneracy import EMPTY_ROWS
+from momentry.model.coordinates import Coordinates
 from momentry.model.domains import Interval
+from momentry.model.entries import number_names, numbers_at
 from momentry.numeric.ndarrays import Array
 
 #: A logarithm or a logit is suspected of running away if its variance is above this.
@@ -26,14 +28,33 @@ class Boundary(NamedTuple):
     inverse: Inverse
 
 
+def _inverted(problem: Problem, information: Array, free: Array) -> Inverse:
+    return inverted(
+        information, free, ~problem.coordinates.linear, problem.family.size - problem.rank
+    )
+
+
+def information_at(problem: Problem, z: Array, found: Boundary) -> Information:
+    """About the fit's numbers, of which those that run away or are held have no errors."""
+    family, names = problem.family, number_names(problem.family)
+    scale = np.append(problem.frame.factor, np.ones(len(names) - family.size))
+    unknown = [*map(names.index, found.limits), *np.flatnonzero(found.inverse.unit == 0).tolist()]
+    return Information(
+        inverse=found.inverse,
+        chain=numbers_at(problem.coordinates, z[None])[1][0],
+        scale=scale,
+        given=dict.fromkeys(unknown, np.nan),
+    )
+
+
 def boundary(
     problem: Problem, z: Array, information: Array, free: Array, height: Callable[[Array], Array]
 ) -> Boundary:
     """Follow each nearly flat direction: if ``height`` never falls, the optimum is not inside."""
     coordinates, family = problem.coordinates, problem.family
-    inverse, bounded = inverted(problem, information, free), ~coordinates.linear & free
+    inverse, bounded = _inverted(problem, information, free), ~coordinates.linear & free
     variances = np.vecdot(inverse.root, inverse.root)
-    if not inverse.flat.size and not (variances[free] > _SUSPECT).any():
+    if not inverse.flat.any() and not (variances[free] > _SUSPECT).any():
         return Boundary({}, inverse)
     limits, directions = _empty_weights(problem, z)
     vague = coordinates.linear & free & (information.diagonal() < 1 / _SUSPECT)
@@ -47,7 +68,7 @@ def boundary(
         axes = np.eye(len(z))[bounded & (information.diagonal() < 1 / _SUSPECT)]
         directions += (alone := _running(z, axes, height))
         bounded &= ~np.any(alone, axis=0)
-        rest = inverted(problem, information, free & (bounded | coordinates.linear))
+        rest = _inverted(problem, information, free & (bounded | coordinates.linear))
         loose = rest.root[:, (rest.root[bounded] ** 2).max(axis=0, initial=0) > _SUSPECT]
         joint = np.hstack([rest.flat * rest.unit[:, None], loose]).T * bounded
         joint = joint[joint.any(axis=1)]
@@ -66,22 +87,24 @@ def boundary(
         held = np.array(directions)
         sizes = 1 + (np.abs(information.diagonal()) * (held != 0)).max(axis=1)
         information = information + (held.T * sizes) @ held
-    return Boundary(limits, inverted(problem, information, free) if directions else inverse)
+    return Boundary(limits, _inverted(problem, information, free) if directions else inverse)
 
 
 def _empty_weights(problem: Problem, z: Array) -> tuple[dict[str, float], list[Array]]:
     """The weights of no rows, or of all, and the directions in which they got there."""
     coordinates, limits, directions = problem.coordinates, dict[str, float](), list[Array]()
     values = problem.family.unpack(coordinates.parameters(z))
-    count = problem.sample.count or policy.ASSUMED_ROWS
+    count = problem.sample.count or ASSUMED_ROWS
     for simplex, where in coordinates.simplexes:
         names = (*simplex.free, simplex.rest)
-        empty = np.array([values[name] * count < policy.EMPTY_ROWS for name in names])
+        empty = np.array([values[name] * count < EMPTY_ROWS for name in names])
         limits |= {name: 0.0 for name, none in zip(names, empty, strict=True) if none}
         if (~empty).sum() == 1:
             limits[names[int(empty.argmin())]] = float(simplex.total)
         axes = np.eye(len(z))[where]
-        directions += [*axes[empty[:-1]], *[axes[~empty[:-1]].sum(axis=0)] * int(empty[-1])]
+        directions += list(axes[empty[:-1]])
+        if empty[-1]:
+            directions.append(axes[~empty[:-1]].sum(axis=0))
     return limits, directions
 
 
@@ -102,3 +125,28 @@ def _running(z: Array, directions: Array, height: Callable[[Array], Array]) -> l
     out = directions @ z / np.vecdot(directions, directions)
     signs = np.where(ahead & behind, np.sign(out) * (np.abs(out) > _FAR_OUT), 1.0 * ahead - behind)
     return list((directions * signs[:, None])[signs != 0])
+
+
+def on_closed_ends(
+    coordinates: Coordinates,
+    z: Array,
+    top: float,
+    limits: Mapping[str, float],
+    height: Callable[[Array], Array],
+) -> Array:
+    """A parameter that runs to an end of its domain is put there, if the domain holds that end.
+
+    One that only gets there together with another stays, for alone it would ruin the fit.
+    """
+    family, theta = coordinates.family, coordinates.parameters(z)
+    weights = {name for simplex in family.simplexes for name in simplex.free}
+    for name, end in limits.items():
+        domain = family.domains.get(name)
+        if isinstance(domain, Interval) and name not in weights and domain.contains(end):
+            nearer, j = theta.copy(), family.slices[name]
+            nearer[j] = (theta[j] + end) / 2
+            with np.errstate(all="ignore"):
+                value = height(coordinates.of(nearer[None]))[0]
+            if not value < top - _LOSS:
+                theta[j] = end
+    return theta

@@ -1,5 +1,6 @@
-"""Parameters that move a corner or an edge of the density, where Newton's method stalls."""
+"""Parameters that move a corner or an edge, or meet a wall, where Newton's method stalls."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -13,6 +14,7 @@ from momentry.model.leaves import all_leaves, kinds
 from momentry.model.moments.spreads import spreads
 from momentry.model.smoothness import corners_of_leaf
 from momentry.numeric.ndarrays import Array
+from momentry.numeric.newton import Bounds
 
 #: Points in each grid of a line search: on few records, and on more than `_MANY_RECORDS`.
 _GRID, _SHORT_GRID, _MANY_RECORDS = 17, 7, 20_000
@@ -80,3 +82,23 @@ def line_searches(likelihood: Likelihood, z: Array, along: Array, span: float) -
             if not (gained and i in (0, len(grid) - 1)):
                 width *= grid[1] - grid[0]
     return z
+
+
+def bounds_with_walls(likelihood: Likelihood, z: Array) -> Bounds:
+    """A whole parameter is bounded by the least value at which every row stays possible."""
+    coordinates = likelihood.coordinates
+    low, theta = coordinates.bounds.low.copy(), coordinates.parameters(z)
+    for j in np.flatnonzero(coordinates.whole & ~coordinates.linear):
+        domain = likelihood.family.entry_domains[j]
+        bad, good = max(getattr(domain, "low", -np.inf), -1e15), np.ceil(theta[j])
+        while 1 < good - bad < np.inf and good < 1e15:
+            tried = np.tile(theta, (17, 1))
+            tried[:, j] = np.floor(np.linspace(bad, good, 17))
+            with np.errstate(all="ignore"):
+                fine = np.isfinite(likelihood.value(coordinates.of(tried))) & (tried[:, j] > bad)
+            first = int(fine.argmax()) if fine.any() else 16
+            bad, good = tried[first - 1, j], tried[first, j]
+        # On a wall a formula may give the slope of its impossible side, which would hold a climb.
+        inside = good + min(1e-8 * abs(good), 1e-3)
+        low[j] = min(z[j], coordinates.of(np.where(np.arange(len(z)) == j, inside, theta))[j])
+    return replace(coordinates.bounds, low=low)

@@ -1,12 +1,13 @@
 """From near a maximum to the maximum itself, past collapses, boundaries and whole parameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from momentry.estimate.general.corners import bounds_with_walls
 from momentry.estimate.general.placement import Shapes
 from momentry.estimate.general.stage import Stage
-from momentry.estimate.general.walls import bounds_with_walls
+from momentry.estimate.search.maxima import Maximum
 from momentry.model.coordinates import Coordinates
 from momentry.model.moments.spreads import spreads
 from momentry.numeric.ndarrays import Array
@@ -19,26 +20,27 @@ _HELD_WIDTH = 1e-3
 _NEAR_END = 7.0
 #: A slope of this size is enough for Newton's method to follow.
 _FELT = 1e-2
-#: A whole parameter is settled if the values next to it lose this much log-likelihood.
-_SETTLED = 4.0
+#: A whole parameter is certain if the values next to it lose this much log-likelihood.
+_CERTAIN = 4.0
 #: The most steps that a whole parameter takes from its rounded value.
 _LONGEST_WALK = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Maximum:
-    """One lane at its top. ``held`` marks the coordinates in which it is not a smooth maximum."""
+class Point:
+    """A member's packed parameters in working units, and the end of the climb that led to it.
 
-    ascent: Ascent
-    held: Array
+    ``held`` marks the coordinates in which that is not a smooth maximum.
+    """
+
+    theta: Array
+    ascent: Ascent | None = None
+    held: Array | bool = False
 
     @property
     def z(self) -> Array:
+        assert self.ascent
         return np.asarray(self.ascent.z[0])
-
-    @property
-    def value(self) -> float:
-        return float(self.ascent.value[0])
 
 
 def tolerance_for(count: float) -> float:
@@ -66,69 +68,74 @@ def inwards(lanes: Expansion) -> Array:
     )
 
 
-def climbed(stage: Stage, z: Array, frozen: Array) -> Maximum:
+def _climbed(stage: Stage, z: Array, frozen: Array) -> Maximum[Point]:
     """Converge fully. A component that collapses is held at a width that the data cannot see."""
     frozen, coordinates = frozen.copy(), stage.coordinates
-    floor = np.full((stage.problem.k, stage.family.dim), _HELD_WIDTH)
+    floor = np.full((stage.k, stage.family.dim), _HELD_WIDTH)
     walled = (coordinates.whole & ~frozen).any()
     bounds = bounds_with_walls(stage.likelihood, z) if walled else None
 
-    spikes = np.zeros(len(z), dtype=bool)
+    collapsed = np.zeros(len(z), dtype=bool)
 
     def ascended(z: Array) -> Ascent:
         tolerance = tolerance_for(stage.count)
         found = stage.ascended(z[None], tolerance, _ITERATIONS, floor, frozen, True, bounds)
-        if found.halted[0] or not spikes.any():
+        if found.halted[0] or not collapsed.any():
             return found
-        # A spike's place is so sharply curved that it can stall the steps in everything else.
-        return stage.ascended(found.z, tolerance, _ITERATIONS, floor, frozen | spikes, True, bounds)
+        # The place of a collapsed component is so sharply curved that it can stall all the steps.
+        return stage.ascended(
+            found.z, tolerance, _ITERATIONS, floor, frozen | collapsed, True, bounds
+        )
 
     for _ in range(floor.size + 1):
-        if not (found := ascended(z)).halted[0] or stage.towers:
+        if not (found := ascended(z)).halted[0] or stage.k == 1:
             break
         z = found.z[0]
         theta, chain = coordinates.with_jacobian(found.z)
-        narrowness = stage.judge.narrowness(shapes := Shapes.of(stage.family, theta))[0]
+        narrowness = stage.widths.narrowness(shapes := Shapes.of(stage.family, theta))[0]
         slopes = np.abs(spreads(stage.family).with_gradients(theta)[:, 0, :, :, 1:] @ chain[0])
         # What holds a width is the coordinate that changes it most for the least change of place.
         grip = slopes[1] / (np.sqrt(np.abs(shapes.variances[0]))[..., None] + slopes[0] + 1e-300)
         frozen[grip[narrowness < floor].argmax(axis=1)] = True
         moved, narrow = slopes.any(axis=0), narrowness < _HELD_WIDTH
-        spikes = moved[narrow].any(axis=0) & ~moved[~narrow].any(axis=0)
+        collapsed = moved[narrow].any(axis=0) & ~moved[~narrow].any(axis=0)
         floor = np.where(narrowness < floor, narrowness / 100, floor)
     if (moves := inwards(found.expansion)[0] * ~(frozen | coordinates.linear)).any():
         other = ascended(found.z[0] + moves)
         found = other if other.value[0] > found.value[0] and not other.halted[0] else found
     if stage.corners.any() and np.isfinite(found.value[0]):
         found = stage.past_corners(found.z[0], frozen, 1e-9)
-    return Maximum(found, frozen)
+    point = Point(coordinates.parameters(found.z[0]), found, frozen)
+    return Maximum(point, float(found.value[0]), converged=bool(found.converged[0]))
 
 
-def finished(stage: Stage, z: Array) -> Maximum:
+def finished(stage: Stage, z: Array) -> Maximum[Point]:
     """The maximum that z leads to, with its whole parameters whole.
 
-    Of those, only one that the data settle is held: the others' doubt belongs in the errors.
+    Of those, only one that the data leave certain is held: the others' doubt belongs in the errors.
     """
-    coordinates = stage.coordinates
-    best, settled = climbed(stage, z, np.zeros(len(z), dtype=bool)), ~coordinates.whole
-    for j in np.flatnonzero(coordinates.whole).tolist() if np.isfinite(best.value) else ():
-        best, settled[j] = _made_whole(stage, best, j)
-    return Maximum(best.ascent, best.held & settled) if coordinates.whole.any() else best
+    best, certain = _climbed(stage, z, np.zeros(len(z), dtype=bool)), ~stage.coordinates.whole
+    if not np.isfinite(best.value):
+        return best
+    for j in np.flatnonzero(stage.coordinates.whole).tolist():
+        best, certain[j] = _made_whole(stage, best.state, j)
+    point = replace(best.state, held=best.state.held & certain)
+    return replace(best, state=point, **stage.diagnose(point.theta[None]).flags())
 
 
-def _made_whole(stage: Stage, relaxed: Maximum, j: int) -> tuple[Maximum, bool]:
-    """Walk over the whole values of parameter j, fitting the rest again at each."""
+def _made_whole(stage: Stage, relaxed: Point, j: int) -> tuple[Maximum[Point], bool]:
+    """Walk over the whole values of parameter j, fitting the rest at each. Is it certain?"""
     coordinates, frozen = stage.coordinates, relaxed.held | (np.arange(len(relaxed.z)) == j)
-    domain, found = stage.family.entry_domains[j], dict[float, Maximum]()
+    domain, found = stage.family.entry_domains[j], dict[float, Maximum[Point]]()
 
-    def visit(value: float, near: Maximum) -> None:
+    def visit(value: float, near: Point) -> None:
         if value not in found and domain.contains(value):
-            theta, z = coordinates.parameters(near.z), near.z.copy()
+            theta, z = near.theta.copy(), near.z.copy()
             theta[j] = value
             z[j] = coordinates.of(theta)[j]
-            found[value] = climbed(stage, z, frozen)
+            found[value] = _climbed(stage, z, frozen)
 
-    start = coordinates.parameters(relaxed.z)[j]
+    start = relaxed.theta[j]
     visit(np.floor(start), relaxed)
     visit(np.ceil(start), relaxed)
     top = -np.inf
@@ -137,7 +144,7 @@ def _made_whole(stage: Stage, relaxed: Maximum, j: int) -> tuple[Maximum, bool]:
         if not found[here].value > top + 1e-7:
             break
         top = found[here].value
-        visit(here - 1, found[here])
-        visit(here + 1, found[here])
+        visit(here - 1, found[here].state)
+        visit(here + 1, found[here].state)
     others = (other.value for value, other in found.items() if value != here)
-    return found[here], max(others, default=-np.inf) < found[here].value - _SETTLED
+    return found[here], max(others, default=-np.inf) < found[here].value - _CERTAIN

@@ -197,11 +197,14 @@ class Likelihood:
             total = (local[:, layout.weight_places] @ depth)[:, None] * share
             hessian[:, where, where] += total[:, :, None] * share[:, None]
             bends[:, where] = -total
+        gradient = (local[:, None] @ chain)[:, 0]
+        for where in layout.labels:
+            products = gradient[:, where, None] * theta[:, None, where]
+            hessian[:, where, where] -= products + products.mT
+            bends[:, where] = gradient[:, where]
         hessian[:, layout.diagonal, layout.diagonal] += bends
         value[~np.isfinite((hessian + metric).sum(axis=(1, 2)))] = np.nan
-        return Expansion(
-            self._checked(value, theta), (local[:, None] @ chain)[:, 0], hessian, metric
-        )
+        return Expansion(self._checked(value, theta), gradient, hessian, metric)
 
     def _add_block(
         self,

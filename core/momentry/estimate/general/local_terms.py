@@ -7,7 +7,7 @@ import numpy as np
 from momentry.data.samples.sample import Scorer
 from momentry.model.coordinates import coordinates_of
 from momentry.model.density.density import Density
-from momentry.model.domains import PositiveDefinite
+from momentry.model.domains import Interval, Probabilities, Vectors
 from momentry.model.family import Family
 from momentry.model.leaves import Leaves, kinds
 from momentry.model.numeric_formulas import Derivatives
@@ -37,7 +37,13 @@ class LocalLayout:
         self.selection = np.eye(family.size + 1, family.size)[self.entries]
         self.log_shares = np.log([max(float(c.share), 1e-300) for c in components])
         self.simplexes = []
-        self.by_matrix = np.array([isinstance(d, PositiveDefinite) for d in family.entry_domains])
+        self.by_matrix = np.array(
+            [not isinstance(d, Interval | Vectors) for d in family.entry_domains]
+        )
+        #: The coordinates of each vector of probabilities.
+        self.labels = [
+            family.slices[n] for n, d in family.domains.items() if isinstance(d, Probabilities)
+        ]
         for simplex, where in coordinates_of(family).simplexes:
             names = (*simplex.free, simplex.rest)
             uses = np.array([[name in c.weights for name in names] for c in components], float)

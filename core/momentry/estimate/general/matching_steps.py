@@ -11,12 +11,12 @@ import numpy as np
 
 from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.general.placement import ClosedPlacement, Shapes, closed_placement
+from momentry.estimate.search.em import Steps
 from momentry.model.coordinates import coordinates_of
 from momentry.model.density.density import density_of
 from momentry.model.family import Family
 from momentry.model.leaves import all_leaves, has_own_weights, weights_of
 from momentry.model.moments.matching import matching
-from momentry.model.steps import Steps
 from momentry.numeric.ndarrays import Array
 
 #: Sums of squares about one origin serve while so many neighbouring values span this share of all.

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from momentry.estimate.general.equations import Equations
+from momentry.estimate.general.equations import Equations, further
+from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.general.placement import Shapes, around, place
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.search import partition_starts
@@ -12,6 +13,8 @@ from momentry.model.moments.fibre import generic_fibre
 from momentry.numeric.continuation import solved
 from momentry.numeric.ndarrays import Array
 
+#: The moment equations are solved in full up to this order and this many unknowns.
+SOLVED_ORDER, SOLVED_PARAMETERS = 40, 120
 #: Continuation is used where the equations have no more complex solutions than this.
 MOST_PATHS = 60
 _MOST_UNKNOWNS = 11
@@ -116,3 +119,38 @@ def _admissible(equations: Equations, theta: Array) -> Array:
         ):
             keep.append(i)
     return theta[keep]
+
+
+def scores_of(problem: Problem, theta: Array) -> Array:
+    """Log-likelihoods, or else what further moments make of them, up to a constant."""
+    if problem.has_likelihood:
+        values = Likelihood(problem.coordinates, problem.sample).value(
+            problem.coordinates.of(theta)
+        )
+        if np.isfinite(values).any():
+            return values
+    return -(problem.data.count or 1e12) * further(problem).distance(theta) / 2
+
+
+def ranked_solutions(problem: Problem, known: Array | None = None) -> Solutions:
+    """Best first. The search also starts from the coordinates ``known``."""
+    found = all_solutions(Equations(problem, problem.indices), known)
+    if len(found.admissible) < 2:
+        return found
+    order = np.argsort(-scores_of(problem, found.admissible), kind="stable")
+    return Solutions(found.admissible[order], found.nearest, found.complete)
+
+
+def whole_solutions(problem: Problem, solutions: Array) -> Array:
+    """Those whose parameters are whole where they must be."""
+    rounded = np.where(problem.coordinates.whole, np.rint(solutions), solutions)
+    return np.asarray(rounded[(np.abs(rounded - solutions) <= 1e-5 * np.abs(rounded)).all(axis=1)])
+
+
+def is_solvable(problem: Problem) -> bool:
+    """Whether the moment equations are few enough, and of low enough order, for floating point."""
+    if not problem.family.has_moments:
+        return False
+    if problem.family.size > (SOLVED_ORDER if problem.family.dim == 1 else SOLVED_PARAMETERS):
+        return False
+    return max(map(sum, problem.indices), default=0) <= 2 * SOLVED_ORDER

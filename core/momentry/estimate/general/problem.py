@@ -9,7 +9,14 @@ import numpy as np
 from momentry.algebra.indices import Index
 from momentry.data.samples.sample import Sample
 from momentry.errors import DataError
-from momentry.estimate.units import Frame, can_shift, constant_error, middle_and_spread, row_weight
+from momentry.estimate.units import (
+    Frame,
+    can_shift,
+    constant_error,
+    middle_and_spread,
+    row_weight,
+    unrepresentable,
+)
 from momentry.model.coordinates import coordinates_of
 from momentry.model.distribution import plain
 from momentry.model.family import Family
@@ -18,6 +25,9 @@ from momentry.model.moments.ranks import distinguishable, informative_moments, o
 from momentry.model.moments.spreads import fixed_spreads, spreads
 from momentry.model.parameters import Values
 from momentry.numeric.ndarrays import Array
+
+#: Moments that come without their sample size are judged as if of so many rows.
+ASSUMED_ROWS = 1e6
 
 
 class Problem:
@@ -140,6 +150,8 @@ class Problem:
             raise DataError(f"{family} needs moments up to order {order}, and has {data.order}")
         if not family.size:
             return
+        if not ((self.frame.factor > 1e-305) & np.isfinite(self.frame.factor)).all():
+            raise unrepresentable(family)
         if (data.sd < -1e-6 * np.abs(data.mean)).any():
             raise DataError(
                 "these moments give a negative variance; they must be raw: E[X], E[X²], …"

@@ -7,8 +7,9 @@ from itertools import combinations
 import numpy as np
 
 from momentry.data.samples.sample import Sample
-from momentry.estimate import policy
+from momentry.estimate import effort
 from momentry.estimate.general.corners import (
+    bounds_with_walls,
     corners_and_edges,
     corners_felt,
     has_moving_support,
@@ -20,33 +21,33 @@ from momentry.estimate.general.matching_steps import MatchingSteps, steps_for
 from momentry.estimate.general.moment_solutions import descend
 from momentry.estimate.general.placement import Shapes, place
 from momentry.estimate.general.problem import Problem
-from momentry.estimate.general.towers import Towers
-from momentry.estimate.general.walls import bounds_with_walls
-from momentry.estimate.general.widths import Judge, Standing
+from momentry.estimate.general.widths import Widths, narrowness_by_height
 from momentry.estimate.search import em
-from momentry.estimate.search.em import posterior
+from momentry.estimate.search.degeneracy import Diagnosis, diagnosis
+from momentry.estimate.search.em import Climb, posterior
 from momentry.estimate.search.moves import Fitted, largest_rise, rearrangements
-from momentry.estimate.search.race import Climber, lanes_for, probed_rows
+from momentry.estimate.search.race import STARTS_PER_COMPONENT, Climber, probed_rows
 from momentry.model.leaves import kinds, weights_of
 from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
 #: In a race, a lane is stopped once a component is narrower than this share of the local gap.
-_SPIKE = 0.2
+_NARROWEST = 0.2
 #: Lanes in a race are converged to within this much log-likelihood, in at most so many steps.
 _TOLERANCE, _ITERATIONS = 1e-3, 80
 #: Where EM is exact, it rests at this gain, and Newton's method takes over after so many steps.
 _EM_GAIN, _EM_STEPS = 5e-3, 30
-#: So many of the leading lanes are taken past corners and edges.
-_SHARPENED = 4
+#: With more parameters than this, Newton's steps cost so much that EM goes on for longer first.
+CHEAP_NEWTON_PARAMETERS = 20
+#: Past so many parameters the moment equations are too ill-conditioned to give a start.
+_MOMENT_PARAMETERS = 12
+#: A further component that would gain less than this is fitting noise (one dimension).
+_NOISE_RISE = 8.0
 #: A start whose support misses a row has its components widened, up to so many times.
 _WIDENINGS = 12
-#: A partition is hard if it gives each row to one class with this share. Its components are also
-#: tried with their variances multiplied by this, which puts an edge past the class's last row.
-_HARD, _PAST_CLASS = 0.999, 2.5
-#: So many starts descend on the moment equations, for so many steps.
-_MOMENT_LANES, _MOMENT_STEPS = 4, 12
+#: A class is also tried with its variance multiplied by this, which puts an edge past its last row.
+_PAST_CLASS = 2.5
 
 
 class Stage(Climber):
@@ -62,46 +63,38 @@ class Stage(Climber):
         )
         self.corners, self.edges = corners_felt(self.family, sample)
         self.likelihood = Likelihood(self.coordinates, sample, corners=self.corners)
-        self._probed: Array = np.empty(0, dtype=int)
+        self.k, self.dim = problem.k, self.family.dim
         #: The next stage, if this one's sample is coarse.
         self.finer: Stage | None = None
-        self._moments_untried = self.count >= policy.MOMENT_START_ROWS
+        self.patience = 1 if self.steps and self.steps.exact else 2
+        each = (1 + self.dim / 10) if self.steps else 3 + self.family.size / self.k
+        self.work = self.k * len(self.points) * each
+        self.lanes = self.affordable(
+            STARTS_PER_COMPONENT * min(self.dim, 2) * self.k * self.patience
+        )
+        self._moments_untried = self.count >= effort.MANY_ROWS
 
     @cached_property
-    def judge(self) -> Judge:
-        return Judge(self.family, self.sample)
+    def widths(self) -> Widths:
+        return Widths(self.family, self.sample)
 
     @cached_property
-    def towers(self) -> Towers | None:
-        """For a single density without moments, whose tails can pay for a spike at little cost."""
-        family, support = self.family, self.family.support[0]
-        single = self.problem.k == family.dim == 1 and not family.has_moments
-        usable = self.sample.has_values and not support.has_atoms
-        return Towers(self.likelihood) if single and usable else None
+    def can_collapse(self) -> bool:
+        """A single density can if it has no moments, as its tails then pay little for it."""
+        if self.k > 1:
+            return bool(self.widths.can_collapse)
+        heavy = self.dim == 1 and not self.family.has_moments
+        return heavy and self.sample.has_values and not self.family.support[0].has_atoms
 
     @cached_property
     def steps(self) -> MatchingSteps | None:
-        if self.problem.k == 1 or not self.sample.has_values or self.corners.any():
+        if self.k == 1 or not self.sample.has_values or self.corners.any():
             return None
-        gaps = self.judge.resolution if self.judge.watchful else np.zeros(self.family.dim)
+        gaps = self.widths.resolution if self.widths.can_collapse else np.zeros(self.family.dim)
         with np.errstate(all="ignore"):
             return steps_for(
-                self.likelihood, np.where(gaps < np.inf, (_SPIKE / 10 * gaps) ** 2, 0) + 1e-300
+                self.likelihood, np.where(gaps < np.inf, (_NARROWEST / 10 * gaps) ** 2, 0) + 1e-300
             )
-
-    @cached_property
-    def lanes(self) -> int:
-        return lanes_for(self.problem.k * self.effort, self.family.dim, self.work)
-
-    @property
-    def effort(self) -> int:
-        """A factor on the numbers of lanes and of finalists."""
-        return 1 if self.steps and self.steps.exact else policy.INEXACT_FACTOR
-
-    @cached_property
-    def work(self) -> float:
-        each = (1 + self.family.dim / 10) if self.steps else 3 + self.family.size / self.problem.k
-        return self.problem.k * len(self.points) * each
 
     # Starts
 
@@ -138,7 +131,7 @@ class Stage(Climber):
         if corners_and_edges(self.family)[1].any() and len(kinds(self.family)) > 1:
             # An edge that starts inside its class leaves rows to a component without one, which
             # then stays wide to hold them.
-            hard = (partitions.max(axis=1) > _HARD).all(axis=1)
+            hard = (partitions.max(axis=1) > 0.999).all(axis=1)
             shapes = shapes.joined(shapes.taking(hard).widened(_PAST_CLASS))
         return self.placed(shapes)
 
@@ -170,17 +163,17 @@ class Stage(Climber):
             return all(support.countable for support in self.family.support)
         # Between coarse points a narrow bump would seem to gain much.
         with np.errstate(all="ignore"):
-            return largest_rise((self.finer or self).fitted(state), self.rng) < policy.NOISE_RISE
+            return largest_rise((self.finer or self).fitted(state), self.rng) < _NOISE_RISE
 
     def moment_starts(self, states: Array) -> Array:
         """Solutions of the moment equations, or the nearest members, sought from these states."""
         family = self.family
-        if family.size > policy.MOMENT_START_PARAMETERS or (family.dim > 1 and self.problem.k > 1):
+        if family.size > _MOMENT_PARAMETERS or (family.dim > 1 and self.k > 1):
             return states[:0]
         if not family.has_moments:
             return states[:0]
         equations = Equations(self.problem, self.problem.indices)
-        nearest = descend(equations, self._z(states[:_MOMENT_LANES]), _MOMENT_STEPS)[0]
+        nearest = descend(equations, self._z(states[: effort.USUAL.finalists]), _EM_STEPS // 2)[0]
         return self.covering(self.coordinates.parameters(nearest))
 
     def moves(self, state: Array) -> Array:
@@ -190,19 +183,15 @@ class Stage(Climber):
         if free.sum() > 1:
             with np.errstate(all="ignore"):
                 found.append(rearrangements(fit, free, self.lanes, self.rng))
-        for i, j in [(i, j) for i, j in combinations(range(len(own)), 2) if own[i] != own[j]][
-            : self.lanes
-        ]:
-            found += [classes[None, [{i: j, j: i}.get(c, c) for c in range(len(own))]]] * int(
-                free[i] and free[j]
-            )
+        unlike = [(i, j) for i, j in combinations(range(self.k), 2) if own[i] != own[j]]
+        for i, j in unlike[: self.lanes]:
+            if free[i] and free[j]:
+                found.append(classes[None, [{i: j, j: i}.get(c, c) for c in range(self.k)]])
         partitions = np.concatenate(found)
         states = self.from_partitions(partitions) if len(partitions) else state[None][:0]
         if self._moments_untried and len(states):
-            states, self._moments_untried = (
-                np.concatenate([states, self.moment_starts(states)]),
-                False,
-            )
+            self._moments_untried = False
+            states = np.concatenate([states, self.moment_starts(states)])
         if corners_and_edges(self.family)[0].any():
             states = np.concatenate(
                 [states, self.placed(_stretched(Shapes.of(self.family, state[None])))]
@@ -217,17 +206,17 @@ class Stage(Climber):
 
     def is_narrow(self, gaps: float | Array, z: Array) -> Array:
         """Whether a component is narrower than this share of the gap between the values near it."""
-        if self.towers:
-            return self.towers(self.coordinates.parameters(z))
+        if self.k == 1:
+            return self.diagnose(self.coordinates.parameters(z)).collapsed[:, 0]
         shapes = Shapes.of(self.family, self.coordinates.parameters(z))
-        return np.asarray((self.judge.narrowness(shapes) < gaps).any(axis=(1, 2)))
+        return np.asarray((self.widths.narrowness(shapes) < gaps).any(axis=(1, 2)))
 
     def ascended(
         self,
         z: Array,
         tolerance: float,
         iterations: int,
-        narrowest: float | Array = _SPIKE,
+        narrowest: float | Array = _NARROWEST,
         frozen: Array | None = None,
         warm: bool = False,
         bounds: newton.Bounds | None = None,
@@ -237,7 +226,6 @@ class Stage(Climber):
 
         With ``rivalry``, a lane that cannot catch up with the first is given up.
         """
-        watchful = self.judge.watchful if self.problem.k > 1 else self.towers
         return newton.ascend(
             self.likelihood.expansion,
             z,
@@ -248,7 +236,7 @@ class Stage(Climber):
             damping=newton.WARM if warm else newton.COLD,
             creep=max(tolerance / 10, 1e-7),
             frozen=frozen,
-            halt=partial(self.is_narrow, narrowest) if watchful else None,
+            halt=partial(self.is_narrow, narrowest) if self.can_collapse else None,
             rivalry=rivalry,
         )
 
@@ -266,87 +254,80 @@ class Stage(Climber):
     @cached_property
     def _step(self) -> em.Step:
         assert self.steps
-        return partial(em.step_at_once, self.steps, self.problem.k, self.points)
+        return partial(em.step_at_once, self.steps, self.k, self.points)
 
-    def advanced(self, states: Array, steps: int, rivalry: bool = True) -> tuple[Array, Array]:
+    def advanced(self, states: Array, steps: int, rivalry: bool) -> tuple[Array, Array]:
         if self.steps is None:
             found = self.ascended(self._z(states), _TOLERANCE, steps, rivalry=rivalry)
             return self.coordinates.parameters(found.z), found.value
         with np.errstate(all="ignore"):
             return em.advanced(self._step, states, steps)
 
-    def converged(self, states: Array) -> tuple[Array, Array, Array]:
-        wide = self.family.size > policy.CHEAP_NEWTON_PARAMETERS and self.family.dim > 1
-        few = self.count < policy.MOMENT_START_ROWS or self.family.dim > 1
-        if self.steps is None or not (self.steps.exact and (few or wide)):
-            return self._by_newton(states)
+    def converged(self, states: Array, rivalry: bool) -> Climb:
+        wide = self.family.size > CHEAP_NEWTON_PARAMETERS and self.family.dim > 1
+        few = self.count < effort.MANY_ROWS or self.family.dim > 1
+        if self.steps is None or not (self.steps.exact and (wide or (few and rivalry))):
+            return self._by_newton(states, rivalry)
         with np.errstate(all="ignore"):
             most = _EM_STEPS * (10 if wide else 1)
             states, values, reached = em.converged(
                 self._step, self.steps, states, change=1e-4, gain=_EM_GAIN, most=most
             )
         # Along a ridge EM is too slow to say which lane is the highest.
-        open_lanes = ~reached & (values > values[0] - policy.LEAST_GAIN)
+        open_lanes = ~reached & (values > values[0] - effort.CLEAR_GAIN)
         if open_lanes[1:].any() and not wide:
             open_lanes[0] = True
             states[open_lanes], values[open_lanes], reached[open_lanes] = self._by_newton(
-                states[open_lanes]
+                states[open_lanes], rivalry
             )
-        return states, values, reached
+        return Climb(states, values, reached)
 
-    def each_converged(self, states: Array) -> tuple[Array, Array, Array]:
-        """As `converged`, but no lane is left short, unless Newton's steps are too dear."""
-        if self.family.size > policy.CHEAP_NEWTON_PARAMETERS and self.family.dim > 1:
-            return self.converged(states)
-        return self._by_newton(states, rivalry=False)
-
-    def _by_newton(self, states: Array, rivalry: bool = True) -> tuple[Array, Array, Array]:
-        z, spiked = self._z(states), np.zeros(len(states), dtype=bool)
-        if self.steps and self.judge.watchful:
-            # From a spike, Newton's steps would trade its right weight for a narrower width.
+    def _by_newton(self, states: Array, rivalry: bool) -> Climb:
+        z, collapsed = self._z(states), np.zeros(len(states), dtype=bool)
+        if self.steps and self.widths.can_collapse:
+            # After a collapse, Newton's steps would trade the right weight for a narrower width.
             with np.errstate(all="ignore"):
-                spiked = self.is_narrow(_SPIKE, z)
-        frozen = spiked[:, None] if spiked.any() else None
+                collapsed = self.is_narrow(_NARROWEST, z)
+        frozen = collapsed[:, None] if collapsed.any() else None
         # In a mixture a wall depends on the other components, and so differs between lanes.
-        walled = self.problem.k == 1 and self.coordinates.whole.any()
+        walled = self.k == 1 and self.coordinates.whole.any()
         bounds = bounds_with_walls(self.likelihood, z[0]) if walled else None
         found = self.ascended(
             z, _TOLERANCE, _ITERATIONS, frozen=frozen, bounds=bounds, rivalry=rivalry
         )
-        z, values, halted = found.z, found.value.copy(), found.halted | spiked
+        z, values, halted = found.z, found.value.copy(), found.halted | collapsed
         reached = found.converged | halted
         if self.corners.any():
-            for i in np.argsort(-np.where(halted, -np.inf, values))[:_SHARPENED]:
+            for i in np.argsort(-np.where(halted, -np.inf, values))[: effort.USUAL.finalists]:
                 if np.isfinite(values[i]) and not halted[i]:
                     sharp = self.past_corners(z[i], np.zeros_like(self.corners), 1e-2)
                     z[i], values[i], reached[i] = sharp.z[0], sharp.value[0], True
-        return self.coordinates.parameters(z), values, reached
+        return Climb(self.coordinates.parameters(z), values, reached)
 
-    def standing(self, states: Array) -> Standing:
-        if self.problem.k == 1:
-            none = np.zeros((len(states), 1), dtype=bool)
-            spikes = self.towers(states)[:, None] if self.towers else none
-            return Standing(collapsed=spikes, accidental=spikes, redundant=none, small=none)
+    def diagnose(self, states: Array) -> Diagnosis:
         with np.errstate(all="ignore"):
-            return self.judge.standing(Shapes.of(self.family, states))
+            if self.k > 1:
+                return self.widths.diagnose(Shapes.of(self.family, states))
+            none = np.zeros((len(states), 1), dtype=bool)
+            if not self.can_collapse:
+                return Diagnosis(none, none, none, none)
+            narrowness = narrowness_by_height(self.likelihood, states)
+        return diagnosis(none + self.count, narrowness, fewest_rows=0, weighted=False)
 
     def _terms(self, likelihood: Likelihood, states: Array) -> Array:
         return likelihood.terms(states, np.log(weights_of(self.family)(states)))
 
-    def log_densities(self, states: Array, probes: int) -> Array:
-        if len(self._probed) != probes:
-            self._probed = probed_rows(self.points.frequencies, probes)
+    @cached_property
+    def _probed(self) -> Array:
+        return probed_rows(self.points.frequencies)
+
+    def log_densities(self, states: Array) -> Array:
         with np.errstate(all="ignore"):
-            if (
-                self.steps
-                and self.steps.exact
-                and self.work * len(states) < policy.WORK_WORTH_HALVING
-            ):
+            if self.steps and self.steps.exact and self.work * len(states) < effort.SMALL_WORK:
                 return posterior(self.steps.terms(states)(self.points.values).take(self._probed, 2))
             records = Table(self.sample.records.values[self._probed])
-            return posterior(
-                self._terms(Likelihood(self.coordinates, self.sample, records=records), states)
-            )
+            probed = Likelihood(self.coordinates, self.sample, records=records)
+            return posterior(self._terms(probed, states))
 
 
 def _stretched(fit: Shapes) -> Shapes:

@@ -1,56 +1,29 @@
-"""Components that sit on a few points, where the likelihood has no maximum, or that add nothing."""
+"""How wide any family's components are beside the data's resolution, for `degeneracy` to judge."""
 
-from functools import lru_cache
-from typing import Any, NamedTuple
+from functools import lru_cache, partial
 
 import numpy as np
 
 from momentry.data.samples.sample import Sample
-from momentry.estimate import policy
+from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.general.placement import Shapes
+from momentry.estimate.general.problem import ASSUMED_ROWS
+from momentry.estimate.search import degeneracy
+from momentry.estimate.search.degeneracy import Diagnosis, Neighbours, diagnosis
 from momentry.model.coordinates import coordinates_of
 from momentry.model.family import Family
 from momentry.model.moments.spreads import fixed_spreads, spreads
 from momentry.numeric.ndarrays import Array
 from momentry.reading.ragged import Ragged
 
-#: A component is a spike if its deviation is under this share of the gap between values near it.
-_NARROW = 0.3
 #: A summary resolves a component whose deviation is this share of the spacing of its points.
 #: A narrower one is real only if it holds this many times what the others put in that space.
 _RESOLVED, _STANDS_OUT = 0.7, 5
-#: Components stand apart if their means differ by this many times the sum of their deviations.
-_APART = 6
-#: Components repeat each other if their squared gap and their variances differ by these shares.
-_SAME_MEAN, _SAME_VARIANCE = 1e-4, 1e-2
-#: Two gradients are parallel if the square of their cosine is within this of 1.
-_PARALLEL = 1e-9
-
-
-class Standing(NamedTuple):
-    """What is irregular about each component, in arrays of shape (lanes, components)."""
-
-    #: It sits on a few points, where the likelihood can grow without limit.
-    collapsed: Array
-    #: It has collapsed amid other rows, and not onto a real group of tied values; or it owes its
-    #: likelihood to the coarseness of a summary.
-    accidental: Array
-    #: It has no weight, or repeats an earlier one.
-    redundant: Array
-    #: It holds only a few rows, which may be outliers.
-    small: Array
-
-    def positions(self) -> dict[str, Any]:
-        """For one lane, the components with each flaw that an estimate reports."""
-        names = ("collapsed", "redundant", "small")
-        return {name: tuple(getattr(self, name)[0].nonzero()[0].tolist()) for name in names}
-
-
-def is_small(counts: Array, dim: int) -> Array:
-    """Which classes, along the last axis, hold only a few of the rows."""
-    even = counts.mean(axis=-1, keepdims=True)
-    few = np.minimum(max(policy.SMALL_CLASS_ROWS, dim + 1), policy.SMALL_CLASS_SHARE * even)
-    return np.asarray(counts < few)
+#: Components repeat each other if their means, and their variances, differ by about this share.
+_SAME = 1e-2
+_SAME_MEAN = _SAME**2
+#: A single density has collapsed if, at its height, it would put this mass in the gap to a value.
+_PILED_MASS = 1e4
 
 
 @lru_cache(maxsize=256)
@@ -79,34 +52,39 @@ def _traits(family: Family) -> tuple[Array, Array, Array, Array]:
 def _narrows_alone(family: Family) -> Array:
     """For each component and axis, whether it can narrow where it stands and leave the rest be.
 
-    Only then can a few rows draw it into a spike. A shared spread cannot, nor one tied to the mean.
+    Only then can a few rows make it collapse. A shared spread cannot, nor one tied to the mean.
     """
     coordinates = coordinates_of(family)
     theta = coordinates.parameters(coordinates.random(np.random.default_rng(0), 1))
     slopes = spreads(family).with_gradients(theta)[:, 0, :, :, 1:]
     of_mean, of_variance = slopes * (slopes.any(axis=(0, 2)).sum(axis=0) == 1)
     along = np.vecdot(of_mean, of_variance) ** 2 / (np.vecdot(of_mean, of_mean) + 1e-300)
-    return np.asarray(along < (1 - _PARALLEL) * np.vecdot(of_variance, of_variance))
+    return np.asarray(along < (1 - 1e-9) * np.vecdot(of_variance, of_variance))
 
 
-class Judge:
-    """Sets components against the number of rows, and the spacing of the values near them."""
+def _nearest_gaps(values: Array) -> Array:
+    """From each of some sorted values to the nearest other one."""
+    spacing = np.concatenate([[np.inf], values[1:] - values[:-1], [np.inf]])
+    return np.asarray(np.minimum(spacing[:-1], spacing[1:]))
+
+
+class Widths:
+    """Sets a mixture's components against the rows, and the spacing of the values near them."""
 
     def __init__(self, family: Family, sample: Sample) -> None:
         self._shrinks, self._alike, self._fitted, self._weighted = _traits(family)
-        self.count = sample.count or policy.ASSUMED_ROWS
-        #: Whether any component can collapse on this sample.
-        self.watchful = sample.sharp and sample.points is not None and self._shrinks.any()
-        self._alone = self._shrinks & (_narrows_alone(family) if self.watchful else False)
+        self.count = sample.count or ASSUMED_ROWS
+        self.can_collapse = sample.sharp and sample.points is not None and self._shrinks.any()
+        self._alone = self._shrinks & (_narrows_alone(family) if self.can_collapse else False)
+        fewest = degeneracy.FEWEST_ROWS if family.dim == 1 else 2 * (family.dim + 1)
+        self._fewest_rows = np.where(self._alone.any(axis=1), fewest, 0)
         self._middles, self._gaps = [], []
-        for column in sample.points.values.T if self.watchful and sample.points else ():
+        for column in sample.points.values.T if self.can_collapse and sample.points else ():
             values = np.unique(column)
-            spacing = np.concatenate([[np.inf], values[1:] - values[:-1], [np.inf]])
             self._middles.append((values[1:] + values[:-1]) / 2)
-            self._gaps.append(np.minimum(spacing[:-1], spacing[1:]))
+            self._gaps.append(_nearest_gaps(values))
         #: For each column, the least gap between two values.
         self.resolution = np.array([gaps.min() for gaps in self._gaps])
-        self._widest_spike = np.array([gaps.max() ** 2 / 4 for gaps in self._gaps])
         self._summary = None
         if not sample.exact and sample.points is not None and sample.dim == 1 and sample.has_values:
             x = sample.points.x
@@ -122,16 +100,6 @@ class Judge:
         middles, cells = self._summary
         return np.asarray(cells[middles.searchsorted(shapes.means[..., 0])] * self._fitted)
 
-    def _unresolved(self, shapes: Shapes, squares: Array) -> Array:
-        """Components that sit on a point of a summary, which others could as well explain."""
-        cells, variances = self.cells(shapes), np.abs(shapes.variances[..., 0])
-        if not (narrow := variances < (_RESOLVED * cells) ** 2).any():
-            return np.asarray(narrow)
-        heights = (shapes.weights / np.sqrt(2 * np.pi * variances))[:, None]
-        others = np.nan_to_num(heights * np.exp(-squares[..., 0] / variances[:, None] / 2))
-        others = (others * (1 - np.eye(cells.shape[1]))).sum(axis=2)
-        return np.asarray(narrow & (shapes.weights < _STANDS_OUT * others * cells))
-
     def narrowness(self, shapes: Shapes) -> Array:
         """Each component's standard deviation, in gaps from the value nearest to its mean.
 
@@ -141,56 +109,74 @@ class Judge:
         for axis, (middles, gaps) in enumerate(zip(self._middles, self._gaps, strict=True)):
             near = gaps[middles.searchsorted(shapes.means[..., axis])]
             ratios[..., axis] /= np.where(self._alone[:, axis], near, self.resolution[axis])
-        return np.where(self._shrinks & self.watchful, ratios, np.inf)
+        return np.where(self._shrinks & self.can_collapse, ratios, np.inf)
 
-    def standing(self, shapes: Shapes) -> Standing:
-        counts, means, variances = shapes.weights * self.count, shapes.means, shapes.variances
-        squares, others = means[:, :, None] - means[:, None], variances[:, None]
-        squares *= squares
-        redundant = small = collapsed = accidental = empty = np.zeros(counts.shape, dtype=bool)
-        if (repeats := (squares <= 2 * _SAME_MEAN * others).all(axis=3) & self._alike).any():
-            even = np.abs(variances[:, :, None] - others) <= 2 * _SAME_VARIANCE * others
-            redundant = (repeats & even.all(axis=3)).any(axis=2)
-        if (fewest := counts.min()) < policy.SMALL_CLASS_ROWS:
-            # A spike can hold rows by its height alone, at any weight.
-            widths = np.fmin(self.narrowness(shapes), 1).prod(axis=2)
-            empty = self._weighted & (counts < policy.EMPTY_ROWS * widths)
-            redundant, small = (
-                redundant | empty,
-                is_small(counts, 1) & self._fitted & self._weighted,
-            )
-        if self.watchful and (
-            fewest < max(policy.THIN_ROWS, 2 * means.shape[2] + 2)
-            or (variances < self._widest_spike).any()
-        ):
-            collapsed, accidental = (
-                marks & ~empty for marks in self._spikes(shapes, counts, squares)
-            )
+    def diagnose(self, shapes: Shapes) -> Diagnosis:
+        """On a summary, one that owes its likelihood to the coarseness is degenerate too."""
+        weights, means, variances = shapes.weights, shapes.means, shapes.variances
+        squares, others = (means[:, :, None] - means[:, None]) ** 2, variances[:, None]
+        repeats = (squares <= 2 * _SAME**2 * others).all(axis=3) & self._alike
+        if repeats.any():
+            repeats &= (np.abs(variances[:, :, None] - others) <= 2 * _SAME * others).all(axis=3)
+        rows, narrowness = weights * self.count, np.full(weights.shape, np.inf)
+        thin: Array | bool = False
+        if self.can_collapse:
+            # On a grid, a component under half a step wide lives on one or two of its values.
+            in_steps = 2 * degeneracy.NARROW * np.sqrt(np.abs(variances)) / self.resolution
+            narrowness = np.fmin(self.narrowness(shapes), np.where(self._shrinks, in_steps, np.inf))
+            narrowness = narrowness.min(axis=2)
+        if self.can_collapse and rows.min() < degeneracy.THIN_ROWS:
+            centred = means - weights[:, None] @ means
+            overall = weights[:, None] @ (variances + centred * centred)
+            thin = ((degeneracy.THIN_RATIO**2 * variances < overall) & self._alone).any(axis=2)
+        found = diagnosis(
+            rows,
+            narrowness,
+            fewest_rows=self._fewest_rows,
+            thin=thin,
+            neighbours=partial(_neighbours, shapes, squares),
+            repeats=repeats.any(axis=2),
+            weighted=self._weighted,
+        )
+        degenerate = found.degenerate
         if self._summary is not None:
-            accidental = accidental | (self._unresolved(shapes, squares) & ~empty)
-        return Standing(collapsed, accidental, redundant, small)
+            degenerate = degenerate | (self._unresolved(shapes, squares) & ~found.redundant)
+        return found._replace(degenerate=degenerate, small=found.small & self._fitted)
 
-    def _spikes(self, shapes: Shapes, counts: Array, squares: Array) -> tuple[Array, Array]:
-        weights, sd = shapes.weights, np.sqrt(np.abs(shapes.variances))
-        dim, (k,) = sd.shape[2], weights.shape[1:]
-        narrow = ((self.narrowness(shapes) < _NARROW) | (2 * sd < self.resolution)) & self._shrinks
-        few = counts < (policy.FEWEST_ROWS if dim == 1 else 2 * (dim + 1))
-        spike = narrow.any(axis=2) | (few & self._alone.any(axis=1))
-        centred = shapes.means - weights[:, None] @ shapes.means
-        overall = weights[:, None] @ (shapes.variances + centred * centred)
-        thin = ((policy.THIN_RATIO**2 * shapes.variances < overall) & self._alone).any(axis=2)
-        thin &= counts < policy.THIN_ROWS
-        if not (spike | thin).any():
-            return spike, spike
-        separated = (squares > (_APART * (sd[:, :, None] + sd[:, None])) ** 2).any(axis=3)
-        apart = (separated.sum(axis=2) == k - 1) & (counts >= policy.FEWEST_ROWS)
-        # Beside a far wider component, a narrow one is still real if that one is nearly absent
-        # there.
-        heights = weights / sd.prod(axis=2)
-        others = heights[:, None] * np.exp(-(squares / shapes.variances[:, None]).sum(axis=3) / 2)
-        alone = (others.sum(axis=2) < 1.01 * heights) & (counts >= policy.SMALL_CLASS_ROWS)
-        spike |= thin & ~apart & ~alone
-        return spike, spike & ~apart
+    def _unresolved(self, shapes: Shapes, squares: Array) -> Array:
+        """Components that sit on a point of a summary, which others could as well explain."""
+        cells, variances = self.cells(shapes), np.abs(shapes.variances[..., 0])
+        if not (narrow := variances < (_RESOLVED * cells) ** 2).any():
+            return np.asarray(narrow)
+        others = _heights(shapes, squares)[1] / np.sqrt(2 * np.pi)
+        return np.asarray(narrow & (shapes.weights < _STANDS_OUT * others * cells))
+
+
+def _heights(shapes: Shapes, squares: Array) -> tuple[Array, Array]:
+    """As if all were bell-shaped: each one's height at its mean, and the others' there."""
+    variances = np.abs(shapes.variances)
+    own = shapes.weights / np.sqrt(variances).prod(axis=2)
+    each = np.nan_to_num(own[:, None] * np.exp(-(squares / variances[:, None]).sum(axis=3) / 2))
+    return own, (each * (1 - np.eye(own.shape[1]))).sum(axis=2)
+
+
+def _neighbours(shapes: Shapes, squares: Array) -> Neighbours:
+    sd, (own, others) = np.sqrt(np.abs(shapes.variances)), _heights(shapes, squares)
+    apart = (squares > (degeneracy.APART * (sd[:, :, None] + sd[:, None])) ** 2).any(axis=3)
+    return Neighbours(apart.sum(axis=2) == sd.shape[1] - 1, 100 * others < own)
+
+
+def narrowness_by_height(likelihood: Likelihood, theta: Array) -> Array:
+    """For one density in one column, whose tails may be too heavy for quartiles to show this."""
+    low, high = likelihood.family.support[0].ends
+    # The ends count as neighbours, since a density may rightly have a pole there.
+    gaps = np.diff(np.concatenate([[low], likelihood.records.x, [high]]))
+    gaps[gaps <= 0] = np.inf
+    nearest = np.minimum(gaps[:-1], gaps[1:])
+    logs = likelihood.terms(theta, np.zeros((1, 1))) + np.log(
+        np.where(nearest < np.inf, nearest, 0)
+    )
+    return np.asarray(degeneracy.NARROW * _PILED_MASS * np.exp(-np.fmax.reduce(logs, axis=2)))
 
 
 def surely_regular(family: Family, shapes: Shapes, points: Ragged) -> Array:
@@ -200,9 +186,9 @@ def surely_regular(family: Family, shapes: Shapes, points: Ragged) -> Array:
         shapes.weights * points.counts[:, None],
         (shapes.means[..., 0], shapes.variances[..., 0]),
     )
-    least = np.where(shrinks[:, 0], policy.THIN_ROWS, policy.SMALL_CLASS_ROWS * fitted)
+    least = np.where(shrinks[:, 0], degeneracy.THIN_ROWS, degeneracy.SMALL_ROWS * fitted)
     close = (means[:, :, None] - means[:, None]) ** 2 <= 2 * _SAME_MEAN * variances[:, None]
-    fine = (counts > least + policy.EMPTY_ROWS).all(axis=1) & ~(close & alike).any(axis=(1, 2))
+    fine = (counts > least + degeneracy.EMPTY_ROWS).all(axis=1) & ~(close & alike).any(axis=(1, 2))
     spacing = np.diff(points.x, prepend=np.nan, append=np.nan)
     spacing[points.starts] = np.inf
     gaps = np.minimum(spacing[:-1], spacing[1:])
@@ -220,6 +206,6 @@ def plain_spikes(family: Family, shapes: Shapes, count: float) -> Array:
     centred = shapes.means - weights[:, None] @ shapes.means
     thinness = weights[:, None] @ (variances + centred * centred) / variances
     counts = count * weights[..., None]
-    few = (counts < policy.FEWEST_ROWS) & (thinness > _APART**2)
-    spikes = few | ((counts < policy.THIN_ROWS) & (thinness > policy.THIN_RATIO**2))
+    few = (counts < degeneracy.FEWEST_ROWS) & (thinness > degeneracy.APART**2)
+    spikes = few | ((counts < degeneracy.THIN_ROWS) & (thinness > degeneracy.THIN_RATIO**2))
     return np.asarray((spikes & _traits(family)[0] & _narrows_alone(family)).any(axis=(1, 2)))

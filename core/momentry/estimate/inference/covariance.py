@@ -1,65 +1,28 @@
-"""Standard errors, from any information matrix in a search's coordinates."""
+"""Standard errors and correlations, from any engine's information about the numbers of a fit."""
 
-from collections.abc import Collection
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from momentry.estimate.general.problem import Problem
-from momentry.model.coordinates import Coordinates
+from momentry.estimate import effort
+from momentry.model.entries import by_name, number_count
 from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
 
-#: A direction is flat if its curvature is under this share of that along the axes that it moves,
-_ROUNDING = 1e-14
-#: or if the standard error of some logarithm or logit along it is above this.
+#: A direction is flat if the standard error of some logarithm or logit along it is above this.
 _BOUNDLESS = 1e3
-#: A parameter is lost in a flat direction if it has more than this share in it.
+#: A number is lost in a flat direction if it has more than this share in it.
 _INVOLVED = 1e-2
 
 
-@lru_cache(maxsize=256)
-def number_names(family: Family) -> tuple[str, ...]:
-    """The free numbers, and then the weights that take the rest."""
-    return (*family.entry_names, *(simplex.rest for simplex in family.simplexes))
-
-
-def rest_slopes(family: Family) -> Array:
-    """For each weight that takes the rest, its gradient in the free numbers."""
-    rests = np.zeros((len(family.simplexes), family.size))
-    for row, simplex in zip(rests, family.simplexes, strict=True):
-        row[[family.slices[name].start for name in simplex.free]] = -1
-    return rests
-
-
-def all_numbers(coordinates: Coordinates, z: Array) -> tuple[Array, Array]:
-    """For lanes, the values of the `number_names` and their gradients in z."""
-    family = coordinates.family
-    if coordinates.separate:
-        theta = coordinates.parameters(z)
-        return theta, coordinates.slopes(theta)[0][:, None] * np.eye(family.size)
-    theta, chain = coordinates.with_jacobian(z)
-    rests = rest_slopes(family)
-    totals = [float(simplex.total) for simplex in family.simplexes]
-    return np.hstack([theta, theta @ rests.T + totals]), np.hstack([chain, rests @ chain])
-
-
-def by_name(family: Family, numbers: Array) -> dict[str, Any]:
-    """From one value for each of the `number_names`, to the layout of a member's parameters."""
-    found = dict(
-        zip((s.rest for s in family.simplexes), numbers[family.size :].tolist(), strict=True)
-    )
-    for name, domain in family.domains.items():
-        value = domain.unpack(numbers[family.slices[name]])
-        found[name] = value if domain.shape else float(value)
-    return {name: found[name] for name in family.names}
-
-
 class Inverse(NamedTuple):
-    """Of an information matrix: ``root``·``root``ᵀ, but for the ``flat`` directions, as columns.
+    """Of information matrices, along any leading axes: ``root``·``root``ᵀ, but where they are flat.
 
-    Those are of length 1 when each coordinate is measured in its ``unit``.
+    Each column is 0 in one of ``root`` and ``flat``. A flat direction is of length 1 when each
+    coordinate is measured in its ``unit``, which is 0 for one that is held.
     """
 
     root: Array
@@ -67,39 +30,134 @@ class Inverse(NamedTuple):
     unit: Array
 
 
-def inverted(problem: Problem, information: Array, free: Array) -> Inverse:
-    """In the ``free`` coordinates. It has as many flat directions as the family has, or more."""
-    diagonal = np.abs(information.diagonal())
-    unit = np.where(free, (diagonal + 1e-100) ** -0.5, 0)
-    scaled = information * unit[:, None] * unit
-    scaled[~free, ~free] = 1
+def inverted(
+    matrix: Array,
+    free: Array | bool = True,
+    logarithmic: Array | bool = False,
+    deficiency: int = 0,
+    accuracy: float = 0.0,
+) -> Inverse:
+    """In the ``free`` coordinates, with at least as many flat directions as its ``deficiency``.
+
+    ``accuracy`` is that of the entries, if they are not right to rounding.
+    """
+    size = matrix.shape[-1]
+    unit = np.where(free, (np.abs(matrix.diagonal(0, -2, -1)) + 1e-100) ** -0.5, 0)
+    scaled = matrix * unit[..., :, None] * unit[..., None, :]
+    np.einsum("...ii->...i", scaled)[unit == 0] = 1
+    least = max(1e-14 * size, accuracy)
+    if size > effort.MOST_PARAMETERS and not deficiency:
+        from scipy.linalg import lapack
+
+        # A sound matrix of this size is factored many times faster than it is diagonalised.
+        factor, failed = lapack.dpotrf(scaled)
+        if not failed and factor.diagonal().min() ** 2 > 100 * least:
+            return Inverse(unit[:, None] * lapack.dtrtri(factor)[0], np.zeros((size, 0)), unit)
     values, vectors = np.linalg.eigh(scaled)
-    moves = vectors * unit[:, None]
-    spans = np.where(problem.coordinates.linear[:, None], 0, moves * moves).max(axis=0)
-    sound = values > np.maximum(_ROUNDING * len(unit), spans / _BOUNDLESS**2)
-    sound[: problem.family.size - problem.rank] = False
-    return Inverse(moves[:, sound] / np.sqrt(values[sound]), vectors[:, ~sound], unit)
+    moves = vectors * unit[..., None]
+    spans = (moves * moves * np.reshape(logarithmic, (-1, 1))).max(axis=-2, initial=0)
+    sound = values > np.maximum(least, spans / _BOUNDLESS**2)
+    sound[..., :deficiency] = False
+    lengths = np.where(sound, values, np.inf) ** -0.5
+    return Inverse(moves * lengths[..., None, :], vectors * ~sound[..., None, :], unit)
 
 
-def standard_errors(
-    problem: Problem, z: Array, inverse: Inverse, unknown: Collection[str] = ()
-) -> Array:
-    """Of the `number_names`; nan for any that is ``unknown``, held, or in a flat direction."""
-    family, chain = problem.family, all_numbers(problem.coordinates, z[None])[1][0]
-    errors: Array = np.hypot.reduce(chain @ inverse.root, axis=1, initial=0)
-    errors[: family.size] *= problem.frame.factor
-    errors[: family.size][inverse.unit == 0] = np.nan
-    if inverse.flat.size:
-        moves = chain * inverse.unit
-        moves /= np.hypot.reduce(moves, axis=1, keepdims=True) + 1e-300
-        errors[(np.abs(moves @ inverse.flat) > _INVOLVED).any(axis=1)] = np.nan
-    if unknown:
-        errors[[name in unknown for name in number_names(family)]] = np.nan
-    return errors
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Information:
+    """The inverse of minus the Hessian at a maximum, in coordinates of the engine's choice."""
+
+    inverse: Inverse
+    #: The gradient of each of some quantities, as rows; it may be sparse.
+    chain: Any
+    #: For each quantity, the size of its unit in the data's units.
+    scale: Array | float = 1.0
+    #: For each quantity, which of the fit's numbers it is, if they are not just those in order.
+    numbers: Array | None = None
+    #: The errors that no curvature tells, by the position of their quantity.
+    given: Mapping[int, float] = field(default_factory=dict)
+    #: Roots of estimates of the score's covariance, where that is not the information itself.
+    #: Each number gets the largest of the errors that they give.
+    sandwiches: tuple[Array, ...] = ()
+
+    @cached_property
+    def _roots(self) -> list[Array]:
+        root = self.inverse.root
+        return [
+            self.chain @ own for own in [root @ (root.T @ s) for s in self.sandwiches] or [root]
+        ]
+
+    def errors(self) -> Array:
+        """Of the quantities; nan for any that moves in a flat direction."""
+        found = np.fmax.reduce([np.hypot.reduce(own, axis=1, initial=0) for own in self._roots])
+        _, flat, unit = self.inverse
+        if flat.any():
+            moves = self.chain @ np.diag(unit)
+            lengths = np.hypot.reduce(moves, axis=1, keepdims=True)
+            found[(np.abs(moves @ flat) > _INVOLVED * lengths).any(axis=1)] = np.nan
+        found *= self.scale
+        found[list(self.given)] = list(self.given.values())
+        return np.asarray(found)
+
+    def correlations(self, family: Family) -> Array:
+        """Between the estimates of the family's free numbers."""
+        root = self._roots[-1]
+        root = root / (np.hypot.reduce(root, axis=1, initial=0, keepdims=True) + 1e-300)
+        root = placed(family, root, self.numbers)[: family.size]
+        return np.asarray(root @ root.T)
 
 
-def correlations(problem: Problem, z: Array, inverse: Inverse) -> Array:
-    """Between the estimates of the free numbers."""
-    root = all_numbers(problem.coordinates, z[None])[1][0, : len(z)] @ inverse.root
-    root /= np.hypot.reduce(root, axis=1, initial=0, keepdims=True) + 1e-300
-    return np.asarray(root @ root.T)
+def placed(family: Family, quantities: Array, numbers: Array | None) -> Array:
+    """With a row for each number of a fit; 0 for one that is none of the quantities.
+
+    A quantity that is no number has the position −1.
+    """
+    if numbers is None:
+        return quantities
+    found = np.zeros((number_count(family) + 1, *quantities.shape[1:]))
+    found[numbers] = quantities
+    return found[:-1]
+
+
+class Errors(NamedTuple):
+    """Standard errors by name; and the correlations of the free numbers, unless too many."""
+
+    named: dict[str, Any]
+    correlations: Array | None = None
+
+
+def errors_from(family: Family, information: Information) -> Errors:
+    named = by_name(family, placed(family, information.errors(), information.numbers))
+    few = family.size <= effort.MOST_PARAMETERS
+    return Errors(named, information.correlations(family) if few else None)
+
+
+class Uncertainty(Mapping[str, Any]):
+    """Standard errors by name, worked out when first read: most fits of a ranking never are.
+
+    A lone fit too leaves them until then if they are ``costly``. Those are never lost in a flat
+    direction, so no warning has to wait for them.
+    """
+
+    def __init__(self, errors: Errors | Callable[[], Errors], costly: bool = False) -> None:
+        self._errors, self.costly = errors, costly
+
+    @property
+    def errors(self) -> Errors:
+        if not isinstance(self._errors, Errors):
+            self._errors = self._errors()
+        return self._errors
+
+    def __getitem__(self, name: str) -> Any:
+        return self.errors.named[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.errors.named)
+
+    def __len__(self) -> int:
+        return len(self.errors.named)
+
+    def __repr__(self) -> str:
+        return repr(self.errors.named)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Uncertainty, (self.errors, self.costly)

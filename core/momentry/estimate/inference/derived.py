@@ -11,10 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from momentry.data.samples.sample import Sample
-from momentry.estimate.general.corners import corners_felt
-from momentry.estimate.general.likelihood import Likelihood
-from momentry.estimate.general.problem import Problem
+from momentry.estimate.inference.held import Surface
 from momentry.estimate.inference.profile import fall_at, members_at_ends
 from momentry.model.coordinates import coordinates_of
 from momentry.model.distribution import Distribution, plain
@@ -27,6 +24,9 @@ Function = Callable[[Distribution], float]
 #: From a member to a smooth function that stands for the real one near it.
 Local = Callable[[Distribution], Function]
 
+#: An interval follows the likelihood if records · parameters² is below this; beyond, the likelihood
+#: is as good as quadratic.
+PROFILED_WORK = 2e5
 #: An end is sought in at most so many steps, each halved at most so often.
 _STEPS, _HALVINGS = 60, 12
 #: It is reached when a step is shorter than so many standard errors.
@@ -57,22 +57,17 @@ class Region:
     others: tuple[Array, ...] = ()
 
 
-def by_likelihood(
-    family: Family, sample: Sample, params: Values, irregular: Collection[str], level: float
-) -> Region:
-    problem = Problem(family, sample)
-    coordinates, fall = problem.coordinates, fall_at(level) / problem.weight
-    corners, edges = corners_felt(family, sample)
+def by_likelihood(surface: Surface, irregular: Collection[str], level: float) -> Region:
+    fall = fall_at(level) / surface.weight
     with np.errstate(all="ignore"):
-        z = np.clip(problem.position(params), coordinates.bounds.low, coordinates.bounds.high)
-        others = members_at_ends(problem, z, irregular, fall)
+        others = members_at_ends(surface, irregular, fall)
     return Region(
-        centre=z,
+        centre=surface.z,
         fall=fall,
-        height=Likelihood(coordinates, problem.sample, corners=corners).expansion,
-        member=lambda z: Distribution(family, problem.values(coordinates.parameters(z))),
-        free=~(edges | coordinates.whole),
-        bounded=~coordinates.linear,
+        height=surface.expansion,
+        member=lambda z: Distribution(surface.family, surface.member(z)),
+        free=~(surface.frozen | surface.whole),
+        bounded=~surface.linear,
         others=tuple(others),
     )
 

@@ -160,7 +160,7 @@ def goodness_of_fit(
 ) -> tuple[Test | None, Cells]:
     """The test that suits one sample, if any does; and the merged cells of a χ² test."""
     family, points = member.family, data.points
-    if family.takes_labels or data.incomplete:
+    if family.takes_labels or (family.dim > 1 and data.exact):
         return _test_of_patterns(member, data, estimated), []
     if family.dim > 1 or "cdf" not in family.offers or data.offset is not None:
         return None, []

@@ -10,26 +10,16 @@ from statistics import NormalDist
 import numpy as np
 
 from momentry.data.samples.sample import Sample
-from momentry.errors import DataError
-from momentry.estimate import policy
-from momentry.estimate.general.corners import corners_felt
-from momentry.estimate.general.problem import Problem
-from momentry.estimate.inference.covariance import number_names
-from momentry.estimate.inference.held import Held
-from momentry.model.family import Family
-from momentry.model.parameters import Values
+from momentry.estimate.inference.held import VAGUEST, Held, Surface
+from momentry.model.entries import as_numbers, number_names
 from momentry.numeric.ndarrays import Array
 
 #: The most trial values for one end.
 _TRIALS = 30
 #: An end is found when the fall in log-likelihood is within this share of the one sought.
 _ACCURACY = 3e-4
-#: Until the likelihood has made this share of the fall, its slope is mostly the climb's error.
-_LEVEL = 1e-3
-#: A logarithm or a logit moves by at most this much from one trial to the next.
-_STRIDE = 3.0
-#: One that starts at an end of its domain first jumps to here.
-_NEAR_END = 10.0
+#: Profiles replace Wald's intervals unasked if lanes · parameters² · records is below this.
+_UNASKED_WORK = 5e8
 
 
 def fall_at(level: float) -> float:
@@ -37,27 +27,29 @@ def fall_at(level: float) -> float:
     return NormalDist().inv_cdf((1 + level) / 2) ** 2 / 2
 
 
-def is_affordable(family: Family, sample: Sample, numbers: int) -> bool:
-    """Whether so many intervals can be profiled without being asked for."""
-    return 2 * numbers * family.size**2 * len(sample.records) <= policy.UNASKED_PROFILE_WORK
+def is_affordable(size: int, sample: Sample, numbers: int) -> bool:
+    """Whether so many intervals, among so many parameters, are profiled without being asked for."""
+    return 2 * numbers * size**2 * len(sample.records) <= _UNASKED_WORK
 
 
 def profile_intervals(
-    family: Family, sample: Sample, params: Values, names: Collection[str], level: float
+    surface: Surface, names: Collection[str], level: float
 ) -> dict[str, tuple[float, float]]:
     """For the numbers with these names. An end is nan where the likelihood is not regular."""
-    if family.size > policy.MOST_PARAMETERS:
-        raise DataError(f"profile intervals are limited to {policy.MOST_PARAMETERS} parameters")
-    problem, known = Problem(family, sample), number_names(family)
-    alone = {s.rest: (float(s.total),) * 2 for s in family.simplexes if not s.free}
-    found = {name: alone.get(name, (np.nan, np.nan)) for name in names}
-    edges = np.flatnonzero(corners_felt(family, sample)[1])
-    wanted = [j for j, name in enumerate(known) if name in found.keys() - alone and j not in edges]
+    known, found = number_names(surface.family), dict.fromkeys(names, (np.nan, np.nan))
+    values = as_numbers(surface.family, surface.member(surface.z)).tolist()
+    found |= {
+        known[j]: (values[j],) * 2 for j in np.flatnonzero(surface.fixed) if known[j] in found
+    }
+    wanted = [
+        j
+        for j in _movable(surface, found)
+        if not surface.frozen[surface.axes[j]] or surface.axes[j] < 0
+    ]
     if wanted:
-        fall = fall_at(level) / problem.weight
         with np.errstate(all="ignore"):
-            held = Held(problem, problem.position(params), np.repeat(wanted, 2))
-            ends = _ends(held, fall)[0].reshape(-1, 2)
+            held = Held(surface, np.repeat(wanted, 2))
+            ends = _ends(held, fall_at(level) / surface.weight)[0].reshape(-1, 2)
             # A number may fall as its position rises. Sorting the ends would misplace a nan.
             outermost = held.in_data_units(np.tile([-np.inf, np.inf], len(wanted)))
         pairs = np.take_along_axis(ends, outermost.reshape(-1, 2).argsort(axis=1), 1).tolist()
@@ -65,28 +57,32 @@ def profile_intervals(
     return found
 
 
-def members_at_ends(problem: Problem, z: Array, names: Collection[str], fall: float) -> Array:
+def _movable(surface: Surface, names: Collection[str]) -> list[int]:
+    known = enumerate(number_names(surface.family))
+    return [j for j, name in known if name in names and not surface.fixed[j]]
+
+
+def members_at_ends(surface: Surface, names: Collection[str], fall: float) -> Array:
     """The coordinates at which the profiles of these numbers have fallen by so much."""
-    wanted = [j for j, name in enumerate(number_names(problem.family)) if name in names]
-    return _ends(Held(problem, z, np.repeat(wanted, 2)), fall)[1] if wanted else z[None][:0]
+    if not (wanted := _movable(surface, names)):
+        return surface.z[None][:0]
+    return _ends(Held(surface, np.repeat(wanted, 2)), fall)[1]
 
 
 def _ends(held: Held, fall: float) -> tuple[Array, Array]:
     """In the data's units, for lanes that go down and up in turn; and the members there."""
-    count, coordinates = len(held.numbers), held.coordinates
-    sides, z = np.tile([-1.0, 1.0], count // 2), np.tile(held.z, (count, 1))
-    top = float(held.likelihood.value(held.z[None])[0])
+    count, surface = len(held.numbers), held.surface
+    sides, z = np.tile([-1.0, 1.0], count // 2), np.tile(surface.z, (count, 1))
+    top = float(surface.expansion(surface.z[None]).value[0])
     if not np.isfinite(top):
         return np.full(count, np.nan), z
     positions, z = _walk(held, np.arange(count), sides, z, top - fall, fall)
-    if coordinates.whole.any():
+    if surface.whole.any():
         # Whole parameters were free to be fractions. Now each is fixed at the last whole value
         # on its way out, and the other numbers go on from the maximum there.
-        theta, best = coordinates.parameters(z), coordinates.parameters(held.z)
-        whole = np.where(theta < best, np.ceil(theta - 1e-6), np.floor(theta + 1e-6))
-        held.frozen = held.frozen | coordinates.whole
-        found = held.free(np.where(coordinates.whole, coordinates.of(whole), z))
-        own = np.pad(coordinates.whole, (0, len(held.family.simplexes)))[held.numbers]
+        held.frozen = held.frozen | surface.whole
+        found = held.free(surface.made_whole(z))
+        own = np.array([surface.domains[j].whole for j in held.numbers])
         finite = np.isfinite(positions)
         positions[own & finite] = held.positions(found.z, np.arange(count))[0][own & finite]
         if len(again := np.flatnonzero(~own & finite & (found.value > top - fall))):
@@ -106,7 +102,8 @@ def _walk(
     furthest, walled = held.room(lanes, sides, centre, errors)
     scale = np.where(bounded, np.minimum(errors, 1), errors)
     trial = np.sqrt(2 * fall) * scale
-    trial = np.where(bounded & (errors > 2), np.maximum(trial, -sides * centre - _NEAR_END), trial)
+    # One that starts at an end of its domain first jumps to where the data can feel it.
+    trial = np.where(bounded & (errors > 2), np.maximum(trial, -sides * centre - 10), trial)
     inner, outer, reached = np.zeros(len(z)), np.full(len(z), np.inf), centre.copy()
     unlimited, live = furthest <= 0, np.flatnonzero(furthest > 0)
     for _ in range(_TRIALS):
@@ -125,9 +122,10 @@ def _walk(
         unlimited[live] = inside & (distance >= furthest[live])
         # Newton's step on the logarithm of the drop suits both a parabola and a boundary.
         guess = distance + np.log(fall / drop) * drop / (-side * slopes)
-        longest = np.where(bounded[live], distance + _STRIDE, 3 * distance)
+        longest = np.where(bounded[live], distance + VAGUEST, 3 * distance)
         low, high = inner[live], outer[live]
-        sound = (guess > low) & (guess < np.minimum(high, longest)) & (drop > _LEVEL * fall)
+        # Until the likelihood has begun to fall, its slope is mostly the error of the climb.
+        sound = (guess > low) & (guess < np.minimum(high, longest)) & (drop > 3 * _ACCURACY * fall)
         trial[live] = np.where(sound, guess, np.where(high < np.inf, (low + high) / 2, longest))
         live = live[~(close | (high - low < _ACCURACY * distance) | unlimited[live])]
     reached[live[np.isinf(outer[live])]] = np.nan

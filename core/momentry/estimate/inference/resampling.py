@@ -1,26 +1,82 @@
-"""What every bootstrap shares: drawing frequencies, and matching components to the estimate's."""
+"""Standard errors from refits with other frequencies: the bootstrap, and a linearised one."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from momentry import progress
 from momentry.errors import DataError
+from momentry.estimate import effort
+from momentry.estimate.inference.covariance import Errors, placed
 from momentry.model.distribution import Distribution, plain
+from momentry.model.entries import by_name
 from momentry.model.family import Family
 from momentry.model.leaves import kinds
 from momentry.model.parameters import Values
 from momentry.numeric.ndarrays import Array
-from momentry.reading.source import Source
 from momentry.reading.table import Table
 
-#: Resamples are drawn in batches of about so many frequencies.
-_BATCH_VALUES = 1 << 20
+#: A `Response` is probed so many times at least and at most, and no further once the noise in every
+#: standard error is below this share of it.
+_LEAST_PROBES, _MOST_PROBES, _NOISE = 16, 200, 0.03
+#: Nor once the probes times the rows times the numbers pass this.
+_MOST_WORK = 3e10
 
 
-def drawn_frequencies(records: Table, count: int, seed: int) -> Iterator[Array]:
+class Response(NamedTuple):
+    """How EM's maximum answers to the rows' frequencies, where the information is too large."""
+
+    #: The standard errors of some quantities, if every row's class and cells were known.
+    complete: Array
+    #: For each quantity, which of the fit's numbers it is.
+    numbers: Array
+    #: Those of the rows; None if so little is in doubt that ``complete`` is right as it stands.
+    frequencies: Array | None = None
+    #: From other frequencies to the quantities after one step of EM, and at the maximum.
+    climb: Callable[[Array], tuple[Array, Array]] | None = None
+    #: How many times as many rows the errors are for.
+    factor: float = 1.0
+
+
+def is_in_doubt(classes: Array, frequencies: Array) -> bool:
+    """Whether knowing the classes, of shape (k, rows), would alter an error by a percent or so."""
+    return bool(((classes * (1 - classes)) @ frequencies > 1e-3 * (classes @ frequencies)).any())
+
+
+def errors_from_response(family: Family, response: Response) -> Errors:
+    """The errors with everything known, and what the unknown adds to their squares.
+
+    With C the complete information and I the observed, noise in the frequencies gives the score a
+    noise s of covariance I. One step of EM then moves by C⁻¹s, and the maximum by I⁻¹s. Their
+    covariance is C⁻¹, so only the difference I⁻¹ − C⁻¹ has to be estimated.
+    """
+    complete, numbers, frequencies, climb, factor = response
+    added = np.zeros(len(complete))
+    if frequencies is not None and climb is not None:
+        rng, moves, unit = (
+            np.random.default_rng(0),
+            list[Array](),
+            np.where(complete > 0, complete, np.inf),
+        )
+        affordable = _MOST_WORK / (len(frequencies) * len(complete))
+        # No frequency is under 1, so half its root keeps it positive.
+        reach = np.sqrt(frequencies).clip(max=frequencies) / 2
+        scale = np.sqrt(frequencies.sum() / np.vecdot(reach, reach) / factor)
+        while len(moves) < _MOST_PROBES:
+            progress.note("probing the standard errors, %d times so far", len(moves))
+            for signs in rng.choice([-1, 1], (_LEAST_PROBES, len(reach))):
+                moves.append(np.array(climb(frequencies + signs * reach)) / unit * scale)
+            first, last = np.moveaxis(moves - np.mean(moves, axis=0), 1, 0)
+            products = last * (last - first)
+            added = np.maximum(products.sum(axis=0) / (len(moves) - 1), 0)
+            noise = products.std(axis=0) / np.sqrt(len(moves)) / (2 + 2 * added)
+            if len(moves) > affordable or not (noise > _NOISE).any():
+                break
+    return Errors(by_name(family, placed(family, complete * np.sqrt(1 + added), numbers)))
+
+
+def _drawn_frequencies(records: Table, count: int, seed: int) -> Iterator[Array]:
     """Batches of shape (lanes, records), each row drawn with replacement."""
     size, shares = round(records.count), records.frequencies / records.count
     if size < 2 or 2 * size < len(records):
@@ -28,33 +84,28 @@ def drawn_frequencies(records: Table, count: int, seed: int) -> Iterator[Array]:
             f"a bootstrap takes the weights as counts, and these sum to {records.count:.3g}; "
             "scale them to sum to the number of observations"
         )
-    rng, batch = np.random.default_rng(seed), max(1, _BATCH_VALUES // len(records))
+    rng, batch = np.random.default_rng(seed), max(1, 16 * effort.BLOCK_VALUES // len(records))
     for start in range(0, count, batch):
         progress.note("resample %d of %d", start + 1, count)
         yield 1.0 * rng.multinomial(size, shares, min(batch, count - start))
 
 
-def drawn_tables(
-    rows: Table | Source | None, weight: float, count: int, seed: int
-) -> Iterator[Table]:
-    """Resamples of rows that each have the frequency ``weight`` in the data."""
-    if not isinstance(rows, Table):
-        raise DataError("a bootstrap in many dimensions needs the rows in memory")
-    batches = drawn_frequencies(replace(rows, weights=rows.frequencies * weight), count, seed)
-    return (replace(rows, weights=frequencies) for batch in batches for frequencies in batch)
-
-
-def collected(
-    family: Family, params: Values, draws: Sequence[Values]
-) -> tuple[dict[str, Array], dict[str, Any]]:
+def bootstrap(
+    family: Family,
+    params: Values,
+    records: Table,
+    refit: Callable[[Array], Sequence[Values]],
+    count: int,
+    seed: int,
+) -> tuple[dict[str, Array], Errors]:
     """The draws of each parameter, with components matched to the estimate's; and their errors."""
-    return tabulated(family, [_aligned(family, params, draw) for draw in draws])
-
-
-def tabulated(family: Family, draws: Sequence[Values]) -> tuple[dict[str, Array], dict[str, Any]]:
-    """`collected`, for draws whose components are in the estimate's order already."""
+    draws = [draw for batch in _drawn_frequencies(records, count, seed) for draw in refit(batch)]
+    # Labels have no moments by which to match classes, which keep the order of their start.
+    if not family.takes_labels:
+        draws = [_aligned(family, params, draw) for draw in draws]
     columns = {name: np.array([draw[name] for draw in draws]) for name in family.names}
-    return columns, plain({name: own.std(axis=0, ddof=1) for name, own in columns.items()})
+    errors = plain({name: own.std(axis=0, ddof=1) for name, own in columns.items()})
+    return columns, Errors(errors)
 
 
 def _shapes(family: Family, values: Values, members: list[int]) -> tuple[Array, Array, Array]:
@@ -63,7 +114,7 @@ def _shapes(family: Family, values: Values, members: list[int]) -> tuple[Array, 
     means, variances = map(
         np.array, zip(*(d.family.spread(d.params) for _, d in parts), strict=True)
     )
-    full = parts[0][1].family.projections is not None
+    full = parts[0][1].family.elliptical is not None
     covariances = (
         np.array([d.covariance for _, d in parts])
         if full

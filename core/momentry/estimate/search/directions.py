@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from momentry.estimate.elliptical.whitening import block_rows
+from momentry.estimate.effort import block_rows
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
+#: So many directions each give a start.
+LINES = 3
 #: Steps up the contrast, from each starting direction.
 _POWER_STEPS = 8
 #: A class of fewer rows gives too noisy cumulants for those steps to pay.

@@ -1,30 +1,80 @@
 """The EM loop, in lanes and with Anderson's acceleration. What a step is, `Steps` says."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from momentry.model.steps import Expectation, Steps
+from momentry.estimate.effort import BLOCK_VALUES, block_rows
 from momentry.numeric.ndarrays import Array
+from momentry.numeric.newton import HOPE_FACTOR, HOPE_SLACK
 from momentry.reading.source import Source
 from momentry.reading.table import Table
 
+#: From rows to log(weight · density), as a new array of shape (lanes, components, rows).
+Terms = Callable[[Array], Array]
 #: States to the next states, and the log-likelihoods of these ones.
 Step = Callable[[Array], tuple[Array, Array]]
 
-#: Lanes are taken in chunks of about so many log densities, which stay in cache.
-_CHUNK_VALUES = 1 << 16
-#: Rows of many columns are taken in blocks of so many values, and at least so many rows.
-_BLOCK_VALUES, _LEAST_BLOCK = 1 << 16, 512
 #: Anderson's method extrapolates from so many steps.
 _MEMORY = 5
-#: The least-squares problem behind a leap is kept regular by this factor and this term.
-_RIDGE, _FLOOR = 1 + 1e-10 * np.eye(_MEMORY), 1e-200 * np.eye(_MEMORY)
-#: A lane may still gain this many times what it did in so many steps, and this much more.
-_HOPE_FACTOR, _HOPE_SLACK = 6, 2.0
+#: It keeps the least-squares problem behind a leap regular.
+_RIDGE = 1e-10 * np.eye(_MEMORY)
 #: A share below e to this power is taken for 0: smaller ones are slow to compute with.
 _LEAST_EXPONENT = -300.0
+
+
+class Climb(NamedTuple):
+    """Where some lanes ended, their log-likelihoods, and whether each came to rest."""
+
+    states: Array
+    values: Array
+    converged: Array
+
+
+class Expectation(NamedTuple):
+    """The E-step at some states. ``summary`` is called on the rows that ``terms`` last saw."""
+
+    terms: Terms
+    summary: Callable[[Array, Array], Array]
+
+
+class Steps(ABC):
+    """A state is one mixture as a vector. Every method takes and gives a leading axis of lanes."""
+
+    @abstractmethod
+    def terms(self, states: Array) -> Terms:
+        """Of these states."""
+
+    @abstractmethod
+    def summary(self, rows: Array, masses: Array) -> Array:
+        """What the M-step needs of some rows, given each one's mass in each component."""
+
+    def expectation(self, states: Array) -> Expectation:
+        """`terms` and `summary`. The second too may use the states, to fill in missing cells."""
+        return Expectation(self.terms(states), self.summary)
+
+    def pooled(self, first: Array, second: Array) -> Array:
+        """The summary of two blocks of rows together."""
+        return np.asarray(first + second)
+
+    @abstractmethod
+    def maximised(self, summary: Array) -> Array:
+        """The states that fit the summary best."""
+
+    def improved(self, summary: Array, states: Array) -> Array:
+        """`maximised`; or, where that has no closed form, a step towards it from these states."""
+        return self.maximised(summary)
+
+    @abstractmethod
+    def repaired(self, leaps: Array, safe: Array) -> Array:
+        """Valid states near the extrapolated ``leaps``, or else the ``safe`` ones."""
+
+    @abstractmethod
+    def units(self, states: Array) -> Array:
+        """For each entry, a change that would alter the mixture by about its own width."""
 
 
 def posterior(terms: Array, frequencies: Array | float = 1.0) -> Array:
@@ -42,6 +92,11 @@ def posterior(terms: Array, frequencies: Array | float = 1.0) -> Array:
     return logs
 
 
+def overlap_of(classes: Array, frequencies: Array) -> float:
+    """−2 Σ log(the greatest class probability), from those of shape (classes, rows)."""
+    return float(-2 * np.log(classes.max(axis=0)) @ frequencies)
+
+
 def _expected(
     expectation: Expectation, rows: Array, frequencies: Array | None
 ) -> tuple[Array, Array]:
@@ -55,7 +110,7 @@ def _expected(
 
 def summary_at_once(steps: Steps, k: int, table: Table, states: Array) -> tuple[Array, Array]:
     """The E-step's summaries, and the log-likelihoods, for many lanes on few rows."""
-    size = max(1, _CHUNK_VALUES // (k * len(table)))
+    size = max(1, BLOCK_VALUES // (k * len(table)))
     found = [
         _expected(steps.expectation(states[i : i + size]), table.values, table.weights)
         for i in range(0, len(states), size)
@@ -76,7 +131,7 @@ def _merged(steps: Steps, a: tuple[Array, Array], b: tuple[Array, Array]) -> tup
 
 def _over_blocks(steps: Steps, k: int, states: Array, table: Table) -> tuple[Array, Array]:
     expectation, total = steps.expectation(states), None
-    for block in table.blocks(max(_LEAST_BLOCK, _BLOCK_VALUES // (k * table.dim * len(states)))):
+    for block in table.blocks(block_rows(k * table.dim * len(states))):
         found = _expected(expectation, block.values, block.weights)
         total = found if total is None else _merged(steps, total, found)
     assert total
@@ -120,13 +175,13 @@ def converged(
     change: float,
     gain: float | Array,
     most: int,
-    racing: bool = True,
-) -> tuple[Array, Array, Array]:
-    """The states reached, their log-likelihoods, and whether each lane came to rest.
+    rivalry: bool = True,
+) -> Climb:
+    """Take so many steps at ``most``.
 
     A lane rests when a step would ``change`` it by less than that share of its width, or when
-    several in a row ``gain`` less than that. A leap that loses likelihood is taken back. If the
-    lanes are ``racing``, one that cannot catch up with the first is given up.
+    several in a row ``gain`` less than that. A leap that loses likelihood is taken back. With
+    ``rivalry``, a lane that cannot catch up with the first is given up.
     """
     count = len(states)
     reached, top, rested = states.copy(), np.full(count, -np.inf), np.zeros(count, dtype=bool)
@@ -160,8 +215,8 @@ def converged(
             top[live] = values
             gains, earlier = values - earlier, values
             done = done | ((gains < np.broadcast_to(gain, count)[live]) & (iteration < most))
-            hopeless = values + _HOPE_FACTOR * gains + _HOPE_SLACK < top[0]
-            leaving = done | (hopeless & racing) | (iteration == most)
+            hopeless = values + HOPE_FACTOR * gains + HOPE_SLACK < top[0]
+            leaving = done | (hopeless & rivalry) | (iteration == most)
         if leaving.any():
             reached[live], top[live], rested[live] = best, values, done
             if leaving.all():
@@ -172,13 +227,14 @@ def converged(
             )
             history, last = history[:, stay], last[:, stay]
         current = steps.repaired(safe + _leap(history, last[0], scale), safe)
-    return reached, top, rested
+    return Climb(reached, top, rested)
 
 
 def _leap(history: Array, residual: Array, scale: Array) -> Array:
     """From the plain step to the point at which the last few steps say that there would be none."""
     residuals, images = history
-    gram = residuals @ residuals.mT * _RIDGE + _FLOOR
+    gram = residuals @ residuals.mT
+    gram += (gram + 1e-190) * _RIDGE
     leap = (np.linalg.solve(gram, residuals @ residual[:, :, None]).mT @ images)[:, 0]
     # A point behind is a saddle, which EM is leaving slowly. So go as far the other way.
     return np.asarray(leap * np.sign(np.vecdot(leap * scale - residual, residual))[:, None])

@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from momentry.estimate.elliptical.whitening import block_rows
+from momentry.estimate.effort import block_rows
 from momentry.estimate.search.directions import splitting
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table

@@ -1,120 +1,142 @@
-"""The search for the highest regular maximum: races of many starts, and moves from the leader."""
+"""Successive halving of many starts, and split-and-merge moves from the leader."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
 from momentry import progress
-from momentry.estimate import policy
-from momentry.estimate.general.widths import Standing
+from momentry.estimate import effort
+from momentry.estimate.effort import Effort
+from momentry.estimate.search.degeneracy import Diagnosis
+from momentry.estimate.search.em import Climb
+from momentry.estimate.search.maxima import Maximum, State
 from momentry.numeric.ndarrays import Array
 
 #: Fitted densities are compared at so many records.
-_PROBES = 24
-#: A lane that is this far behind another is not yet the same, however alike they look.
-_SAME_VALUE = 1.0
-#: Where a small class leads, so many lanes without one stay in the race.
-_BALANCED = 2
-#: The leaders are taken to their maxima at most so many times in a row.
-_MOST_FINALS = 3
+PROBES = 24
+#: Lanes are at one maximum if their fitted densities are this close, in log-likelihood.
+_SAME_MAXIMUM = 0.1
+#: Starts for each component; twice as many in several columns (small fits).
+STARTS_PER_COMPONENT = 5
 
-# The columns of `Field.flags`.
-_ACCIDENTAL, _REDUNDANT, _SMALL, _FINISHED, _CONVERGED = range(5)
+# The columns of `_Lanes.flags`: those of a `Diagnosis`, and two more.
+_COLLAPSED, _DEGENERATE, _REDUNDANT, _SMALL, _FINISHED, _CONVERGED = range(6)
 
 
-class Lanes(NamedTuple):
-    """The arrays of a `Field`, each with one row for each lane."""
-
+class _Lanes(NamedTuple):
     states: Array
     values: Array
     #: The lane's log density at a few records, which no relabelling changes.
     marks: Array
-    #: How many starts have come to this lane.
-    votes: Array
+    #: The share of the starts that has come to this lane.
+    support: Array
     flags: Array
 
 
-class Field:
-    """Lanes, best first. Accidents come last, and no maximum is there twice."""
+class Candidates:
+    """Lanes, best first. Degenerate ones come last, and no maximum is there twice."""
 
-    def __init__(self, lanes: Lanes) -> None:
+    def __init__(self, lanes: _Lanes) -> None:
         self._lanes = lanes
-        self.states, self.values, self.votes = lanes.states, lanes.values, lanes.votes
-        #: Whether each lane has a spike amid other rows.
-        self.accidental = lanes.flags[:, _ACCIDENTAL]
-        #: Whether it has been taken as far as it would go, and whether that is a maximum.
+        self.states, self.values, self.support = lanes.states, lanes.values, lanes.support
+        self.degenerate = lanes.flags[:, _DEGENERATE]
+        #: Whether each has been taken as far as it would go, and whether that is a maximum.
         self.finished, self.converged = lanes.flags[:, _FINISHED], lanes.flags[:, _CONVERGED]
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, which: Array | slice) -> "Field":
-        return Field(Lanes(*(part[which] for part in self._lanes)))
+    def __getitem__(self, which: Array | slice) -> "Candidates":
+        return Candidates(_Lanes(*(part[which] for part in self._lanes)))
 
     @property
     def regular(self) -> Array:
-        """Whether each lane has neither an accidental spike nor a redundant component."""
-        return np.asarray(~(self.accidental | self._lanes.flags[:, _REDUNDANT]))
+        """Whether each lane has neither a degenerate nor a redundant component."""
+        return np.asarray(~(self.degenerate | self._lanes.flags[:, _REDUNDANT]))
 
-    def ranked(self, count: float) -> "Field":
-        """In order, for so many rows. A spike beats only a fit with an idle component."""
+    def ranked(self, count: float) -> "Candidates":
+        """In order, for so many rows. A degenerate lane beats only one that is not regular."""
         if len(self) < 2:
             return self
-        order = np.lexsort((-self.values, self.accidental & self.regular.any()))
+        order = np.lexsort((-self.values, self.degenerate & self.regular.any()))
         marks, values = self._lanes.marks[order], self.values[order]
         gaps, behind = marks[:, None] - marks, np.abs(values[:, None] - values)
-        distances = np.vecdot(gaps, gaps) * (count / (2 * _PROBES))
-        same = (distances < policy.SAME_MAXIMUM + 2 * behind) & (behind < _SAME_VALUE)
+        distances = np.vecdot(gaps, gaps) * (count / (2 * PROBES))
+        same = (distances < _SAME_MAXIMUM + 2 * behind) & (behind < effort.CLEAR_GAIN)
         np.fill_diagonal(same, True)
         first = same.argmax(axis=1)
         keep = first == np.arange(len(first))
-        field = self[order[keep]]
-        field.votes[:] = np.bincount(first, self.votes[order], len(first))[keep]
-        return field
+        ranked = self[order[keep]]
+        ranked.support[:] = np.bincount(first, self.support[order], len(first))[keep]
+        return ranked
 
-    def joined(self, other: "Field", count: float) -> "Field":
+    def joined(self, other: "Candidates", count: float) -> "Candidates":
         pairs = zip(self._lanes, other._lanes, strict=True)
-        return Field(Lanes(*map(np.concatenate, pairs))).ranked(count)
+        return Candidates(_Lanes(*map(np.concatenate, pairs))).ranked(count)
 
     def leading(self, most: int) -> Array:
-        """Marks the first few, and the best that have no small class if the leader has one."""
-        keep, flaws = np.arange(len(self)) < most, self._lanes.flags[:, :_FINISHED]
-        if len(self) > most and flaws[0, _SMALL]:
-            keep[np.flatnonzero(~flaws.any(axis=1))[:_BALANCED]] = True
+        """Marks the first few; and if the leader has a small class, the best two without one."""
+        keep, flaws = np.arange(len(self)) < most, self._lanes.flags[:, _DEGENERATE:_FINISHED]
+        if len(self) > most and self._lanes.flags[0, _SMALL]:
+            keep[np.flatnonzero(~flaws.any(axis=1))[:2]] = True
         return keep
+
+    def maxima(self, state_of: Callable[[Array], State], final: bool) -> list[Maximum[State]]:
+        """The leader and its regular rivals. ``final`` says that they were found on all rows."""
+        keep = self.regular
+        keep[:1] = True
+        own = self[keep]
+        return [
+            Maximum(
+                state=state_of(own.states[i]),
+                value=float(own.values[i]),
+                converged=final and flags[_CONVERGED],
+                collapsed=flags[_COLLAPSED],
+                degenerate=flags[_DEGENERATE],
+                redundant=flags[_REDUNDANT],
+                support=float(own.support[i]),
+            )
+            for i in np.flatnonzero(own.leading(1 + 2 * effort.ALTERNATIVES))
+            for flags in [own._lanes.flags[i].tolist()]
+        ]
 
 
 class Climber(ABC):
-    """Takes mixtures uphill on one sample. A state is a mixture as a vector, of its own design."""
+    """Takes mixtures of ``k`` components uphill on one sample. A state is one as a vector."""
 
+    k: int
     #: The number of rows that the sample stands for.
     count: float
+    #: A factor on the finalists, where a few cheap steps say little.
+    patience: int
+    #: How many starts race, and how many moves in each round.
+    lanes: int
+    #: Of one cheap step of one lane, in log densities.
+    work: float
 
-    @property
-    @abstractmethod
-    def work(self) -> float:
-        """Of one cheap step of one lane, in log densities."""
+    def affordable(self, lanes: int) -> int:
+        """So many lanes, or as many as one step's work allows."""
+        most = min(effort.MOST_LANES, int(effort.WORK_PER_STEP / self.work))
+        return max(effort.USUAL.finalists, min(lanes, most))
 
     @abstractmethod
-    def advanced(self, states: Array, steps: int) -> tuple[Array, Array]:
+    def advanced(self, states: Array, steps: int, rivalry: bool) -> tuple[Array, Array]:
         """The states after so many cheap steps, and their log-likelihoods."""
 
     @abstractmethod
-    def converged(self, states: Array) -> tuple[Array, Array, Array]:
-        """The maxima, their log-likelihoods, and whether each was really reached.
-
-        A lane that cannot catch up with the first may be left short.
-        """
+    def converged(self, states: Array, rivalry: bool) -> Climb:
+        """With ``rivalry``, a lane that cannot catch up with the first may be left short."""
 
     @abstractmethod
-    def standing(self, states: Array) -> Standing:
+    def diagnose(self, states: Array) -> Diagnosis:
         """What is irregular about the components."""
 
     @abstractmethod
-    def log_densities(self, states: Array, probes: int) -> Array:
-        """At so many records, always the same ones."""
+    def log_densities(self, states: Array) -> Array:
+        """At `PROBES` records, always the same ones."""
 
     @abstractmethod
     def moves(self, state: Array) -> Array:
@@ -124,113 +146,108 @@ class Climber(ABC):
         """Whether, if most starts come to this state, moves from it can be left out."""
         return False
 
-    def field(
+    def candidates(
         self,
         states: Array,
         values: Array,
         converged: Array | None = None,
-        votes: Array | None = None,
-    ) -> Field:
+        support: Array | None = None,
+    ) -> Candidates:
         """From the results of `advanced` or of `converged`. Impossible lanes are left out."""
-        flags, marks = np.zeros((len(states), 5), dtype=bool), np.zeros((len(states), _PROBES))
+        flags, marks = np.zeros((len(states), 6), dtype=bool), np.zeros((len(states), PROBES))
         if converged is not None:
             flags[:, _FINISHED], flags[:, _CONVERGED] = True, converged
-        votes = np.ones(len(states)) if votes is None else votes
-        lanes, finite = Lanes(states, values, marks, votes, flags), np.isfinite(values)
+        if support is None:
+            support = np.full(len(states), 1 / max(len(states), 1))
+        lanes, finite = _Lanes(states, values, marks, support, flags), np.isfinite(values)
         if not finite.all():
-            lanes = Lanes(*(part[finite] for part in lanes))
+            lanes = _Lanes(*(part[finite] for part in lanes))
         if len(lanes.states):
-            lanes.flags[:, :_FINISHED] = np.array(self.standing(lanes.states)[1:]).any(axis=2).T
-            lanes.marks[:] = self.log_densities(lanes.states, _PROBES)
-        return Field(lanes).ranked(self.count)
+            lanes.flags[:, :_FINISHED] = np.array(self.diagnose(lanes.states)).any(axis=2).T
+            lanes.marks[:] = self.log_densities(lanes.states)
+        return Candidates(lanes).ranked(self.count)
 
 
-def raced(climber: Climber, starts: Array) -> Field:
-    """Successive halving: all lanes take a few steps, and the leaders some more.
+def search(climber: Climber, starts: Array, spent: Effort) -> Candidates:
+    """The maxima that these starts lead to.
 
-    On few rows a step takes as long for one lane as for all, so none is dropped before the end.
-    """
-    states, votes, cheap = starts, None, climber.work * len(starts) < policy.WORK_WORTH_HALVING
-    for steps, share in policy.SHORT_RACE if cheap else policy.RACE:
-        field = climber.field(*climber.advanced(states, steps), votes=votes)
-        if not (keep := field.leading(max(ceil(share * len(starts)), 2))).all():
-            field = field[keep]
-        states, votes = field.states, field.votes
-        if not len(states):
-            break
-    return field
-
-
-def searched(
-    climber: Climber, starts: Array, finalists: int, rounds: int, eager: bool = True
-) -> Field:
-    """The maxima that these starts lead to, with up to so many rounds of moves.
-
-    Moves are left out if most starts agree on a maximum that leaves nothing unexplained. A search
-    that is not ``eager`` takes the leaders to their maxima before it asks that.
+    Moves are left out if half the starts agree on a maximum that leaves nothing unexplained.
     """
     progress.note("racing %d starts", len(starts))
-    field = raced(climber, starts)
-    if not eager and len(field):
-        field = _finals(climber, field, finalists)
-    agreed = len(field) and field.regular[0] and field.votes[0] >= policy.QUORUM * len(starts)
-    settled = rounds and agreed and climber.explains(field.states[0])
-    return improved(climber, field, finalists, 0 if settled else rounds)
+    if not spent.rivalry:
+        states, values = climber.advanced(starts, spent.race[0][0], rivalry=False)
+        states = states[np.isfinite(values)]
+        if len(states) and len(states := states[~climber.diagnose(states).degenerate.any(axis=1)]):
+            return climber.candidates(*climber.converged(states, rivalry=False))
+        return climber.candidates(states, values[:0])
+    found = _raced(climber, starts, spent)
+    if spent.converges_first and len(found):
+        found = _after_finals(climber, found, spent)
+    agreed = len(found) and found.regular[0] and found.support[0] > 0.499
+    return improved(climber, found, spent, not (agreed and climber.explains(found.states[0])))
 
 
-def improved(climber: Climber, field: Field, finalists: int, rounds: int) -> Field:
+def _raced(climber: Climber, starts: Array, spent: Effort) -> Candidates:
+    """All lanes take a few steps, and the leaders some more."""
+    states, support, race = starts, None, spent.race
+    if climber.work * len(starts) < effort.SMALL_WORK:
+        race = ((2 * race[0][0], 2 * race[-1][1]),)
+    for steps, share in race:
+        found = climber.candidates(*climber.advanced(states, steps, rivalry=True), support=support)
+        if not (keep := found.leading(max(ceil(share * len(starts)), 2))).all():
+            found = found[keep]
+        states, support = found.states, found.support
+        if not len(states):
+            break
+    return found
+
+
+def improved(climber: Climber, found: Candidates, spent: Effort, moving: bool = True) -> Candidates:
     """Race moves from the leader for as long as they gain, and take the leaders to their maxima.
 
     No lane ends below its start, and one is dropped only behind another. So the result is at least
     as likely as every regular start.
     """
-    moved_from, finals = (False, -np.inf), int(field.finished[:1].any())
-    while len(field):
-        leader = not field.accidental[0], float(field.values[0])
-        if rounds and leader > (moved_from[0], moved_from[1] + policy.LEAST_GAIN):
+    # All the rounds of moves together may cost what twenty of the widest races do (wide products).
+    affordable = max(1, int(20 * effort.WORK_PER_STEP / (climber.work * climber.lanes)))
+    wanted = max(2, int(spent.rounds * climber.k)) if moving else 0
+    rounds, moved_from, finals = min(wanted, affordable), (False, -np.inf), found.finished[:1].sum()
+    while len(found):
+        leader = not found.degenerate[0], float(found.values[0])
+        if rounds and leader > (moved_from[0], moved_from[1] + effort.CLEAR_GAIN):
             moved_from, rounds = leader, rounds - 1
-            if len(moves := climber.moves(field.states[0])):
+            if len(moves := climber.moves(found.states[0])):
                 progress.note("racing %d moves from the leader, at %.3f", len(moves), leader[1])
-                field, finals = field.joined(raced(climber, moves), climber.count), 0
+                found, finals = found.joined(_raced(climber, moves, spent), climber.count), 0
         # Where the finalists all collapse, lanes that were left behind lead again.
-        elif not finals or not (field.finished[0] or finals == _MOST_FINALS):
-            field, finals = _finals(climber, field, finalists), finals + 1
-            if len(field) and 0 < (gain := field.values[0] - leader[1]) < policy.SAME_BASIN:
+        elif not finals or not (found.finished[0] or finals == 3):
+            found, finals = _after_finals(climber, found, spent), finals + 1
+            # A leader that gains little on the way to its maximum has had its moves already.
+            if len(found) and 0 < (gain := found.values[0] - leader[1]) < 3 * effort.CLEAR_GAIN:
                 moved_from = moved_from[0], moved_from[1] + gain
         else:
             break
-    return field
+    return found
 
 
-def _finals(climber: Climber, field: Field, finalists: int) -> Field:
+def _after_finals(climber: Climber, found: Candidates, spent: Effort) -> Candidates:
     """With the leading lanes taken to their maxima."""
-    chosen = field.leading(finalists) & ~field.finished
+    finalists = spent.finalists * (1 if spent.converges_first else climber.patience)
+    chosen = found.leading(finalists) & ~found.finished
     if not chosen.any():
-        return field
+        return found
     # The leader goes first, as the mark that the others must be able to reach.
     chosen[0] = True
-    states, values, reached = climber.converged(field.states[chosen])
-    fresh = climber.field(states, values, reached, field.votes[chosen])
-    if fresh.accidental.any() and climber.standing(states[:1]).accidental.any():
-        # Lanes that were given up behind what proved to be a spike have further to go.
-        fresh.finished[:] = fresh.converged | fresh.accidental
+    climb = climber.converged(found.states[chosen], rivalry=True)
+    fresh = climber.candidates(*climb, found.support[chosen])
+    if fresh.degenerate.any() and climber.diagnose(climb.states[:1]).degenerate.any():
+        # Lanes that were given up behind what proved to be degenerate have further to go.
+        fresh.finished[:] = fresh.converged | fresh.degenerate
     progress.note("%d lanes end at %s", chosen.sum(), fresh.values)
-    return fresh if chosen.all() else fresh.joined(field[~chosen], climber.count)
+    return fresh if chosen.all() else fresh.joined(found[~chosen], climber.count)
 
 
-def lanes_for(k: int, dim: int, work: float) -> int:
-    """How many starts race, where one lane's step costs as much as ``work`` log densities."""
-    each = policy.STARTS_PER_COMPONENT if dim == 1 else policy.STARTS_PER_COMPONENT_IN_SEVERAL
-    affordable = int(policy.WORK_PER_STEP / work)
-    return max(policy.LEAST_LANES, min(each * k, policy.MOST_LANES, affordable))
-
-
-def rounds_for(k: int, work: float) -> int:
-    """The most rounds of moves, where one step of a round costs ``work``."""
-    return max(1, min(2 * k, int(policy.WORK_OF_ALL_MOVES / work)))
-
-
-def probed_rows(frequencies: Array, probes: int) -> Array:
-    """The positions of so many rows, evenly spaced by mass, so one may serve more than once."""
+def probed_rows(frequencies: Array) -> Array:
+    """The positions of `PROBES` rows, evenly spaced by mass, so one may serve more than once."""
     mass = np.cumsum(frequencies)
-    return np.asarray(mass.searchsorted((np.arange(probes) + 0.5) * (mass[-1] / probes)))
+    return np.asarray(mass.searchsorted((np.arange(PROBES) + 0.5) * (mass[-1] / PROBES)))

@@ -4,34 +4,24 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from momentry.estimate import policy
-from momentry.estimate.general.widths import Standing, is_small
-from momentry.estimate.search import em
+from momentry.estimate import effort
+from momentry.estimate.search import degeneracy, em
 from momentry.estimate.search.em import posterior
 from momentry.estimate.search.moves import Fitted, rearrangements
 from momentry.estimate.search.partition_starts import nearest_centres, one_hot
-from momentry.estimate.search.race import Climber, Field, probed_rows, rounds_for, searched
+from momentry.estimate.search.race import Climber, probed_rows
 from momentry.estimate.tabulated.class_steps import Tabulated
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
-#: Starts for each class, and the fewest and the most in all (benchmarks/latent_classes.py).
-_STARTS_PER_CLASS, _LEAST_STARTS, _MOST_STARTS = 14, 10, 80
-#: The most work for one step of all starts, in log densities.
-_WORK_PER_STEP = 2.5e6
-#: A search is repeated, as far as that work allows and up to so many times, until this share of
-#: one search's starts has come to the leader.
-_MOST_REPEATS, _AGREEMENT = 3, 0.25
+#: Starts for each class (latent classes).
+_STARTS_PER_CLASS = 14
 #: Where classes overlap EM is slow, so each round of a race is so many times its usual length.
 _RACE_FACTOR = 3
-#: So many lanes are taken to their maxima, in at most so many steps.
-_FINALISTS, _FINAL_STEPS = 8, 400
-#: The last climb takes at most so many steps.
-_MOST_STEPS = 3000
+#: The finalists take at most so many steps, and the last climb so many.
+_FINAL_STEPS, _MOST_STEPS = 400, 3000
 #: At a start each class takes this share of every value; and this, when it climbs once more.
 _SOFT_START, _SOFT_AGAIN = 0.1, 1e-3
-#: The rows' principal coordinates are found by so many steps of subspace iteration.
-_POWER_STEPS = 6
 #: In a random start, the log odds of a row's classes have about this deviation.
 _RANDOM_ODDS = 2.0
 #: Two classes are one if none of their numbers differs by this share of its unit.
@@ -43,31 +33,10 @@ class ClassClimber(Climber):
 
     def __init__(self, steps: Tabulated) -> None:
         self.steps, self.k, self.count = steps, steps.k, steps.rows.count
-        self._rng = np.random.default_rng(0)
-
-    @property
-    def work(self) -> float:
-        steps = self.steps
-        products = len(steps.rows) * (1 + len(steps.leaves) * 4 / policy.PRODUCTS_PER_DENSITY)
-        return self.k * (products + steps.values * (1 + 10 * bool(steps.starts)))
-
-    @cached_property
-    def _lanes(self) -> int:
-        wanted = min(_STARTS_PER_CLASS * self.k, _MOST_STARTS, _WORK_PER_STEP / self.work)
-        return max(_LEAST_STARTS, int(wanted))
-
-    def maxima(self) -> Field:
-        """Those that the search finds, best first. While few starts agree, it begins again."""
-        work = self.work * self._lanes
-        search = partial(
-            searched, self, finalists=_FINALISTS, rounds=rounds_for(self.k, work), eager=False
-        )
-        field = search(self._starts())
-        for _ in range(min(_MOST_REPEATS, int(_WORK_PER_STEP / work) - 1)):
-            if not len(field) or field.votes[0] >= _AGREEMENT * self._lanes:
-                break
-            field = field.joined(search(self._starts()), self.count)
-        return field
+        self._rng, self.patience = np.random.default_rng(0), 1
+        products = len(steps.rows) * (1 + len(steps.leaves) * 4 / effort.PRODUCTS_PER_DENSITY)
+        self.work = self.k * (products + steps.values * (1 + 10 * bool(steps.starts)))
+        self.lanes = max(effort.BROAD.finalists, self.affordable(_STARTS_PER_CLASS * self.k))
 
     def _smoothed(self, by_value: Array) -> Array:
         """For each row, the sum over its columns of what a class could follow of this function."""
@@ -80,7 +49,8 @@ class ClassClimber(Climber):
         steps, frequencies = self.steps, self.steps.rows.frequencies
         counts, roots = steps.by_value(frequencies) + 1e-300, np.sqrt(frequencies)
         scores = self._rng.normal(size=(min(2 * self.k + 2, len(roots)), len(roots)))
-        for _ in range(_POWER_STEPS):
+        # Subspace iteration.
+        for _ in range(6):
             basis = np.linalg.qr((scores * roots).T)[0].T / roots
             scores = self._smoothed(steps.by_value(basis * frequencies) / counts)
         # Columns of few values may span fewer directions, and a covariance needs them all.
@@ -92,11 +62,11 @@ class ClassClimber(Climber):
         summary = self.steps.summary(rows.values, partitions * rows.frequencies)
         return self.steps.maximised(summary, _SOFT_START)
 
-    def _starts(self) -> Array:
+    def starts(self) -> Array:
         """k-means in the principal coordinates, and classes with random leanings in each column."""
-        points, half = self._coordinates, self._lanes // 2
+        points, half = self._coordinates, self.lanes // 2
         labels = nearest_centres(points.values, points.frequencies, self.k, half, self._rng)
-        leanings = self._rng.normal(size=(self._lanes - half, self.k, self.steps.values))
+        leanings = self._rng.normal(size=(self.lanes - half, self.k, self.steps.values))
         odds = self._smoothed(leanings)
         odds *= _RANDOM_ODDS / (odds.std(axis=(1, 2), keepdims=True) + 1e-300)
         posterior(odds)
@@ -105,10 +75,10 @@ class ClassClimber(Climber):
     def moves(self, state: Array) -> Array:
         points = self._coordinates
         fit = Fitted(points, self.steps.posterior(state), None, np.eye(points.dim))
-        partitions = rearrangements(fit, np.ones(self.k, dtype=bool), self._lanes, self._rng)
+        partitions = rearrangements(fit, np.ones(self.k, dtype=bool), self.lanes, self._rng)
         return self.from_partitions(partitions) if len(partitions) else state[None][:0]
 
-    def advanced(self, states: Array, steps: int) -> tuple[Array, Array]:
+    def advanced(self, states: Array, steps: int, rivalry: bool) -> tuple[Array, Array]:
         return em.converged(
             self.steps.step,
             self.steps,
@@ -116,41 +86,54 @@ class ClassClimber(Climber):
             change=1e-4,
             gain=1e-2,
             most=_RACE_FACTOR * steps,
-            racing=False,
+            rivalry=False,
         )[:2]
 
-    def converged(self, states: Array) -> tuple[Array, Array, Array]:
+    def converged(self, states: Array, rivalry: bool) -> em.Climb:
         return em.converged(
-            self.steps.step, self.steps, states, change=1e-6, gain=1e-4, most=_FINAL_STEPS
+            self.steps.step,
+            self.steps,
+            states,
+            change=1e-6,
+            gain=1e-4,
+            most=_FINAL_STEPS,
+            rivalry=rivalry,
         )
 
-    def standing(self, states: Array) -> Standing:
+    def diagnose(self, states: Array) -> degeneracy.Diagnosis:
         steps, own = self.steps, self.steps.classes(states)
-        counts, collapsed = own[..., 0] * self.count, np.zeros(own.shape[:2], dtype=bool)
+        narrowness, share = np.full((2, *own.shape[:2]), np.inf)
         if self.k > 1 and any(leaf.support[0].has_density for leaf in steps.leaves):
             summary = steps.expected(states)[0]
-            for placed in steps.placed:
-                collapsed |= placed.block.collapsed(placed.of(summary)).any(axis=-1)
-        redundant, units = counts < policy.EMPTY_ROWS, steps.classes(steps.units(states))
-        for i in range(1, self.k):
-            gaps = np.abs(own[:, :i, 1:] - own[:, i, None, 1:]) / units[:, :i, 1:]
-            redundant[:, i] |= (gaps < _SAME).all(axis=2).any(axis=1)
-        return Standing(collapsed, collapsed, redundant, is_small(counts, 1))
+            for widths in filter(None, (p.block.widths(p.of(summary)) for p in steps.placed)):
+                narrowness, share = np.fmin([narrowness, share], np.min(widths, axis=-1))
+        gaps = np.abs(own[:, :, None, 1:] - own[:, None, :, 1:])
+        same = (gaps < _SAME * steps.classes(steps.units(states))[:, None, :, 1:]).all(axis=3)
+        return degeneracy.diagnosis(
+            own[..., 0] * self.count,
+            narrowness,
+            fewest_rows=degeneracy.FEWEST_ROWS * (share < np.inf),
+            thin=degeneracy.THIN_RATIO * share < 1,
+            repeats=np.tril(same, -1).any(axis=2),
+        )
 
-    def log_densities(self, states: Array, probes: int) -> Array:
-        rows = probed_rows(self.steps.rows.frequencies, probes)
+    def log_densities(self, states: Array) -> Array:
+        rows = probed_rows(self.steps.rows.frequencies)
         return posterior(self.steps.terms_at(states, rows))
 
 
 def climbed(
-    steps: Tabulated, state: Array, frequencies: Array | None = None, change: float = 1e-9
-) -> tuple[Array, float, bool]:
-    """The maximum near a state, its log-likelihood, and whether it was reached.
+    steps: Tabulated,
+    state: Array,
+    frequencies: Array | None = None,
+    change: float = effort.FINAL_CHANGE,
+) -> em.Climb:
+    """To the maximum near a state.
 
     The state is softened first, since EM cannot leave a boundary at which it should not be.
     """
     summary = steps.expected(state[None], frequencies)[0]
-    states, values, rested = em.converged(
+    return em.converged(
         partial(steps.step, frequencies=frequencies),
         steps,
         steps.improved(summary, state[None], _SOFT_AGAIN),
@@ -158,4 +141,3 @@ def climbed(
         gain=10 * change,
         most=_MOST_STEPS,
     )
-    return states[0], float(values[0]), bool(rested[0])

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from momentry.estimate.effort import SEARCH_ROWS
+from momentry.estimate.inference.covariance import Inverse, inverted
 from momentry.estimate.tabulated.class_steps import Tabulated
 from momentry.estimate.tabulated.column_blocks import Local
 from momentry.model.family import Family
@@ -21,17 +23,18 @@ from momentry.reading.table import Table
 _MOST_PARAMETERS, _MOST_PRODUCTS = 5000, 3e11
 #: A row is in doubt between two classes if the product of their shares is above this.
 _IN_DOUBT = 1e-7
-#: Scores are formed for so many rows at a time.
-_BLOCK_ROWS = 4096
 #: A direction is flat if under this share of its information is left when classes are not known.
 _FLAT = 1e-7
-#: A number has no error if it has more than this share in a flat direction.
-_INVOLVED = 1e-3
 #: The rank of a model is found from so many random rows for each parameter, up to this many.
 _RANK_ROWS, _MOST_RANK_PARAMETERS = 20, 1000
 
 
-class Information:
+def is_affordable(size: int, rows: float) -> bool:
+    """Whether the information about so many parameters can be formed from so many rows in doubt."""
+    return size <= _MOST_PARAMETERS and rows * size**2 <= _MOST_PRODUCTS
+
+
+class ClassInformation:
     """At one state. For each class, the coordinates are its log weight and then its blocks'."""
 
     def __init__(self, steps: Tabulated, state: Array) -> None:
@@ -43,6 +46,13 @@ class Information:
             [p.block.local(own[p.entries], p.of(masses)) for p in steps.placed]
             for own, masses in zip(self.classes, summary, strict=True)
         ]
+        #: For each reported number, the end of its domain at which it lies; or nan.
+        self.limits = np.concatenate(
+            [
+                np.concatenate([[np.nan], *(local.limits.ravel() for local in own)])
+                for own in self.locals
+            ]
+        )
         heaviest = self.classes[:, 0].argmax()
         self._free = [
             np.concatenate([[c != heaviest], *(local.free.ravel() for local in own)])
@@ -53,8 +63,7 @@ class Information:
     @cached_property
     def is_affordable(self) -> bool:
         doubtful = (self.shares * (1 - self.shares) > _IN_DOUBT).sum()
-        size = int(self._ends[-1])
-        return size <= _MOST_PARAMETERS and doubtful * size**2 / self.steps.k <= _MOST_PRODUCTS
+        return is_affordable(int(self._ends[-1]), doubtful / self.steps.k)
 
     def scores(self, c: int, rows: Array) -> Array:
         """Of class c's own log density, as (rows, its free coordinates)."""
@@ -94,40 +103,26 @@ class Information:
             weights = shares[c] * ((c == d) - shares[d])
             doubtful = np.flatnonzero(np.abs(weights) > _IN_DOUBT)
             block = found[ends[c] : ends[c + 1], ends[d] : ends[d + 1]]
-            for start in range(0, len(doubtful), _BLOCK_ROWS):
-                rows = doubtful[start : start + _BLOCK_ROWS]
+            for start in range(0, len(doubtful), SEARCH_ROWS):
+                rows = doubtful[start : start + SEARCH_ROWS]
                 roots = np.sqrt(np.abs(weights[rows]) * frequencies[rows])[:, None]
                 left = self.scores(c, rows) * roots
                 block += left.T @ left if c == d else -left.T @ (self.scores(d, rows) * roots)
             found[ends[d] : ends[d + 1], ends[c] : ends[c + 1]] = block.T
         return found
 
-    def root(self, flat: int) -> tuple[Any, Array]:
-        """R with R·Rᵀ the covariance of all reported numbers, class by class; and which have none.
-
-        At least so many directions are ``flat``.
-        """
-        from scipy.linalg import lapack
-
+    def inverted(self, deficiency: int) -> tuple[Inverse, Any]:
+        """In the free coordinates; and the gradients of the reported numbers, class by class."""
         weights = self.classes[:, 0]
         spread = np.diag(weights) - np.outer(weights, weights)
-        known = self._diagonal("information", self.steps.rows.count * spread, True)
-        chain = self._diagonal("chain", spread, False)
-        if not self._ends[-1]:
-            return np.zeros((chain.shape[0], 0)), np.zeros(chain.shape[0], dtype=bool)
-        unit = (np.abs(known.diagonal()) + 1e-300) ** -0.5
-        scaled = np.nan_to_num((known.toarray() - self._missing()) * unit[:, None] * unit)
-        chain = chain.multiply(unit).tocsr()
-        factor, failed = lapack.dpotrf(scaled)
-        if not (flat or failed) and factor.diagonal().min() ** 2 > 100 * _FLAT:
-            return chain @ lapack.dtrtri(factor)[0], np.zeros(chain.shape[0], dtype=bool)
-        values, vectors = np.linalg.eigh(scaled)
-        sound = (values > _FLAT) & (np.arange(len(values)) >= flat)
-        moves = chain @ vectors
-        lost = np.hypot.reduce(moves[:, ~sound], axis=1, initial=0) > _INVOLVED * np.hypot.reduce(
-            moves, axis=1
+        known = self._diagonal("information", self.steps.rows.count * spread, True).toarray()
+        observed = np.nan_to_num(known - self._missing())
+        # What is left of a coordinate's own information may be only rounding.
+        lost = np.abs(observed.diagonal()) < _FLAT * np.abs(known.diagonal())
+        observed[lost] = observed[:, lost] = 0
+        return inverted(observed, deficiency=deficiency, accuracy=_FLAT), self._diagonal(
+            "chain", spread, False
         )
-        return moves[:, sound] / np.sqrt(values[sound]), lost
 
     def errors_with_known_classes(self) -> Array:
         """Of all reported numbers, class by class, where the whole information is too large."""
@@ -173,7 +168,7 @@ def distinguishable(steps: Tabulated, size: int) -> int:
     random = steps.on(Table(np.column_stack(columns)).distinct())
     masses = np.exp(rng.normal(size=(1, steps.k, random.values + 1)))
     state = random.maximised(masses)[0]
-    at, rows = Information(random, state), np.arange(len(random.rows))
+    at, rows = ClassInformation(random, state), np.arange(len(random.rows))
     scores = [at.scores(c, rows) * at.shares[c, :, None] for c in range(steps.k)]
     # The weights' scores lack the constant that keeps their sum at 1, so that is taken out.
     return int(np.linalg.matrix_rank(np.hstack([np.ones((len(rows), 1)), *scores]))) - 1

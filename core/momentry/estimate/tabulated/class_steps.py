@@ -7,18 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from momentry.estimate.effort import BLOCK_VALUES
 from momentry.estimate.general.matching_steps import is_polynomial
-from momentry.estimate.search.em import posterior
+from momentry.estimate.search.em import Steps, posterior
 from momentry.estimate.tabulated.column_blocks import Block, Climbed, Labelled, Matched, width_of
 from momentry.model.family import Family
-from momentry.model.steps import Steps
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
 #: The design is held as a full matrix up to so many values for each column, and so many entries.
 _DENSE_VALUES, _DENSE_ENTRIES = 8, 1 << 23
-#: Lanes are taken in chunks of about so many log densities.
-_CHUNK_VALUES = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +30,6 @@ class Placed:
     def of(self, by_value: Array) -> Array:
         """Its part of an array whose last axis runs over all values."""
         return by_value[..., self.span].reshape(*by_value.shape[:-1], *self.block.values.shape)
-
-
-def offsets_of(leaves: Sequence[Family]) -> Array:
-    """Where each column's numbers begin in those of a class, after its weight; and their end."""
-    return np.cumsum([1, *map(width_of, leaves)])
 
 
 def _tables(leaves: Sequence[Family], rows: Table) -> tuple[list[Array], Array]:
@@ -96,7 +89,9 @@ class Tabulated(Steps):
             np.bincount(own + 1, rows.frequencies, len(x) + 1)[1:]
             for own, x in zip(cells, values, strict=True)
         ]
-        offsets, self.placed, self.values = offsets_of(leaves), list[Placed](), 0
+        #: Where each column's numbers begin in those of a class, after its weight; and their end.
+        self.offsets = offsets = np.cumsum([1, *map(width_of, leaves)])
+        self.placed, self.values = list[Placed](), 0
         self.width, firsts = int(offsets[-1]), np.empty((len(leaves), 1), dtype=np.int32)
         for block in _blocks(leaves, values, counts, starts):
             entries = offsets[block.axes, None] + np.arange(width_of(block.family))
@@ -209,7 +204,7 @@ class Tabulated(Steps):
     def expected(self, states: Array, frequencies: Array | None = None) -> tuple[Array, Array]:
         """The E-step's summaries, and the log-likelihoods; with other ``frequencies``, if given."""
         frequencies = self.rows.frequencies if frequencies is None else frequencies
-        size = max(1, _CHUNK_VALUES // (self.k * max(len(self.rows), self.values)))
+        size = max(1, 8 * BLOCK_VALUES // (self.k * max(len(self.rows), self.values)))
         summaries, values = [], []
         for start in range(0, len(states), size):
             masses = self.terms_at(states[start : start + size])

@@ -5,22 +5,20 @@ Members have the shape (..., columns, numbers), and masses the shape (..., colum
 
 from abc import ABC, abstractmethod
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from momentry.data.samples.exact_rows import Rows
-from momentry.estimate import policy
 from momentry.estimate.general.likelihood import Likelihood
-from momentry.estimate.inference.covariance import by_name, rest_slopes
+from momentry.estimate.search.degeneracy import joint_resolution
 from momentry.model.coordinates import coordinates_of
 from momentry.model.density.density import density_of
-from momentry.model.distribution import plain
 from momentry.model.domains import Interval
+from momentry.model.entries import rests_of
 from momentry.model.family import Family
 from momentry.model.moments.matching import matching
 from momentry.model.moments.spreads import fixed_spreads
-from momentry.model.parameters import Values
 from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
@@ -35,8 +33,6 @@ _NO_ROWS = 1e-3
 _BOUNDLESS = 30.0
 #: No deviation falls below this share of the least gap between two values.
 _FLOOR = 0.02
-#: A class is a spike if one value has this share of it.
-_SPIKE_SHARE = 0.99
 #: Newton's steps in an M-step: from the fit of the whole column, and from the last state.
 _FIRST_STEPS, _LATER_STEPS = 12, 2
 
@@ -62,11 +58,6 @@ class Local(NamedTuple):
 def width_of(leaf: Family) -> int:
     """How many numbers hold one of its members in a state."""
     return leaf.size + leaf.takes_labels
-
-
-def numbers_of(leaf: Family, values: Values) -> Array:
-    """A member as a state holds it."""
-    return np.asarray(values[leaf.names[0]]) if leaf.takes_labels else leaf.pack(values)
 
 
 class Block(ABC):
@@ -103,21 +94,14 @@ class Block(ABC):
     def local(self, members: Array, masses: Array) -> Local:
         """For one class."""
 
-    @abstractmethod
-    def named(self, numbers: Array) -> dict[str, Any]:
-        """One member's numbers, by name."""
-
-    def named_errors(self, errors: Array) -> dict[str, Any]:
-        """One value for each reported number, by name."""
-        return self.named(errors)
-
     def on_boundary(self, members: Array, masses: Array) -> Array:
         """With numbers that are as good as on the boundary put there."""
         return members
 
-    def collapsed(self, masses: Array) -> Array:
-        """Whether each class sits on a few values in each column."""
-        return np.zeros(masses.shape[:-1], dtype=bool)
+    def widths(self, masses: Array) -> tuple[Array, Array] | None:
+        """For each class and column that can narrow: its deviation over the resolution of the data,
+        and over the column's own deviation. The second is inf where it cannot narrow alone."""
+        return None
 
     def softened(self, masses: Array, share: float) -> Array:
         """A class that lacks a value could never gain it, so it takes a share of every one."""
@@ -157,9 +141,6 @@ class Labelled(Block):
         free = (members > 0) & (each[members.argmax(axis=1)] == 0)
         limits = np.where((members == 0) | (members == 1), members, np.nan)
         return Local(scores, masses.sum(axis=1)[:, None, None] * chain, chain, free, limits)
-
-    def named(self, numbers: Array) -> dict[str, Any]:
-        return {self.family.names[0]: numbers.copy()}
 
 
 class Measured(Block):
@@ -207,19 +188,28 @@ class Measured(Block):
         standard = (self.values - self._mean[:, None]) / self._sd[:, None]
         return np.asarray(np.vecdot(means, standard * self.shares)[..., None] * standard)
 
-    def collapsed(self, masses: Array) -> Array:
+    def widths(self, masses: Array) -> tuple[Array, Array] | None:
         if self.family.support[0].has_atoms or not np.isnan(fixed_spreads(self.family)[1]):
-            return super().collapsed(masses)
-        rows, variance = masses.sum(axis=-1), self._spread(masses)[1]
-        if self.family.size == 1:
-            # Its spread is tied to its mean, so it can narrow only onto an end of the support.
-            return np.asarray(
-                masses[..., 0] * np.isin(self.values[:, 0], self.family.support[0].ends)
-                > _SPIKE_SHARE * rows
-            )
-        thin = (rows < policy.THIN_ROWS) & (policy.THIN_RATIO**2 * variance < self._sd**2)
-        tied = masses.max(axis=-1) > _SPIKE_SHARE * rows
-        return np.asarray((tied | thin | (rows < policy.FEWEST_ROWS)) & (rows > policy.EMPTY_ROWS))
+            return None
+        sd = np.sqrt(self._spread(masses)[1])
+        narrowness = sd / joint_resolution(self._least_gap, self._sd)
+        if self.family.size > 1:
+            return narrowness, sd / self._sd
+        # Its spread is tied to its mean, so it can narrow only onto an end of the support.
+        at_end = np.isin(self.values[:, 0], self.family.support[0].ends) & (
+            masses.argmax(axis=-1) == 0
+        )
+        return np.where(at_end, narrowness, np.inf), np.full(sd.shape, np.inf)
+
+    def on_boundary(self, members: Array, masses: Array) -> Array:
+        if not self.family.support[0].has_atoms:
+            return members
+        rows, members = masses.sum(axis=-1), members.copy()
+        for j, domain in enumerate(self.family.entry_domains):
+            for end in filter(domain.contains, (self._low[j], self._high[j])):
+                near = np.abs(members[..., j] - end) * np.maximum(rows, 1) <= _NO_ROWS
+                members[..., j] = np.where(near, end, members[..., j])
+        return members
 
     def local(self, members: Array, masses: Array) -> Local:
         """In the parameters themselves."""
@@ -230,7 +220,7 @@ class Measured(Block):
             scores[:, i] = np.where(np.isfinite(slope), slope, 0)
         information = -found.curvature(masses)
         limits = self._limits(members, (scores * masses[:, None]) @ scores.mT)
-        rests = rest_slopes(family)
+        rests = rests_of(family)[0]
         chain = np.tile(np.vstack([np.eye(family.size), rests]), (len(members), 1, 1))
         ends = np.pad(limits, ((0, 0), (0, len(rests))), constant_values=np.nan)
         return Local(scores, information, chain, np.isnan(limits), ends)
@@ -246,12 +236,6 @@ class Measured(Block):
         variances = (vectors**2 / np.maximum(values[:, None], 1e-12)).sum(axis=2)
         ends = np.where(coordinates.of(members) > 0, self._high, self._low)
         return np.where((variances > _BOUNDLESS**2) & ~coordinates.linear, ends, np.nan)
-
-    def named(self, numbers: Array) -> dict[str, Any]:
-        return plain(self.family.unpack(numbers))
-
-    def named_errors(self, errors: Array) -> dict[str, Any]:
-        return by_name(self.family, errors)
 
 
 class Matched(Measured):

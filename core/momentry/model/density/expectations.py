@@ -83,8 +83,8 @@ def _from_generating_functions(family: Family, values: Values) -> Array | None:
 
 
 def covariance(family: Family, values: Values) -> Array:
-    if family.projections is not None:
-        return np.asarray(values[family.projections.spread])
+    if family.elliptical is not None:
+        return np.asarray(values[family.elliptical.scatter])
     if not family.has_moments:
         return _moments(family, values)[1]
     axes = np.eye(family.dim, dtype=int)

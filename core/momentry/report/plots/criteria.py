@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from momentry.estimate.strategies.under_structure import structure_of
+from momentry.estimate.elliptical.layout import layout_for
 from momentry.model.composite import Composite
 from momentry.model.family import Family
 from momentry.model.leaves import kinds
@@ -24,8 +24,8 @@ _REACH = 3
 
 def _line_of(family: Family, structured: bool) -> str:
     """What the models on one line share: all but their number of components."""
-    if structured and (structure := structure_of(family)):
-        return structure.code
+    if structured and (layout := layout_for(family)):
+        return layout.structure.code
     shared = family.sharing() if isinstance(family, Composite) and family.exchangeable else []
     return ", ".join([" + ".join(kind.family.brief for kind in kinds(family)), *shared])
 

@@ -6,10 +6,11 @@ from functools import cached_property, partial
 from typing import Any
 
 from momentry.data.samples.bins import Bins
-from momentry.data.samples.exact_rows import Rows
+from momentry.data.samples.exact_rows import Rows, rows_of
 from momentry.data.samples.observations import Observations
 from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Sample
+from momentry.estimate.fitter import surface_at
 from momentry.estimate.inference.goodness import Cells, Test
 from momentry.estimate.inference.profile import is_affordable, profile_intervals
 from momentry.model.family import Family
@@ -100,9 +101,9 @@ class _Stored(Findings):
 
     @cached_property
     def rows(self) -> Sample | None:
-        return (
-            self.sample.under(self.family) if self.sample and self.method == "likelihood" else None
-        )
+        if self.sample is None or self.method != "likelihood":
+            return None
+        return self.sample if self.sample.incomplete else self.sample.under(self.family)
 
     @cached_property
     def warnings(self) -> list[FitWarning]:
@@ -147,9 +148,9 @@ class _Stored(Findings):
     def profile(self, names: Collection[str], level: float, unasked: bool = False) -> Intervals:
         if self.rows is None:
             return without_rows(self.method, unasked)
-        if unasked and not is_affordable(self.family, self.rows, len(names)):
+        if unasked and not is_affordable(self.record["df"], self.rows, len(names)):
             return {}
-        return profile_intervals(self.family, self.rows, self.params, names, level)
+        return profile_intervals(surface_at(self.family, self.rows, self.params), names, level)
 
 
 def read_fit(record: Record, family: Family, find: Callable[[str], Family]) -> Fit:
@@ -161,7 +162,9 @@ def read_fit(record: Record, family: Family, find: Callable[[str], Family]) -> F
     sample: Sample | None = None
     if record["summary_is_data"]:
         rows = Observations.of_bins(bins) if bins else observed
-        sample = Observed.of(rows) if rows else Rows.of_table(table)
+        sample = (
+            Observed.of(rows) if rows else rows_of(table) if table.dim > 1 else Rows.of_table(table)
+        )
     params = named_values(record["params"])
     findings = _Stored(family, params, record["method"], sample, record, find)
     # Read every part now, so that a damaged file is refused as it is loaded.

@@ -1,0 +1,288 @@
+"""The observed information about a mixture, and its likelihood for profiles.
+
+The score is the gradient of what the M-step maximises (Fisher's identity), so it follows from the
+E-step's summary. The information is its derivative: that with classes and cells known, less what
+the summary's own change takes away (Louis 1982). Only rows that are in doubt change it.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from momentry.estimate import effort
+from momentry.estimate.elliptical.layout import Layout
+from momentry.estimate.elliptical.matrix_steps import RIDGE, definite
+from momentry.estimate.elliptical.scene import Scene
+from momentry.estimate.elliptical.standardisation import Units
+from momentry.estimate.elliptical.structured_steps import Mixture
+from momentry.estimate.inference.covariance import Information, inverted
+from momentry.estimate.inference.held import Surface
+from momentry.estimate.inference.resampling import Response, is_in_doubt
+from momentry.estimate.search import em
+from momentry.model.domains import positive, reals, unit_interval
+from momentry.model.entries import number_count
+from momentry.model.structures import Chart
+from momentry.numeric import newton
+from momentry.numeric.ndarrays import Array
+from momentry.reading.table import Table
+
+#: The information is formed up to so many parameters, and so many numbers in the states of all.
+_MOST_PARAMETERS, _MOST_NUMBERS = 1500, 1e7
+#: Of the rows in doubt so many are used, or so many for each parameter if that is more.
+DOUBTFUL_ROWS, _ROWS_PER_PARAMETER = 20_000, 40
+#: The step of the differences, in a component's own widths.
+_STEP = 1e-5
+
+
+class LocalModel:
+    """Coordinates about one mixture: the log odds of its weights, and then its structure's chart.
+
+    ``count`` is the number of rows that the errors are for. ``total`` is the E-step's summary of
+    all the scene's data, if those are more than its rows.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        scene: Scene,
+        units: Units,
+        mixture: Mixture,
+        count: float,
+        total: Array | None,
+    ) -> None:
+        self.layout, self.scene, self.units, self.mixture = layout, scene, units, mixture
+        self._count, self._total, self.k = count, total, mixture.k
+        self.size = mixture.structure.free_parameters(mixture.k, scene.dim)
+        self._steps = scene.steps_near(mixture)
+        self.free = self._steps.free
+        #: For each entry of a mixture's table, the size of its unit in the data's.
+        ones = Mixture.of_table(mixture.structure, np.ones(mixture.table.shape), scene.dim)
+        self.scale = ones.scaled(units.sd).table.ravel()
+
+    @cached_property
+    def _chart(self) -> Chart:
+        return self.mixture.structure.chart(
+            self.mixture.means, self.mixture.spreads, self.scene.scales
+        )
+
+    def at(self, z: Array) -> Mixture:
+        """In lanes."""
+        odds = self.mixture.weights * np.exp(np.pad(z[:, : self.k - 1], ((0, 0), (0, 1))))
+        weights = odds / odds.sum(axis=1, keepdims=True)
+        return Mixture(self.mixture.structure, weights, *self._chart.at(z[:, self.k - 1 :]))
+
+    def pulled_back(self, z: Array, there: Mixture, slopes: Mixture) -> Array:
+        """The gradient in z, from ``slopes`` in the log weights, the means and the spreads."""
+        odds = slopes.weights - there.weights * slopes.weights.sum(axis=1, keepdims=True)
+        rest = self._chart.pulled_back(z[:, self.k - 1 :], slopes.means, slopes.spreads)
+        return np.hstack([np.broadcast_to(odds[:, :-1], (len(rest), self.k - 1)), rest])
+
+    def scores(self, z: Array, there: Mixture, summary: Array) -> Array:
+        """Of rows with this summary, at the mixtures ``there``. Either may have just one lane."""
+        counts, means, scatters = self.free.split(summary)
+        gaps, spreads = means - there.means, there.spreads
+        if there.structure.aligned:
+            pulls, bends = gaps / spreads, (scatters + gaps * gaps - spreads) / spreads**2
+            slopes = pulls * counts[..., None], bends * counts[..., None] / 2
+        else:
+            precisions = np.linalg.inv(spreads[:, :1] if self.free.shared else spreads)
+            excess = scatters + gaps[..., :, None] * gaps[..., None, :] - spreads
+            pulls, bends = (precisions @ gaps[..., None])[..., 0], precisions @ excess @ precisions
+            slopes = pulls * counts[..., None], bends * counts[..., None, None] / 2
+        return self.pulled_back(z, there, Mixture(there.structure, counts, *slopes))
+
+    def summary(self, rows: Table, there: Mixture) -> tuple[Array, Array]:
+        """The E-step's, and the log-likelihoods."""
+        return em.summary_at_once(
+            self.free, self.k, rows, there.table.reshape(len(there.weights), -1)
+        )
+
+    def in_columns(self, mixture: Mixture) -> Array:
+        """The entries of its table in the standardised columns, along a last axis."""
+        table = mixture.mapped(self.scene.root).table
+        return table.reshape(*table.shape[:-2], -1)
+
+    # The information
+
+    @cached_property
+    def _classes(self) -> Array:
+        rows = self.scene.rows
+        return self.scene.classes(self.mixture, rows)[0] if self.k > 1 else np.ones((1, len(rows)))
+
+    def _doubtful_rows(self) -> Table:
+        """With frequencies by which they stand for all those among the scene's rows."""
+        rows, doubts = self.scene.rows, 1 - np.vecdot(self._classes.T, self._classes.T)
+        if self.scene.incomplete:
+            doubts = np.maximum(doubts, np.isnan(rows.values).any(axis=1))
+        kept = np.flatnonzero(doubts > 1e-7)
+        frequencies = rows.frequencies[kept]
+        if len(kept) > (most := max(DOUBTFUL_ROWS, _ROWS_PER_PARAMETER * self.size)):
+            sizes = doubts[kept] * frequencies
+            chances = np.minimum(sizes * (most / sizes.sum()), 1)
+            drawn = np.random.default_rng(0).random(len(kept)) < chances
+            kept, frequencies = kept[drawn], frequencies[drawn] / chances[drawn]
+        return Table(rows.values[kept], frequencies)
+
+    def _summary_of_all(self) -> Array:
+        """Only on all rows does the score vanish. Any remainder would pass for curvature along
+        coordinates that bend sharply, such as the angles of a nearly round class."""
+        own = self.mixture
+        if own.structure.linear:
+            # At its maximum such a mixture has all that the score takes from the summary.
+            return replace(own, weights=own.weights * self.scene.count).lane()[None, :-1]
+        if self._total is not None:
+            return self._total
+        return em.summary_in_blocks(self.free, self.k, self.scene.rows, own.lane()[None, :-1])[0]
+
+    @cached_property
+    def derivatives(self) -> tuple[Array, Array]:
+        """The observed information, and the gradient of each entry `in_columns`."""
+        total, rows, origin = (
+            self._summary_of_all(),
+            self._doubtful_rows(),
+            np.zeros((1, self.size)),
+        )
+        here, matrix, chain = self.at(origin), [], []
+        level = self.scores(origin, here, self.summary(rows, here)[0]) if len(rows) else 0
+        batches = 1 + self.size * len(self.scale) // (4 * effort.BLOCK_VALUES)
+        for moves in np.array_split(_STEP * np.eye(self.size), min(batches, self.size)):
+            above, below = self.at(moves), self.at(-moves)
+            known = (self.scores(-moves, below, total) - self.scores(moves, above, total)) / 2
+            if len(rows):
+                lost = self.scores(origin, here, self.summary(rows, above)[0]) - level
+                known -= lost * (self.scene.count / self.scene.rows.count)
+            matrix.append(known)
+            chain.append((self.in_columns(above) - self.in_columns(below)) / 2)
+        observed = np.vstack(matrix) / _STEP
+        return (observed + observed.T) / 2, np.vstack(chain).T / _STEP
+
+    def information(self, costly: bool, regular: bool) -> Information | Response:
+        """A mixture that is not ``regular`` gets the errors of its classes as they stand."""
+        if (
+            regular
+            and self.size <= _MOST_PARAMETERS
+            and self.size * len(self.scale) <= _MOST_NUMBERS
+        ):
+            matrix, chain = self.derivatives
+            inverse = inverted(matrix, accuracy=1e-6)
+            if not (costly and inverse.flat.any()):
+                numbers, scale = (
+                    self.layout.numbers.ravel(),
+                    self.scale * np.sqrt(self.scene.count / self._count),
+                )
+                return Information(inverse=inverse, chain=chain, scale=scale, numbers=numbers)
+        rows = self.scene.rows
+        doubt = regular and (self.scene.incomplete or is_in_doubt(self._classes, rows.frequencies))
+        known = Response(self._errors_with_all_known(), self.layout.numbers.ravel())
+        if not doubt:
+            return known
+        return known._replace(
+            frequencies=rows.frequencies, climb=self._climbed, factor=self._count / rows.count
+        )
+
+    def _errors_with_all_known(self) -> Array:
+        own = self.mixture.mapped(self.scene.root)
+        weights, counts = own.weights, self._count * own.weights + 1e-100
+        variances = own.spreads if own.structure.aligned else own.spreads.diagonal(0, 1, 2)
+        squares = Mixture(
+            own.structure,
+            weights * (1 - weights) / self._count,
+            variances / counts[:, None],
+            own.structure.variances(counts, own.spreads, self.scene.scales),
+        )
+        return np.asarray(np.sqrt(np.abs(squares.table.ravel())) * self.scale)
+
+    def _climbed(self, frequencies: Array) -> tuple[Array, Array]:
+        scene = self.scene.on(replace(self.scene.rows, weights=frequencies), self.scene.large)
+        step, steps = scene.step(self._steps), self._steps
+        first = step(self.mixture.lane()[None])[0]
+        # The whole move is about half a standard error in each parameter.
+        last = em.converged(
+            step, steps, first, change=2e-3 / scene.count**0.5, gain=2e-5 * self.size, most=100
+        ).states
+        one, all_ = (self.in_columns(steps.mixture(own[0])) * self.scale for own in (first, last))
+        return one, all_
+
+
+class EllipticalSurface(Surface):
+    """Exact values and gradients. Each lane updates the Hessian from the maximum's, as in BFGS."""
+
+    def __init__(self, local: LocalModel, weight: float) -> None:
+        self._local, self.family, self.weight = local, local.layout.family, weight
+        self.z, self.count = np.zeros(local.size), local.scene.count
+        self.linear = self.whole = self.frozen = np.zeros(local.size, dtype=bool)
+        self.bounds = newton.Bounds(self.z - 30, self.z + 30, self.z + 1)
+        values, vectors = np.linalg.eigh(np.nan_to_num(local.derivatives[0]))
+        self._curvature = (vectors * np.maximum(np.abs(values), 1e-3)) @ vectors.T
+        numbers, dim = local.layout.numbers, local.scene.dim
+        #: For each of the fit's numbers, an entry of a mixture's table that is it; or −1.
+        self._entries = np.full(number_count(self.family) + 1, -1)
+        self._entries[numbers.ravel()] = np.arange(numbers.size)
+        self._entries = self._entries[:-1]
+        aligned = local.mixture.structure.aligned
+        variances = np.ones(dim, dtype=bool) if aligned else np.eye(dim, dtype=bool).ravel()
+        own = [unit_interval, *[reals] * dim, *(positive if v else reals for v in variances)]
+        self.domains = [own[entry % len(own)] for entry in self._entries]
+        self.axes = np.full(len(self._entries), -1)
+        self.fixed = (self._entries < 0) | ((self._entries == 0) & (local.k == 1))
+
+    def expansion(self, z: Array) -> newton.Expansion:
+        local, curvature = self._local, np.tile(self._curvature, (len(z), 1, 1))
+        there = local.at(z)
+        if not there.structure.aligned:
+            there = replace(there, spreads=definite(there.spreads, RIDGE))
+        summary, values = local.summary(local.scene.rows, there)
+        gradients = local.scores(z, there, summary)
+        values[~np.isfinite(values + gradients.sum(axis=1))] = -np.inf
+        return newton.Expansion(values, gradients, -curvature, curvature)
+
+    def objective(self, lanes: int) -> newton.Objective:
+        curvatures, last = (
+            np.tile(self._curvature, (lanes, 1, 1)),
+            np.full((2, lanes, len(self.z)), np.nan),
+        )
+
+        def updated(z: Array, which: Array) -> newton.Expansion:
+            here, own = self.expansion(z), curvatures[which]
+            step, fall = z - last[0, which], last[1, which] - here.gradient
+            expected = (own @ step[..., None])[..., 0]
+            a, b = np.vecdot(step, expected)[:, None], np.vecdot(step, fall)[:, None]
+            # Powell's damping keeps the update definite where the likelihood is not concave.
+            share = np.where(b > a / 5, 1, 0.8 * a / (a - b))
+            fall, b = share * fall + (1 - share) * expected, share * b + (1 - share) * a
+            change = (fall / b)[:, :, None] * fall[:, None] - (expected / a)[:, :, None] * expected[
+                :, None
+            ]
+            own += np.where(np.isfinite(change.sum(axis=(1, 2), keepdims=True)), change, 0)
+            curvatures[which], last[:, which] = own, (z, here.gradient)
+            return here._replace(hessian=-own)
+
+        return updated
+
+    def numbers(self, z: Array, which: Array) -> tuple[Array, Array]:
+        local, entries, lanes = self._local, self._entries[which], np.arange(len(z))
+        there, chosen = local.at(z), np.zeros((len(z), len(local.scale)))
+        chosen[lanes, entries] = 1
+        root, table = local.scene.root, chosen.reshape(len(z), local.k, -1)
+        slopes = Mixture.of_table(there.structure, table, local.scene.dim)
+        spreads = (
+            slopes.spreads if there.structure.aligned else (slopes.spreads + slopes.spreads.mT) / 2
+        )
+        slopes = replace(slopes, weights=slopes.weights * there.weights, spreads=spreads)
+        gradients = local.pulled_back(z, there, slopes.mapped(None if root is None else root.T))
+        return local.in_columns(there)[lanes, entries], gradients
+
+    def in_data_units(self, values: Array, which: Array) -> Array:
+        local, entries = self._local, self._entries[which]
+        shifts = np.zeros(local.layout.numbers.shape)
+        shifts[:, 1 : 1 + local.scene.dim] = local.units.mean
+        return np.asarray(shifts.ravel()[entries] + local.scale[entries] * values)
+
+    def member(self, z: Array) -> dict[str, Any]:
+        local = self._local
+        mixture = Mixture.of_table(
+            local.mixture.structure, local.at(z[None]).table[0], local.scene.dim
+        )
+        return local.layout.parameters(local.units.in_data_units(mixture))

@@ -1,0 +1,93 @@
+"""Which families the elliptical engine fits, and where their parameters lie in its mixtures.
+
+One model can be spelt in several ways: ``structure=EEE`` or ``shared=covariance``, and
+``structure=VVI`` or a mixture of products. All come to one `Layout`, and so to one fit.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from momentry.estimate.elliptical.structured_steps import Mixture
+from momentry.model.distribution import plain
+from momentry.model.elliptical import Elliptical
+from momentry.model.entries import as_numbers, by_name, number_count
+from momentry.model.family import Family
+from momentry.model.leaves import Leaves, all_leaves, has_own_weights, kinds
+from momentry.model.parameters import Values
+from momentry.model.structures import Structure
+from momentry.numeric.ndarrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    family: Family
+    kind: Elliptical
+    structure: Structure
+
+    @property
+    def k(self) -> int:
+        return len(self.family.components)
+
+    @cached_property
+    def numbers(self) -> Array:
+        """For each entry of a mixture's `table`, its position among the fit's numbers, or −1."""
+        family, k, (leaves,) = self.family, self.k, all_leaves(self.family)
+        means, spreads = _entries(leaves)
+        if leaves.family.dim > 1:
+            spreads = leaves.family.domains[self.kind.scatter].unpack(1.0 * spreads)
+            spreads = (
+                spreads.diagonal(0, 1, 2) if self.structure.aligned else spreads.reshape(k, -1)
+            )
+        weights = [*range(k - 1), family.size if family.simplexes else -1]
+        return np.column_stack([weights, means, spreads]).astype(int)
+
+    def parameters(self, mixture: Mixture) -> dict[str, Any]:
+        numbers = np.zeros(number_count(self.family) + 1)
+        numbers[self.numbers] = mixture.table
+        return plain(by_name(self.family, numbers[:-1]))
+
+    def mixture(self, values: Values) -> Mixture:
+        """The inverse of `parameters`."""
+        table = np.append(as_numbers(self.family, values), 1)[self.numbers]
+        return Mixture.of_table(self.structure, table, self.family.dim)
+
+
+def _entries(leaves: Leaves) -> tuple[Array, Array]:
+    """For each component, where its location and its scatter lie among the free numbers."""
+    entries, dim = leaves.entries, leaves.family.dim
+    return entries[..., :dim].reshape(len(entries), -1), entries[..., dim:].reshape(
+        len(entries), -1
+    )
+
+
+@lru_cache(maxsize=256)
+def layout_for(family: Family) -> Layout | None:
+    """For components of one family with free weights and locations, and with nothing pinned."""
+    (kind, *others), k, dim = kinds(family), len(family.components), family.dim
+    leaves, *more = kind.leaves
+    if others or more or dim == 1 or not (k == 1 or has_own_weights(family)):
+        return None
+    leaf = leaves.family
+    by_column = leaf.dim == 1 and leaf.size == 2
+    wide = leaf.in_dimension(dim) if by_column or leaf.dim == dim else None
+    if wide is None or (elliptical := wide.elliptical) is None:
+        return None
+    if np.abs(np.diff(elliptical.log_kernel(np.arange(3.0), dim), 2)[0]) > 1e-9:
+        return None
+    if family.structure is not None:
+        return Layout(family, elliptical, family.structure)
+    means, spreads = _entries(leaves)
+    if len(np.unique(means)) < means.size:
+        return None
+    own, total = len(np.unique(spreads[0])), len(np.unique(spreads))
+    if own not in (1, spreads.shape[1]) or total not in (own, k * own):
+        return None
+    copies = 1 if total < k * own else 2
+    for structure in reversed(elliptical.structure("diagonal" if by_column else "full").nested):
+        sizes = structure.size(1, dim), structure.size(2, dim)
+        if structure.linear and sizes == (own, copies * own):
+            return Layout(family, elliptical, structure)
+    return None

@@ -1,0 +1,66 @@
+"""Any family's likelihood about its maximum, for profiles and for the intervals of quantiles."""
+
+from typing import Any
+
+import numpy as np
+
+from momentry.estimate.general.corners import bounds_with_walls, corners_felt
+from momentry.estimate.general.finishing import released
+from momentry.estimate.general.likelihood import Likelihood
+from momentry.estimate.general.problem import Problem
+from momentry.estimate.inference.held import FURTHEST, Surface
+from momentry.model.domains import Interval
+from momentry.model.entries import number_count, number_domains, numbers_at, rests_of
+from momentry.model.parameters import Values
+from momentry.numeric import newton
+from momentry.numeric.ndarrays import Array
+
+
+class GeneralSurface(Surface):
+    def __init__(self, problem: Problem, params: Values) -> None:
+        self._problem, self._coordinates = problem, (coordinates := problem.coordinates)
+        self.family, self.weight = (family := problem.family), problem.weight
+        self.linear, self.whole = coordinates.linear, coordinates.whole
+        corners, self.frozen = corners_felt(family, problem.sample)
+        self._likelihood = Likelihood(coordinates, problem.sample, corners=corners)
+        self.z = np.clip(problem.position(params), coordinates.bounds.low, coordinates.bounds.high)
+        self.bounds = bounds_with_walls(self._likelihood, self.z)
+        self.count, self.domains = self._likelihood.records.count, number_domains(family)
+        rests = number_count(family) - family.size
+        alone = np.array([isinstance(d, Interval) for d in family.entry_domains] + [False] * rests)
+        for _, where in coordinates.simplexes:
+            alone[where] = False
+        self.axes = np.where(alone, np.arange(len(alone)), -1)
+        self.fixed = np.append(np.zeros(family.size, bool), ~rests_of(family)[0].any(axis=1))
+
+    def expansion(self, z: Array) -> newton.Expansion:
+        """With any point forbidden at which a matrix has become singular by rounding."""
+        try:
+            return self._likelihood.expansion(z)
+        except np.linalg.LinAlgError:
+            if len(z) == 1:
+                return self._likelihood.expansion(self.z[None])._replace(value=np.array([-np.inf]))
+            halves = map(self.expansion, np.array_split(z, 2))
+            return newton.Expansion(*map(np.concatenate, zip(*halves, strict=True)))
+
+    def numbers(self, z: Array, which: Array) -> tuple[Array, Array]:
+        values, gradients = numbers_at(self._coordinates, z)
+        return values[np.arange(len(z)), which], gradients[np.arange(len(z)), which]
+
+    def in_data_units(self, values: Array, which: Array) -> Array:
+        frame, rests = self._problem.frame, (0, len(self.axes) - self.family.size)
+        in_unit = (self.axes >= 0) & np.pad(self.linear, rests)
+        factor = np.pad(frame.factor, rests, constant_values=1)
+        factor *= np.where(in_unit, self._coordinates.unit, 1)
+        return np.asarray(np.pad(frame.shift, rests)[which] + factor[which] * values)
+
+    def member(self, z: Array) -> dict[str, Any]:
+        return self._problem.values(self._coordinates.parameters(z))
+
+    def released(self, z: Array) -> Array:
+        return released(self._coordinates, z, np.abs(self.z) > FURTHEST / 2)
+
+    def made_whole(self, z: Array) -> Array:
+        theta, best = self._coordinates.parameters(z), self._coordinates.parameters(self.z)
+        whole = np.where(theta < best, np.ceil(theta - 1e-6), np.floor(theta + 1e-6))
+        return np.where(self.whole, self._coordinates.of(whole), z)

@@ -1,1 +1,0 @@
-"""The ways to an `Estimate`, each for families of some structure."""
