@@ -1,9 +1,11 @@
 """Time limits that hold even while a library call refuses to return."""
 
 import contextlib
+import ctypes
 import math
 import os
 import signal
+import sys
 import time
 import traceback
 import warnings
@@ -17,6 +19,9 @@ from momentry.errors import MomentryError, OutOfTime
 T = TypeVar("T")
 
 _in_worker = False
+_STOPS = {signal.SIGINT, signal.SIGTERM}
+#: The option of Linux's prctl for the signal that a process gets when its parent dies.
+_PR_SET_PDEATHSIG = 1
 
 
 class Deadline:
@@ -58,9 +63,9 @@ def stream(produce: Callable[[], Iterable[T]], deadline: Deadline) -> Generator[
             deadline.check()
         return
     receiver, sender = Pipe(duplex=False)
-    # Ctrl-C is held back during the fork, whose hooks would swallow it, until the child can be
-    # ended.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    # Ctrl-C and SIGTERM are held back during the fork, whose hooks would swallow them, until the
+    # child can be ended.
+    mask, parent = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS), os.getpid()
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             pid = os.fork()
@@ -68,7 +73,7 @@ def stream(produce: Callable[[], Iterable[T]], deadline: Deadline) -> Generator[
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         raise
     if pid == 0:
-        _work(produce, sender, deadline)
+        _work(produce, sender, deadline, parent)
     try:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         sender.close()
@@ -101,14 +106,28 @@ def call(compute: Callable[[], T], deadline: Deadline) -> T:
         return next(results)
 
 
-def _work(produce: Callable[[], Iterable[Any]], sender: Connection, deadline: Deadline) -> NoReturn:
+def follow_parent(parent: int) -> None:
+    """In a forked worker: end at once on Ctrl-C or SIGTERM; and on Linux, when the parent ends."""
+    for stop in _STOPS:
+        signal.signal(stop, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def _work(
+    produce: Callable[[], Iterable[Any]], sender: Connection, deadline: Deadline, parent: int
+) -> NoReturn:
     global _in_worker
     try:
         # Nested workers stay in the outermost one's group, so that one signal ends them all.
         if not _in_worker:
             os.setpgid(0, 0)
         _in_worker = True
-        # If the parent is killed outright, the alarm's default action still ends this process.
+        follow_parent(parent)
+        # On any system, the alarm's default action ends a process that has outlived its parent.
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_REAL, min(deadline.remaining + 1, 1e8))
         try:

@@ -10,8 +10,8 @@ import pytest
 
 from momentry.api import many
 from momentry.cli import inputs
+from momentry.conversion.numerals import Numerals
 from momentry.reading import text
-from momentry.reading.numerals import Numerals
 
 ROWS = "shop;sold;days\n=A1;1;1\n007;10;2\n=A1;3;1\n\n007;20;3\n;4;1\n"
 

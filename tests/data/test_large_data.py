@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from decimal import Decimal
 from fractions import Fraction
 
@@ -192,3 +193,13 @@ class TestOnACluster:
             data = da.from_array(X, chunks=10_000).map_blocks(die_once, meta=X[:0])
             assert_close(mt.fit(TWO, data), mt.fit(TWO, X))
         assert marker.exists()
+
+
+def test_a_compiler_that_fails_to_load_is_done_without(monkeypatch, tmp_path):
+    (tmp_path / "numba.py").write_text("raise ImportError('Numba needs an older NumPy')")
+    monkeypatch.syspath_prepend(tmp_path)
+    for module in ("numba", "momentry.data.summaries.kernel"):
+        monkeypatch.delitem(sys.modules, module, raising=False)
+    monkeypatch.setattr(power_sums, "_COMPILED_FROM", 1)
+    monkeypatch.setattr(power_sums, "_has_compiler", power_sums._has_compiler.__wrapped__)
+    assert mt.sketch(np.arange(9.0)).central_moment(2) == pytest.approx(np.arange(9).var())

@@ -3,8 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from momentry.reading.columns import Request
-from momentry.reading.files import Reading
+from momentry.reading.columns import Reading, Request
 from momentry.reading.opening import as_source, from_files
 from momentry.reading.table import joined
 

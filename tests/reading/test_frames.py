@@ -75,7 +75,7 @@ def test_durations_are_seconds(read, data):
 def test_dates_are_refused_by_name(read, frame):
     with pytest.raises(DataError, match="'day' holds dates"):
         read(frame)
-    with pytest.raises(DataError, match="are dates"):
+    with pytest.raises(DataError, match=r"(are|holds) dates"):
         read(frame["day"])
 
 

@@ -51,7 +51,6 @@ def test_quotes_and_line_breaks_may_be_text(read_file):
             for cell in (
                 "about 747.84",
                 "747.84 kg",
-                "<5",
                 "747.84*",
                 "#DIV/0!",
                 "~700",

@@ -1,4 +1,5 @@
 import io
+import math
 import re
 import zipfile
 from datetime import date, timedelta
@@ -6,9 +7,13 @@ from datetime import date, timedelta
 import openpyxl
 import pandas as pd
 import pytest
+import xlsxwriter
 import xlwt
+from python_calamine import CalamineWorkbook
 
+import momentry as mt
 from momentry import DataError
+from momentry.reading.sheet_repairs import repaired
 
 ROWS = [["x", "note"], *([i + 0.125] + ["checked"] * (i % 7 == 3) for i in range(1000))]
 
@@ -56,10 +61,78 @@ def test_damage_is_one_message(read_file, damage):
         read_file(damage(workbook(data=ROWS)))
 
 
-def test_a_stray_cell_in_the_far_corner_is_one_message(read_file):
-    corner = b'<row r="1048576"><c r="XFD1048576"><v>1</v></c></row></sheetData>'
-    with pytest.raises(DataError, match="cannot read"):
-        read_file(edited(workbook(data=ROWS), lambda xml: xml.replace(b"</sheetData>", corner)))
+def written(fill):
+    with xlsxwriter.Workbook(file := io.BytesIO(), {"in_memory": True}) as book:
+        fill(book.add_worksheet())
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("place", ["XFD5000", "Z1048576", "XFD1048576"])
+@pytest.mark.parametrize("stray", [" ", "checked"])
+def test_a_stray_cell_takes_no_room(read_file, place, stray):
+    def fill(sheet):
+        sheet.write_column("B3", ["x", *range(100)])
+        sheet.write(place, stray)
+
+    book = written(fill)
+    assert read_file(book).values.tolist() == list(range(100))
+    compact = CalamineWorkbook.from_filelike(repaired(zipfile.ZipFile(io.BytesIO(book)))[0])
+    assert math.prod(compact.get_sheet_by_index(0, load_merged_cells=False).end) < 10**5
+
+
+def test_a_formula_that_was_never_calculated_is_missing(read_file):
+    def fill(sheet):
+        sheet.write_column("A1", ["x", 0, 2, "=A3*2", 5])
+        sheet.write_formula("A6", "=A5+1", None, 6)
+
+    found = read_file(written(fill))
+    assert (found.values.tolist(), "never calculated" in found.notes) == ([0, 2, 5, 6], True)
+    with pytest.raises(DataError, match="never calculated"):
+        read_file(written(lambda sheet: sheet.write_column("A1", ["x", "=1+1", "=2+2"])))
+    with pytest.raises(DataError, match="never calculated"):
+        read_file(written(lambda sheet: sheet.write_array_formula("A1:A3", "{=ROW(1:3)}")))
+
+
+def test_a_formula_that_gave_zero_is_zero(read_file):
+    formula = b'<c r="A3"><f>A2-1</f><v>0</v></c>'
+    book = written(lambda sheet: sheet.write_column("A1", ["x", 1, "=A2-1", 4]))
+    with (
+        zipfile.ZipFile(io.BytesIO(book)) as old,
+        zipfile.ZipFile(file := io.BytesIO(), "w") as new,
+    ):
+        assert formula in old.read("xl/worksheets/sheet1.xml")
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b' fullCalcOnLoad="1"', b""))
+    assert read_file(file.getvalue()).values.tolist() == [1, 0, 4]
+
+
+def test_a_merged_label_is_on_each_of_its_rows(tmp_path):
+    def fill(sheet):
+        sheet.merge_range("A1:B1", "Yields")
+        sheet.write_row("A2", ["plot", "kg"])
+        sheet.write_column("B3", [1] * 20 + [2] * 20 + [6] * 20)
+        for first, label in zip((2, 22, 42), "abc", strict=True):
+            sheet.merge_range(first, 0, first + 19, 0, label)
+
+    (path := tmp_path / "a.xlsx").write_bytes(written(fill))
+    fits = mt.fit_many("poisson", path, by="plot")
+    assert (fits.n.tolist(), fits.mean.round(6).tolist()) == ([20] * 3, [1, 2, 6])
+
+
+def test_a_decimal_mark_is_for_text_alone(read_file):
+    book = workbook(data=[["x"], [1.125], [2.5], ["3,5"], ["1.250"]])
+    assert read_file(book, decimal=",").values.tolist() == [1.125, 2.5, 3.5, 1250]
+    assert read_file(workbook(data=ROWS), decimal=",").values[:2].tolist() == [0.125, 1.125]
+
+
+def test_the_options_of_layout_count_a_sheets_rows(read_file):
+    found = read_file(workbook(data=[[], [9], [2024], [1], [2]]), skip=2, header=True)
+    assert (found.columns, found.values.tolist()) == (("2024",), [1, 2])
+
+
+def test_a_truth_value_among_numbers_is_refused(read_file):
+    with pytest.raises(DataError, match="'True' in row 2"):
+        read_file(workbook(data=[["x"], [1.5], [True], [2.5]]))
 
 
 def test_old_excel_and_opendocument_files(read_file):
@@ -106,4 +179,4 @@ def test_error_cells_are_counted(read_file, width):
 
 def test_an_error_in_the_first_row_is_reported(read_file):
     found = read_file(workbook(data=[[], ["#DIV/0!"], [1], [2]]))
-    assert (found.values.tolist(), "errors or blanks: line 2." in found.notes) == ([1, 2], True)
+    assert (found.values.tolist(), "1 of the 3 rows" in found.notes) == ([1, 2], True)

@@ -96,7 +96,7 @@ def test_a_failed_save_loses_nothing(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "upgrade"),
+        ({"format_version": 5}, "upgrade"),
         ({"sums": [1]}, "damaged"),
         ({"format": None}, "not a file"),
     ],

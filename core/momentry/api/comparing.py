@@ -46,7 +46,7 @@ def compare(
         How many samples are drawn, and with which seed.
     **observed
         ``event``, ``truncated``, ``exposure``, ``errors``, ``known`` and ``rounded``, as for `fit`;
-        and ``missing="drop"``.
+        ``missing="drop"``; and what describes a file, such as ``separator``.
 
     Returns
     -------

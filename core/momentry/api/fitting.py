@@ -23,6 +23,7 @@ from momentry.errors import DataError
 from momentry.estimate.engine import Data, Request
 from momentry.estimate.fitter import columns_expected, estimate
 from momentry.model.family import Family
+from momentry.reading.columns import Reading
 from momentry.reading.opening import as_source
 from momentry.reading.source import Source
 from momentry.report.examination import fit_of
@@ -47,6 +48,12 @@ def fit(
     known: Mapping[str, Any] | None = None,
     rounded: Any = None,
     missing: str | None = None,
+    separator: str | None = None,
+    skip: int | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+    sheet: str | None = None,
 ) -> Fit:
     """Estimate the member that produced the data. No starting values are needed.
 
@@ -72,6 +79,7 @@ def fit(
         following arguments are each an array, one number, or the name of a column.
     truncated
         The ends (low, high), both included, outside which no row could be seen. None is no end.
+        They cut the value as it was recorded, after any rounding.
     exposure
         What each count was made over, such as years at risk. The fit is per unit of it.
     errors
@@ -83,6 +91,11 @@ def fit(
     missing
         "drop" leaves out each row with a missing cell, and says how many. "keep" uses every cell
         that was seen. By default files drop such rows, and other data are refused.
+    separator, skip, header
+        For a file whose layout is not found: what separates its cells, how many lines to pass
+        over at its top, and whether the first row after those names the columns.
+    decimal, encoding, sheet
+        A file's decimal mark, the encoding of its text, and the sheet of a workbook.
 
     Returns
     -------
@@ -102,6 +115,12 @@ def fit(
         known=known,
         rounded=rounded,
         missing=missing,
+        separator=separator,
+        skip=skip,
+        header=header,
+        decimal=decimal,
+        encoding=encoding,
+        sheet=sheet,
     )
     chosen = how.family(find_family(family))
     if (data is None) == (moments is None):
@@ -139,9 +158,14 @@ def prepared(
         return data
     if how.arguments or isinstance(data, Bins) or is_censored(data):
         return how.of_data(data, weights, columns)
-    return as_source(
-        data, weights, columns, dim, missing=how.missing, labels=label_columns(families)
+    labels = label_columns(families)
+    source = as_source(
+        data, weights, columns, dim, reading=how.reading, missing=how.missing, labels=labels
     )
+    by_column = families and all(len(family.factors) == source.dim for family in families)
+    if source.table is not None and source.dim > 1 and not by_column:
+        source.table.as_floats()  # Columns that are fitted together have no offset.
+    return how.of_source(source, 1) if source.has_limits else source
 
 
 def reusable(data: Data) -> Data:
@@ -170,6 +194,7 @@ def sketch(
     weights: Any = None,
     columns: str | Sequence[str] = (),
     histogram: bool = True,
+    **layout: Any,
 ) -> Sketch:
     """Read the data once, and keep their moments and a histogram.
 
@@ -181,6 +206,8 @@ def sketch(
         The highest order of moment: 8 by default, and lower for many columns.
     histogram
         If false, only the moments are kept, and a fit cannot be refined by likelihood.
+    **layout
+        ``separator``, ``skip``, ``header``, ``decimal``, ``encoding`` and ``sheet``, as for `fit`.
 
     Returns
     -------
@@ -192,7 +219,7 @@ def sketch(
     >>> total.count, total.mean, total.central_moment(2)
     (4, 3.0, 3.5)
     """
-    source = as_source(data, weights, columns)
+    source = as_source(data, weights, columns, reading=Reading(**layout) if layout else None)
     if order is None:
         order = default_order(source.dim)
     order = limits.whole_number("the order", order, 1, limits.ORDER, DataError)

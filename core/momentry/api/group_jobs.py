@@ -85,7 +85,7 @@ class Job(ABC):
         constant: dict[bytes, int] = {}
         for group, rows in _tables(block, np.flatnonzero(found.open)):
             values = rows.values[:, : block.width]
-            if rows.count <= 1 or (values != values[0]).any():
+            if rows.count <= 1 or rows.has_limits or (values != values[0]).any():
                 self._alone(group, rows, block.width, found)
             elif (key := rows.values.tobytes() + rows.frequencies.tobytes()) in constant:
                 found.take(np.array([group]), found, np.array([constant[key]]))

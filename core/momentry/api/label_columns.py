@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from momentry import limits
+from momentry.conversion.typed_cells import distinct_cells
 from momentry.errors import DataError
 from momentry.estimate.engine import Data
 from momentry.estimate.fitter import in_dimension
 from momentry.model.family import Family
-from momentry.model.labels import Labels, Levels, distinct_cells
+from momentry.model.labels import Labels, Levels
 from momentry.reading.labelled import ADVICE, coded, too_many_labels
 from momentry.reading.recoding import as_points
 from momentry.reading.source import Source, in_hand

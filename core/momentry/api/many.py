@@ -38,6 +38,12 @@ def fit_many(
     known: Mapping[str, Any] | None = None,
     rounded: Any = None,
     missing: str | None = None,
+    separator: str | None = None,
+    skip: int | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+    sheet: str | None = None,
     workers: int | None = None,
 ) -> Fits:
     """Fit one family to each column of a matrix, or to each group of a table's rows.
@@ -58,6 +64,8 @@ def fit_many(
     weights, event, truncated, exposure, errors, known, rounded, missing
         As for `fit`, with one value for each row. Without ``by``, all but the weights may also be
         matrices of the data's shape.
+    separator, skip, header, decimal, encoding, sheet
+        For files, as for `fit`.
     workers
         The most processes to use on this machine; by default, one for each core.
 
@@ -80,6 +88,12 @@ def fit_many(
         known=known,
         rounded=rounded,
         missing=missing,
+        separator=separator,
+        skip=skip,
+        header=header,
+        decimal=decimal,
+        encoding=encoding,
+        sheet=sheet,
     )
     chosen = how.family(find_family(family))
     opened = partial(grouped, data, by, weights, columns, columns_expected(chosen), how)
@@ -120,8 +134,8 @@ def _run(job_for: Callable[..., Job], opened: Callable[[], Grouped], workers: in
         groups, job = data.groups, job_for(how=data.how, ends=data.ends, drops=data.drops)
         found = Outcomes.joined(groups.map(job, job.block_size, workers), ordered=bool(groups.by))
     ranked = isinstance(job, _Selecting)
-    notes = (*groups.notes, *_look_alikes(found.labels, groups.by))
-    return Fits(found, groups.by, notes, ranked, partial(job.refit, groups))
+    notes = (*dict.fromkeys(groups.notes), *_look_alikes(found.labels, groups.by))
+    return Fits(found, groups.by, notes, ranked, groups.columns, partial(job.refit, groups))
 
 
 def _look_alikes(labels: Sequence[Any], by: Sequence[str]) -> Iterator[str]:

@@ -93,7 +93,7 @@ def select(
         As for `fit_many`: each group of rows gets a winner of its own.
     **observed
         ``event``, ``truncated``, ``exposure``, ``errors``, ``known``, ``rounded`` and ``missing``,
-        as for `fit`.
+        and what describes a file, such as ``separator``, ``skip`` and ``header``: as for `fit`.
 
     Returns
     -------

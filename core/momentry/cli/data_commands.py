@@ -18,6 +18,7 @@ from momentry.api.storage import save
 from momentry.cli import group_options, options
 from momentry.cli.inputs import OBSERVING, Given, reads_data
 from momentry.cli.output import logged, print_json, print_table, warn
+from momentry.data.samples.sample import Sample
 from momentry.data.summaries.sketch import Sketch
 from momentry.errors import DataError, FamilyError
 from momentry.estimate.fitter import columns_expected
@@ -25,7 +26,7 @@ from momentry.reading.source import Source
 from momentry.registry.specification import literal
 from momentry.report import ranking
 from momentry.report.class_tables import is_by_class, records
-from momentry.report.fit_text import as_text, number, quantile_lines
+from momentry.report.fit_text import as_text, column_lines, number, quantile_lines
 from momentry.report.page import write_page
 from momentry.report.plots.figures import leaders
 from momentry.report.result import Fit
@@ -149,7 +150,7 @@ def fit(
 
 def _fields(result: Fit) -> dict[str, Any]:
     plain = (
-        "params stderr log_likelihood aic bic n method moment_solutions "
+        "columns params stderr log_likelihood aic bic n method moment_solutions "
         "moment_solutions_complete warnings anchor radius"
     )
     cells = ("low", "high", "observed", "expected")
@@ -209,6 +210,8 @@ def select(
         print_json(list(map(_fields, fits)))
     else:
         print_table(ranking.header(fits), ranking.table(fits), numeric=True)
+        for line in column_lines(fits[0].columns):
+            print(line)
     if plot:
         leaders(fits, plot)
     if report:
@@ -254,6 +257,8 @@ def sketch(
     source = given(files)
     source.check_outputs(output)
     with source.opened(None) as data:
+        if isinstance(data, Sample):
+            raise DataError("a sketch holds exact values, and these have non-detects; fit the rows")
         total = (
             data if isinstance(data, Sketch) else fitting.sketch(data, order, histogram=histogram)
         )
@@ -261,7 +266,16 @@ def sketch(
     for message in total.notes:
         warn(message)
     if json:
-        print_json({"count": total.count, "mean": total.mean, "order": total.order})
+        print_json(
+            {
+                "count": total.count,
+                "mean": total.mean,
+                "order": total.order,
+                "columns": total.columns,
+            }
+        )
     else:
         means = ", ".join(map(number, np.atleast_1d(total.mean)[:10]))
         print(f"{output}: {total.count:,} observations with mean {means}, to order {total.order}")
+        for line in column_lines(total.columns):
+            print(line)

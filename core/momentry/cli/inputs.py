@@ -20,8 +20,7 @@ from momentry.data.samples.sample import Sample
 from momentry.data.summaries.sketch import Sketch
 from momentry.errors import DataError, MomentryError
 from momentry.model.family import Family
-from momentry.reading.columns import Request
-from momentry.reading.files import Reading
+from momentry.reading.columns import Reading, Request
 from momentry.reading.opening import from_files, marked
 from momentry.reading.paths import expand
 from momentry.reading.source import Source
@@ -74,6 +73,9 @@ class Input:
     known: options.Known = None
     rounded: options.Rounded = None
     missing: options.Missing = None
+    separator: options.Separator = None
+    skip: options.Skip = None
+    header: options.Header = None
     decimal: options.Decimal = None
     encoding: options.Encoding = "utf-8"
     sheet: options.Sheet = None
@@ -82,8 +84,6 @@ class Input:
     def __post_init__(self) -> None:
         if self.weights and self.no_weights:
             raise DataError("give --weights or --no-weights, and not both")
-        if self.decimal not in (None, ".", ","):
-            raise DataError(f"--decimal is a point or a comma, got {self.decimal!r}")
         if bool(self.low) != bool(self.high) or (self.low and self.column):
             raise DataError("bins and censored rows take both --low and --high, and no --column")
         if self.censored and not self.low:
@@ -138,20 +138,20 @@ class Input:
                 bins = _bins(source)
                 yield how.of_data(bins, None, ()) if how.arguments else bins
             else:
-                yield how.of_source(source, len(ends) or 1) if ends or how.arguments else source
+                observed = ends or how.arguments or source.has_limits
+                yield how.of_source(source, len(ends) or 1) if observed else source
 
     @contextlib.contextmanager
     def source(self, paths: Sequence[str], request: Request) -> Iterator[Source]:
+        said = self.encoding, self.decimal, self.sheet, self.separator, self.skip, self.header
         if self.scheduler:
             with _connected(self.scheduler, paths):
                 from momentry.reading.partitions import RemoteFiles
 
-                reading = Reading(self.encoding, self.decimal, self.sheet)
-                yield marked(RemoteFiles(paths, request, reading), request)
+                yield marked(RemoteFiles(paths, request, Reading(*said)), request)
         else:
             with progress_bar() as report:
-                reading = Reading(self.encoding, self.decimal, self.sheet, progress=report)
-                yield from_files(paths, request, reading)
+                yield from_files(paths, request, Reading(*said, progress=report))
 
     def _sketches(self, paths: Sequence[str]) -> Sketch:
         self.how.require_rows("a sketch")
@@ -197,8 +197,8 @@ def reads_data(*left_out: str) -> Callable[[Command], Command]:
 
 def _bins(source: Source) -> Bins:
     table = source.table or joined(source.reduce(lambda block: [block], add))
-    ends = np.where(np.isnan(table.absolute().values), [-np.inf, np.inf], table.absolute().values)
-    return Bins.of(replace(table, values=ends, offset=None), tuple(source.notes))
+    ends = np.where(np.isnan(table.values), [-np.inf, np.inf], table.values)
+    return Bins.of(replace(table, values=ends), tuple(source.notes))
 
 
 def _connected(address: str, paths: Sequence[str]) -> contextlib.AbstractContextManager[object]:

@@ -1,9 +1,13 @@
 """The command line: its commands, and how errors and warnings reach the user."""
 
+import contextlib
 import os
 import shlex
+import signal
 import sys
+import threading
 import warnings
+from collections.abc import Iterator
 from typing import NoReturn
 
 import typer
@@ -47,7 +51,8 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input and a full disk exit with 2 and one message, and Ctrl-C with 130."""
     try:
         startup.finish()
-        _run(arguments)
+        with _ending_cleanly():
+            _run(arguments)
     except MomentryError as error:
         _stop(f"error: {error}", _BAD_INPUT_STATUS)
     except MemoryError:
@@ -59,6 +64,21 @@ def main(arguments: list[str] | None = None) -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         _stop(f"error: {place}{error.strerror or error}", _BAD_INPUT_STATUS)
+
+
+@contextlib.contextmanager
+def _ending_cleanly() -> Iterator[None]:
+    """SIGTERM and a hang-up unwind as Ctrl-C does, which ends workers and removes drafts."""
+    is_main = threading.current_thread() is threading.main_thread()
+    stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    stops = [stop for stop in stops if is_main and signal.getsignal(stop) == signal.SIG_DFL]
+    for stop in stops:
+        signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for stop in stops:
+            signal.signal(stop, signal.SIG_DFL)
 
 
 def _run(arguments: list[str] | None) -> None:

@@ -42,6 +42,13 @@ Missing = Annotated[
     str | None, Option(help="drop: leave out rows with an empty cell. keep: use their other cells.")
 ]
 Report = Annotated[str | None, Option(help="Write one self-contained HTML page to this file.")]
+Separator = Annotated[
+    str | None, Option(help="What separates the cells: a sign such as ';', or tab or space.")
+]
+Skip = Annotated[int | None, Option(min=0, help="Pass over so many lines at the top of each file.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+]
 Decimal = Annotated[str | None, Option(help="The decimal mark, where the file leaves it open.")]
 Encoding = Annotated[str, Option(help="The encoding of a text file.")]
 Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]

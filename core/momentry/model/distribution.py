@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momentry import limits
+from momentry.conversion.frames import is_frame
 from momentry.errors import DataError, FamilyError
 from momentry.model.density.expectations import covariance, mean_and_variance
 from momentry.model.density.quantiles import Quantiles
 from momentry.model.density.tails import log_tails_of
 from momentry.model.family import Family
-from momentry.model.frames import is_frame
 from momentry.model.parameters import Values
 from momentry.model.points import points_of
 from momentry.numeric.jets import value_of
@@ -127,6 +127,8 @@ class Distribution:
     def logpdf(self, x: ArrayLike) -> Any:
         """The log of the density, or of the mass where there is an atom.
 
+        For a point with missing cells it is the marginal one of the others; with no other, nan.
+
         Parameters
         ----------
         x
@@ -137,7 +139,13 @@ class Distribution:
         float or numpy.ndarray
         """
         points = self._points(x)
-        return self._vouched("density", points, self.family.logpdf(points, self.params))
+        if not (absent := np.isnan(points)).any():
+            found = self.family.logpdf(points, self.params)
+        elif self.family.dim > 1:
+            found = log_sum_exp(_seen_logpdfs(self, points))
+        else:
+            found = np.where(absent, np.nan, self.family.logpdf(points, self.params))
+        return self._vouched("density", points, found)
 
     def pdf(self, x: ArrayLike) -> Any:
         """The density, or the mass where there is an atom.
@@ -366,16 +374,22 @@ class Distribution:
         return self.family.to_scipy(self.params)
 
 
+def _seen_logpdfs(member: Distribution, points: Array) -> Array:
+    """log(weight · density) of each component, over the cells of each point that are not nan."""
+    with np.errstate(divide="ignore"):
+        seen = [np.log(w) + d.family.logpdf_seen(points, d.params) for w, d in member.components]
+    return np.where(np.isnan(points).all(axis=-1), np.nan, seen)
+
+
 def class_shares(member: Distribution, points: Array) -> Array:
     """Its `class_probabilities`, at points in which labels are already numbers."""
-    if member.family.dim > 1 and (absent := np.isnan(points)).any():
-        with np.errstate(divide="ignore"):
-            seen = [
-                np.log(w) + d.family.logpdf_seen(points, d.params) for w, d in member.components
-            ]
-        terms = np.where(absent.all(axis=-1), np.nan, seen)
-    else:
-        terms = component_logpdfs(member.family, points, member.params)
+    if member.family.dim > 1 and np.isnan(points).any():
+        return as_shares(_seen_logpdfs(member, points))
+    return as_shares(component_logpdfs(member.family, points, member.params))
+
+
+def as_shares(terms: Array) -> Array:
+    """From the components' log terms along a first axis to probabilities along a last."""
     with np.errstate(invalid="ignore"):
         return np.asarray(np.moveaxis(np.exp(terms - log_sum_exp(terms)), 0, -1))
 

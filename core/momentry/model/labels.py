@@ -12,6 +12,7 @@ from itertools import count
 
 import numpy as np
 
+from momentry.conversion.typed_cells import is_absent
 from momentry.numeric.ndarrays import Array
 from momentry.wording import listed
 
@@ -23,11 +24,6 @@ _SLIPS = re.compile(r"[\"'‘’“”\x00-\x1f\u200b\ufeff]|\.$")
 _TRUTH = {"false": "0", "true": "1"}
 #: A message lists at most so many labels.
 _LISTED = 8
-
-
-def is_absent(cell: object) -> bool:
-    """Whether the cell is None, or pandas' NA or NaT."""
-    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
 
 
 def label_of(cell: object) -> str | None:
@@ -53,9 +49,10 @@ def label_of(cell: object) -> str | None:
         return None
     if isinstance(cell, bool | np.bool_):
         return str(cell)
+    if isinstance(cell, Decimal) and cell.is_finite() and cell == int(cell):
+        return str(int(cell))
     if isinstance(cell, numbers.Real | Decimal) and not isinstance(cell, numbers.Integral):
-        number = float(cell) + 0.0
-        return None if math.isnan(number) else repr(number).removesuffix(".0")
+        return repr(float(cell) + 0.0).removesuffix(".0")
     text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
     text = " ".join(unicodedata.normalize("NFC", text).split())
     return whole[1] if (whole := _WHOLE.fullmatch(text)) else text or None
@@ -83,18 +80,6 @@ def in_order(labels: Iterable[str]) -> Labels:
         return math.inf if number is None else number, padded, label
 
     return tuple(sorted(set(labels), key=key))
-
-
-def distinct_cells(column: Array) -> tuple[list[object], Array]:
-    """The distinct cells of a column of any type, and each row's position among them."""
-    if column.dtype.kind != "O":
-        values, places = np.unique(column, return_inverse=True)
-        return values.tolist(), places
-    cells = column.tolist()
-    # nan differs from itself, so that each one would count as another cell.
-    cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
-    positions = {cell: i for i, cell in enumerate(dict.fromkeys(cells))}
-    return list(positions), np.fromiter(map(positions.__getitem__, cells), int, len(cells))
 
 
 def positions_among(labels: Labels, found: Sequence[str | None]) -> Array:

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from momentry.conversion.frames import is_frame, named_columns
+from momentry.conversion.typed_cells import NotANumber, cells_of, distinct_cells, numbers_of
 from momentry.errors import DataError
 from momentry.model.family import Family
-from momentry.model.frames import is_frame, named_columns
-from momentry.model.labels import Levels, distinct_cells, label_of
+from momentry.model.labels import Levels, label_of
 from momentry.numeric.ndarrays import Array
 from momentry.wording import listed
 
@@ -19,9 +20,11 @@ def points_of(x: Any, family: Family, columns: Sequence[str], only_labels: bool 
     With ``only_labels``, no number passes for the text that it stands for.
     """
     dim, own = family.dim, [support.levels for support in family.support]
+    if type(x) is np.ndarray and x.dtype == float and dim == 1 and not only_labels:
+        return x
     if is_frame(x):
         names, native = named_columns(x)
-        cells = [_array(native[i]) for i in _matched(names, columns, dim)]
+        cells = [cells_of(native[i]) for i in _matched(names, columns, dim)]
         if len({column.shape for column in cells}) > 1:
             raise DataError("the columns do not all have the same length")
         shape: tuple[int, ...] = (len(cells[0]), len(cells)) if cells else (0, 0)
@@ -29,14 +32,14 @@ def points_of(x: Any, family: Family, columns: Sequence[str], only_labels: bool 
     else:
         if dim > 1 and hasattr(type(x), "iloc"):
             x = x.iloc[_matched(list(map(str, x.index)), columns, dim)]
-        array = _array(x)
+        array = cells_of(x)
         cells, shape = [], array.shape
     if dim > 1 and shape[-1:] != (dim,):
         got = shape or f"a {type(x).__name__}, and not an array or a frame"
         raise DataError(f"{family} needs {dim} columns, got {got}")
     if not is_frame(x):
         if array.dtype.kind in "iuf" and not (only_labels and any(own)):
-            return np.asarray(array, dtype=float)
+            return numbers_of(array).values
         cells = list(array.reshape(-1, dim).T)
     found = np.empty((len(cells[0]) if cells else 0, len(cells)))
     for i, column in enumerate(cells):
@@ -60,24 +63,13 @@ def _matched(names: Sequence[str], columns: Sequence[str], dim: int) -> list[int
     return list(range(len(names)))
 
 
-def _array(x: Any) -> Array:
-    if isinstance(x, np.ma.MaskedArray):
-        return np.where(x.mask, np.nan, x.data if x.dtype.kind in "iuf" else x.data.astype(object))
-    try:
-        array = np.asarray(x)
-    except ValueError:
-        raise DataError("the rows do not all have the same length") from None
-    # One word in a list would turn its numbers, and nan, into text.
-    return np.array(x, dtype=object) if array.dtype.kind in "US" else array
-
-
 def _numbers(column: Array, levels: Levels | None, where: str, only_labels: bool) -> Array:
     has_text = bool(levels and levels.has_text)
     if not has_text or (column.dtype.kind in "iuf" and not only_labels):
         try:
-            return np.asarray(column, dtype=float)
-        except (TypeError, ValueError):
-            pass  # Such as pandas' NA, or a word: each cell is looked at below.
+            return numbers_of(column).values
+        except NotANumber:
+            pass  # There is text, so each cell is looked at below.
 
     def number(cell: Any) -> float:
         if (label := label_of(cell)) is None:

@@ -3,20 +3,21 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, filterfalse, islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from momentry.reading import spelling
+from momentry.conversion import spelling
+from momentry.errors import DataError
+from momentry.reading.columns import Request
 from momentry.reading.contents import Block, Contents
 from momentry.reading.gaps import MISSING_VALUE
 from momentry.reading.layout.footers import TOTAL, footer
-from momentry.reading.layout.rows import COMMENT, FOOTER_ROWS, least_rows, mostly
+from momentry.reading.layout.rows import COMMENT, FOOTER_ROWS, HEAD_ROWS, NoRows, least_rows, mostly
 from momentry.reading.layout.tops import Layout
-from momentry.reading.numerals import Convention
 
 _BLOCK_CELLS = 1 << 18
 
@@ -24,12 +25,14 @@ _BLOCK_CELLS = 1 << 18
 Batch = tuple[Any, float]
 
 
-def batched(rows: Iterable[Sequence[str]], width: int) -> Iterator[Any]:
-    """Rows of ``width`` cells as Arrow batches."""
+def batched(
+    rows: Iterable[Sequence[Any]], width: int, arrays: Callable[[Iterable[Any]], list[Any]]
+) -> Iterator[Any]:
+    """Rows of ``width`` cells as Arrow batches, whose ``arrays`` are made from the columns."""
     rows = iter(rows)
     while block := list(islice(rows, max(least_rows(width), _BLOCK_CELLS // width))):
-        columns = [pa.array(cells, pa.string()) for cells in zip(*block, strict=True)]
-        yield pa.record_batch(columns, names=list(map(str, range(width))))
+        columns = arrays(zip(*block, strict=True))
+        yield pa.record_batch(columns, names=list(map(str, range(len(columns)))))
 
 
 def holds(column: Any, *characters: bytes) -> bool:
@@ -40,26 +43,37 @@ def holds(column: Any, *characters: bytes) -> bool:
 
 @dataclass
 class Grid:
-    """The rows under a header. Each that is left out is counted, for the notes."""
+    """The rows under a header. Each that is left out is counted, for the notes.
+
+    A sheet's batches have further columns after those of the text, which `typed` reads.
+    """
 
     layout: Layout
     origin: str
-    #: A sheet's errors read as empty cells. It ends at its last cell, so blank rows there count.
-    is_sheet: bool = False
+    #: Only of a sheet: a batch's column at a position, in which numbers are still numbers.
+    typed: Callable[[Any, int], Any] | None = None
     remarks: list[str] = field(default_factory=list)
     _blank: int = 0
-    _blank_at_end: int = 0
     _totals: int = 0
     _commented: int = 0
 
-    def contents(self, batches: Callable[[], Iterator[Batch]], convention: Convention) -> Contents:
+    def contents(
+        self,
+        batches: Callable[[], Iterator[Batch]],
+        convention: spelling.Convention,
+        asked: Request,
+    ) -> Contents:
         """``batches`` reads every column."""
         notes, columns = list(self.layout.notes), self.layout.columns
+        if not asked.columns or not self.layout.has_numbers:
+            columns = self._with_late_cells(columns, batches)
+        if not (asked.labels or self.layout.has_numbers or any(map(_has_value, columns))):
+            raise _without_numbers(self.layout, columns)
 
         def blocks(wanted: list[int], blank_rows: bool) -> Iterator[Block]:
             for batch, share in self._without_footer(self._filled(batches(), blank_rows), notes):
                 self._count_totals(batch)
-                yield [batch.column(i) for i in wanted], share
+                yield [self.typed(batch, i) if self.typed else batch[i] for i in wanted], share
             notes.extend(self._account())
 
         head = [
@@ -77,40 +91,48 @@ class Grid:
             if head[i] is None and i not in reserves and mostly(cells, spelling.unit_of):
                 unit = Counter(filter(None, map(spelling.unit_of, cells))).most_common(1)[0][0]
                 reserves[i] = f"text with the unit {unit!r}"
-        gap = "a missing value or an error, such as #DIV/0!," if self.is_sheet else MISSING_VALUE
+        gap = "a missing value or an error, such as #DIV/0!," if self.typed else MISSING_VALUE
         return Contents(self.layout.names, head, reserves, blocks, convention, notes, gap)
+
+    def _texts(self, batch: Any) -> list[Any]:
+        return list(batch.columns[: len(self.layout.names)])
+
+    def _with_late_cells(
+        self, columns: list[list[str]], batches: Callable[[], Iterator[Batch]]
+    ) -> list[list[str]]:
+        """With the first cells of each named column that is blank at the top of the table."""
+        columns = list(columns)
+        blank = {i for i, name in enumerate(self.layout.names) if name and not columns[i]}
+        for batch, _ in batches() if blank else ():
+            for i in blank:
+                cells = (cell.strip() for cell in batch[i].drop_null().unique().to_pylist())
+                columns[i] = list(islice(filterfalse(spelling.is_missing, cells), HEAD_ROWS))
+            if not (blank := {i for i in blank if not columns[i]}):
+                break
+        self.remarks.clear()
+        return columns
 
     def _filled(self, batches: Iterator[Batch], blank_rows: bool) -> Iterator[Batch]:
         """Without comments, and blank rows. In one column, an empty cell in quotes is a gap.
 
         With ``blank_rows``, only those at the end are left out.
         """
+        held = None
         for batch, share in batches:
-            if blank_rows and self._blank_at_end:
-                blank = [pa.nulls(self._blank_at_end, pa.string())] * batch.num_columns
-                blank = blank if batch.num_columns == 1 else [c.fill_null("") for c in blank]
-                batch = pa.concat_batches([pa.record_batch(blank, schema=batch.schema), batch])
-                self._blank = self._blank_at_end = 0
-            first = batch.column(0)
-            if batch.num_columns == 1:
+            batch = pa.concat_batches([held, batch]) if held else batch
+            first, held = batch.column(0), None
+            if len(self.layout.names) == 1:
                 filled = first.is_valid()
-            elif pc.min(pc.binary_length(pc.utf8_trim_whitespace(first))).as_py():
+            elif not first.null_count and pc.min(_lengths(first)).as_py():
                 filled = None
             else:
-                lengths = [pc.binary_length(pc.utf8_trim_whitespace(c)) for c in batch.columns]
-                filled = pc.max_element_wise(*lengths).cast(pa.bool_())
-            if filled is None or not filled.false_count:
-                self._blank_at_end = 0 if len(batch) else self._blank_at_end
-            else:
+                lengths = pc.max_element_wise(*map(_lengths, self._texts(batch)))
+                filled = lengths.fill_null(0).cast(pa.bool_())
+            if filled is not None and filled.false_count:
                 kept = pc.indices_nonzero(filled)
-                last = kept[-1].as_py() if len(kept) else -1 - self._blank_at_end
-                self._blank_at_end = len(batch) - 1 - last
-                self._blank += self._blank_at_end if blank_rows else filled.false_count
-                if blank_rows:
-                    cells = [column[: last + 1].fill_null("") for column in batch.columns]
-                    batch = pa.record_batch(cells, schema=batch.schema)
-                else:
-                    batch = batch.filter(filled)
+                end = kept[-1].as_py() + 1 if len(kept) else 0
+                batch, held = batch[:end] if blank_rows else batch.filter(filled), batch[end:]
+                self._blank += end - len(batch)
             yield self._without_comments(batch), share
 
     def _without_comments(self, batch: Any) -> Any:
@@ -119,7 +141,7 @@ class Grid:
         marked = pc.match_substring_regex(batch.column(0), f"^({COMMENT})")
         keep = np.ones(len(batch), dtype=bool)
         for i in pc.indices_nonzero(marked).to_pylist():
-            cells = [column[i].as_py().strip() for column in batch.columns]
+            cells = [(column[i].as_py() or "").strip() for column in self._texts(batch)]
             if not any(map(spelling.is_value, cells)):
                 keep[i] = False
                 self.remarks.append(" ".join(cells).strip())
@@ -137,10 +159,10 @@ class Grid:
             last = batch
         if last is None:
             return
-        end = last[-FOOTER_ROWS:].to_pylist()
-        rows = [[cell.strip() for cell in row.values()] for row in end]
+        end = zip(*(cells.to_pylist() for cells in self._texts(last[-FOOTER_ROWS:])), strict=True)
+        rows = [[(cell or "").strip() for cell in row] for row in end]
         if labels := footer(rows):
-            above = last.column(0)[: -len(labels)].unique().to_pylist()
+            above = last.column(0)[: -len(labels)].drop_null().unique().to_pylist()
             labels = footer(rows, map(str.strip, above))
         if labels:
             notes.append(
@@ -154,9 +176,8 @@ class Grid:
             self._totals += pc.match_substring_regex(batch.column(0), TOTAL).true_count
 
     def _account(self) -> Iterator[str]:
-        if blank := self._blank - (0 if self.is_sheet else self._blank_at_end):
-            held = "nothing, or only errors" if self.is_sheet else "nothing"
-            yield f"{_rows(blank)} of {self.origin} held {held}, and {_were(blank)} left out."
+        if blank := self._blank:
+            yield f"{_rows(blank)} of {self.origin} held nothing, and {_were(blank)} left out."
         if self._commented:
             yield (
                 f"{_rows(self._commented)} of {self.origin} started with # but held numbers, and "
@@ -179,6 +200,25 @@ def common_mark(columns: Sequence[Sequence[str]]) -> str | None:
     numeric = [cells for cells in columns if mostly(cells, spelling.is_number)]
     marks = {next(filter(None, map(spelling.mark_of, cells)), None) for cells in numeric} - {None}
     return marks.pop() if len(marks) == 1 else None
+
+
+def _has_value(cells: Sequence[str]) -> bool:
+    return any(map(spelling.is_value, cells))
+
+
+def _without_numbers(layout: Layout, columns: Sequence[Sequence[str]]) -> DataError:
+    for cell in sorted(chain(*columns), key=lambda cell: not spelling.unit_of(cell)):
+        if advice := spelling.advice(cell):
+            return DataError(f"the value {cell[:40]!r} is not a number. {advice}")
+    cause = f"it holds no numbers under {', '.join(layout.names)[:40]!r}"
+    advice = "Columns of labels take the family categorical; or give --separator or --skip"
+    if not any(columns):
+        return NoRows(". ".join([cause, *layout.notes]).rstrip("."))
+    return DataError(" ".join([f"{cause}.", *layout.notes, advice]))
+
+
+def _lengths(column: Any) -> Any:
+    return pc.binary_length(pc.utf8_trim_whitespace(column))
 
 
 def _rows(count: int) -> str:

@@ -1,19 +1,23 @@
-"""Which columns of a table hold the data, and which their frequencies."""
+"""What the user says of a table; and so which columns hold its data and its frequencies."""
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 
+from momentry import limits
 from momentry.errors import DataError, suggestion
 from momentry.numeric.ndarrays import Array
+from momentry.reading.identifiers import are_counts, counts_rows, why_identifier
 
 #: Among the reserves of `choose`, the labels of the rows.
 INDEX = "the index"
 
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _COUNT_WORDS = {"count", "counts", "freq", "freqs", "frequency", "frequencies", "tally"}
 # These also name ordinary measurements, so they count only beside values that never repeat.
 _WEAK_COUNT_WORDS = {"n", "f", "w", "number", "num", "weight", "weights", "observed", "cases"}
@@ -38,6 +42,8 @@ class Request:
     blank_rows: bool = False
     #: Which of the data's columns hold labels. The pattern repeats to fill the columns.
     labels: Sequence[bool] = ()
+    #: Whether the rows or the columns are to be cut into groups, so that none is `centred` yet.
+    in_groups: bool = False
 
     def is_labelled(self, axis: int) -> bool:
         return bool(self.labels) and self.labels[axis % len(self.labels)]
@@ -50,18 +56,40 @@ class Request:
 
 
 @dataclass(frozen=True)
+class Reading:
+    """What the user says about the files, where it cannot be seen from them."""
+
+    encoding: str = "utf-8"
+    decimal: str | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    #: So many lines at the top are passed over.
+    skip: int | None = None
+    header: bool | None = None
+    #: Called with a file's name, and the share of it that has been read.
+    progress: Callable[[str, float], None] | None = None
+
+    def __post_init__(self) -> None:
+        own = _SEPARATORS.get(str(self.separator), self.separator)
+        object.__setattr__(self, "separator", own)
+        if own is not None and not re.fullmatch(r'[^\w"\r\n]', str(own) * str(own).isascii()):
+            raise DataError(f"the separator is one sign such as ';', or tab or space, got {own!r}")
+        if self.decimal not in (None, ".", ","):
+            raise DataError(f"--decimal is a point or a comma, got {self.decimal!r}")
+        if not isinstance(self.header, bool | None):
+            raise DataError(f"header is True or False, and skip counts lines; got {self.header!r}")
+        limits.whole_number("skip", self.skip or 0, 0, 2**30, DataError)
+
+
+@dataclass(frozen=True)
 class Choice:
     columns: list[int]
     weights: int | None
     notes: list[str]
-    #: The positions of the columns with open ends.
-    open_ends: frozenset[int] = frozenset()
-    tags: Sequence[int] = ()
-
-    @cached_property
-    def wanted(self) -> list[int]:
-        """The columns of values, and then that of the weights."""
-        return self.columns + ([] if self.weights is None else [self.weights])
+    #: Of the ``columns``: their names, and the positions among them of those with open ends.
+    names: tuple[str, ...]
+    open_axes: Sequence[int]
+    tags: Sequence[int]
 
 
 def folded(name: str) -> str:
@@ -69,21 +97,27 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).lstrip("#").split()).casefold() or name
 
 
-def find(name: str, names: Sequence[str]) -> int:
+def _positions(names: Sequence[str]) -> dict[tuple[object, str], list[int]]:
+    found = defaultdict[tuple[object, str], list[int]](list)
+    for i, name in enumerate(names):
+        found[str, name].append(i)
+        found[folded, folded(name)].append(i)
+    return found
+
+
+def _find(names: Sequence[str], known: Mapping[tuple[object, str], list[int]], name: str) -> int:
     """A column by its name, in any letter case, or by its position from 1."""
-    for key in (str, folded):
-        matches = [i for i, known in enumerate(names) if key(known) == key(name)]
+    if matches := known.get((str, name)) or known.get((folded, folded(name))):
         if len(matches) > 1:
             positions = " and ".join(str(i + 1) for i in matches)
             raise DataError(f"columns {positions} are both named {name!r}; give a position instead")
-        if matches:
-            return matches[0]
+        return matches[0]
     if name.isdecimal() and 1 <= int(name) <= len(names):
         return int(name) - 1
     if list(names) == [str(i + 1) for i in range(len(names))]:
         raise DataError(
             f"there is no column {name!r}, as the table has no header; "
-            f"give a position from 1 to {len(names)}"
+            f"give a position from 1 to {len(names)}, or --header if its first row is one"
         )
     raise DataError(f"there is no column {name!r}; {suggestion(name, filter(None, names))}")
 
@@ -92,23 +126,22 @@ def choose(
     names: Sequence[str],
     head: Sequence[Array | None],
     request: Request,
-    reserves: Mapping[int, str] | None = None,
+    reserves: Mapping[int, str],
 ) -> Choice:
     """``head`` holds the first values of each numeric column, and None for the others.
 
     ``reserves`` says what the columns hold that are taken only by name or for want of a numeric
     one, such as durations.
     """
-    reserves = reserves or {}
-    weights = find(request.weights, names) if isinstance(request.weights, str) else None
-    extras = [find(name, names) for name in request.extras]
-    tags = [find(name, names) for name in request.tags or ()]
+    find = partial(_find, names, _positions(names) if request.names else {})
+    weights = find(request.weights) if isinstance(request.weights, str) else None
+    extras, tags = list(map(find, request.extras)), list(map(find, request.tags or ()))
     others = [i for i, name in enumerate(names) if name and i not in (weights, *extras, *tags)]
     numeric = [i for i in others if head[i] is not None and i not in reserves]
     # An index is the values only where there is nothing else, as in a table of counts.
     spare = [i for i in others if reserves.get(i) not in (None, INDEX)]
     unindexed = [i for i in others if reserves.get(i) != INDEX]
-    named = [find(str(name), names) for name in request.columns]
+    named = list(map(find, request.columns))
     columns = named or (unindexed if request.labels else numeric) or spare or unindexed or others
     if not columns:
         raise DataError("there is no column of values")
@@ -117,8 +150,13 @@ def choose(
     notes = []
     if request.weights is None:
         unused_head = [None if i in extras + tags else cells for i, cells in enumerate(head)]
-        notes += _look_for_frequencies(names, unused_head, columns, bool(request.columns))
-    if not request.columns:
+        notes += _look_for_frequencies(names, unused_head, columns, bool(named))
+    if not named:
+        if len(columns) > 1 or (len(names) > 1 and weights is None):
+            identifiers = _identifiers(names, head, columns, spare, request)
+            columns = [i for i in columns if i not in identifiers]
+            columns = columns or [i for i in spare if i not in identifiers]
+            reserves = {**reserves, **dict.fromkeys(identifiers, "it identifies rows")}
         if request.dim is not None and len(columns) != request.dim:
             raise DataError(
                 f"the family takes {request.dim} column{'s' * (request.dim > 1)}, and the table "
@@ -138,23 +176,48 @@ def choose(
         ]
         if unused:
             notes.append(f"Columns that were left out: {', '.join(unused[:20])}.")
-    open_ends = frozenset(find(name, names) for name in request.open_ends)
-    return Choice(columns + extras, weights, notes, open_ends, tags)
+    columns, open_ends = columns + extras, set(map(find, request.open_ends))
+    open_axes = [axis for axis, i in enumerate(columns) if i in open_ends]
+    own_names = tuple(names[i] or str(i + 1) for i in columns)
+    return Choice(columns, weights, notes, own_names, open_axes, tags)
+
+
+def _identifiers(
+    names: Sequence[str],
+    head: Sequence[Array | None],
+    columns: list[int],
+    spare: list[int],
+    request: Request,
+) -> set[int]:
+    """Those of the columns that only say which row is which. A doubtful case is refused."""
+    by_name = {i: why for i in columns if (why := why_identifier(names[i], head[i]))}
+    rest = [i for i in columns if i not in by_name and not counts_rows(head[i])]
+    numbered = sorted(set(columns) - set(rest) - set(by_name)) if rest else []
+    found = by_name | dict.fromkeys(numbered, "the numbers run on by 1 in")
+    # Beside one column of counts, 0, 1, 2 and so on may be the values of a frequency table.
+    tally = request.weights is None and not by_name and len(rest) == 1 and are_counts(head[rest[0]])
+    if found and (tally or request.labels or found.keys() >= {*columns, *spare}):
+        i, why = next(iter(found.items()))
+        raise DataError(
+            f"{why} the column {names[i]!r}, so it seems to identify rows. Choose the data with "
+            "--column, and name an identifier with --id or frequencies with --weights (columns= "
+            "and weights= in Python)"
+        )
+    return set(found)
 
 
 def _look_for_frequencies(
     names: Sequence[str], head: Sequence[Array | None], columns: list[int], named: bool
 ) -> list[str]:
     """Refuse a frequency table that would be taken for raw data, and note one that might be."""
-    notes = []
+    notes, chosen = [], set(columns)
     for i, counts in enumerate(head):
-        rest = [head[j] for j in columns if j != i]
-        if counts is None or not names[i] or not rest or (named and i in columns):
+        rest = [head[j] for j in columns[:3] if j != i]
+        if counts is None or not names[i] or not rest or (named and i in chosen):
             continue
         words = set(re.findall("[a-z]+", names[i].lower()))
         values = rest[0] if len(rest) == 1 and rest[0] is not None else np.zeros(2)
-        whole = len(values) > 1 and bool((np.abs(np.floor(counts)) == counts).all())
-        tally = whole and len(np.unique(values)) == len(values)
+        tally = len(values) > 1 and are_counts(counts) and len(np.unique(values)) == len(values)
         if words & _COUNT_WORDS or (tally and names[i].lower() in _WEAK_COUNT_WORDS):
             raise DataError(
                 f"the column {names[i]!r} looks like frequencies. Name it with --weights, or say "

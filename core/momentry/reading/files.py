@@ -6,13 +6,14 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from momentry.errors import DataError
-from momentry.reading.columns import Request
+from momentry.reading.columns import Reading, Request
 from momentry.reading.layout.rows import NoRows
 from momentry.reading.paths import DATA_FILES
 from momentry.reading.table import Table
@@ -33,15 +34,25 @@ _NOT_READ = {
 }
 
 
-@dataclass(frozen=True)
-class Reading:
-    """What the user says about the files, where it cannot be seen from them."""
+@dataclass
+class Parts:
+    """The files of one table."""
 
-    encoding: str = "utf-8"
-    decimal: str | None = None
-    sheet: str | None = None
-    #: Called with a file's name, and the share of it that has been read.
-    progress: Callable[[str, float], None] | None = None
+    paths: Sequence[str]
+    reading: Reading
+
+    @cached_property
+    def mark(self) -> str | None:
+        """The decimal mark, where the text files that show one agree."""
+        from momentry.reading.text import Text
+
+        marks = set()
+        for path in filter(os.path.isfile, self.paths):
+            # A file that cannot be read says so in its own turn.
+            with contextlib.suppress(DataError, OSError, UnicodeError):
+                marks.add(Text(path, path, Request(), self.reading).mark)
+        marks.discard(None)
+        return marks.pop() if len(marks) == 1 else None
 
 
 @dataclass
@@ -50,9 +61,7 @@ class File:
 
     path: str
     request: Request
-    reading: Reading
-    #: One part of several may have no rows.
-    is_part: bool = False
+    parts: Parts
     notes: list[str] = field(default_factory=list)
     _copy: tempfile.TemporaryDirectory[str] | None = None
 
@@ -69,15 +78,15 @@ class File:
             self.notes = contents.notes
             for table, share in contents.tables(self.request, self.name):
                 yield table
-                if self.reading.progress:
-                    self.reading.progress(self.name, min(share, 1.0))
+                if self.parts.reading.progress:
+                    self.parts.reading.progress(self.name, min(share, 1.0))
         except UnicodeError:
             raise DataError(
-                f"{self.name} is not {self.reading.encoding} text. Give its encoding, such as "
-                "--encoding cp1252 or --encoding utf-16"
+                f"{self.name} is not {self.parts.reading.encoding} text. Give its encoding, such "
+                "as --encoding cp1252 or --encoding utf-16"
             ) from None
         except (DataError, OSError, LookupError, ArrowException, csv.Error) as error:
-            if isinstance(error, NoRows) and self.is_part:
+            if isinstance(error, NoRows) and len(self.parts.paths) > 1:
                 self.notes = [f"{self.name} has no rows."]
             elif isinstance(error, DataError) and f" of {self.name}" in str(error):
                 raise  # It names its row and its file already.
@@ -88,7 +97,7 @@ class File:
         """Each reader is imported when it is needed, as its library is slow to load."""
         with open(path, "rb") as file:
             start = file.read(max(map(len, _NOT_READ)))
-        reading, asked, labels = self.reading, self.request.names, bool(self.request.labels)
+        reading = self.parts.reading
         if start.startswith(_PARQUET):
             from momentry.reading.parquet import parquet_contents
 
@@ -96,13 +105,13 @@ class File:
         if start.startswith(_WORKBOOKS):
             from momentry.reading.workbooks import workbook_contents
 
-            return workbook_contents(path, self.name, reading.sheet, asked, reading.decimal, labels)
+            return workbook_contents(path, self.name, self.request, reading)
         for signature, kind in _NOT_READ.items():
             if start.startswith(signature):
                 raise DataError(f"it is {kind}; save the table as CSV, Parquet or a workbook")
         from momentry.reading.text import Text
 
-        return Text(path, self.name, reading.encoding, reading.decimal, labels).contents(asked)
+        return Text(path, self.name, self.request, reading).contents(lambda: self.parts.mark)
 
     def _local_path(self) -> str:
         """A pipe is copied aside, as the top of a table is read twice."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from momentry.model.frames import is_frame
+from momentry.conversion.frames import is_frame
 from momentry.reading.arrays import as_table
 from momentry.reading.columns import Request
 from momentry.reading.gaps import Gaps

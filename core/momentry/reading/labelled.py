@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from momentry import limits
+from momentry.conversion import spelling
 from momentry.errors import DataError
 from momentry.model.labels import Labels, in_order, label_of, number_of, positions_among
 from momentry.numeric.ndarrays import Array
-from momentry.reading import spelling
 
 ADVICE = (
     "Choose the columns with --column, or name an identifier with --id (columns= in Python); give "
@@ -21,7 +21,7 @@ def coded(
 ) -> tuple[Labels, Array]:
     """The labels, and each row's position among them or nan, from a column's distinct ``cells``.
 
-    ``order`` is that of a frame's categories.
+    ``order`` is that of a frame's categories. All are kept, as a later block may hold the others.
     """
     if len(cells) > 2 * limits.LEVELS:
         raise too_many_labels(name)
@@ -29,19 +29,18 @@ def coded(
     labels = set(filter(None, found))
     if len(labels) > limits.LEVELS:
         raise too_many_labels(name)
-    ranked = tuple(dict.fromkeys(x for x in map(label_of, order) if x in labels))
-    kept = ranked if len(ranked) == len(labels) else in_order(labels)
+    ranked = tuple(dict.fromkeys(filter(None, map(label_of, order))))
+    kept = ranked if labels.issubset(ranked) else in_order(labels)
     return kept, positions_among(kept, found)[places]
 
 
-def without_gaps(texts: Sequence[str]) -> list[str | None]:
+def without_gaps(cells: Sequence[object]) -> list[object]:
     """With None for each word for a missing value. Beside other words, "none" is an answer."""
-    worded = any(
-        number_of(label_of(text) or "") is None and not spelling.is_missing(text) for text in texts
-    )
+    texts = [label_of(cell) or "" for cell in cells]
+    worded = any(number_of(text) is None and not spelling.is_missing(text) for text in texts)
     return [
-        None if spelling.is_missing(text) and not (worded and text.lower() == "none") else text
-        for text in texts
+        None if spelling.is_missing(text) and not (worded and text.lower() == "none") else cell
+        for cell, text in zip(cells, texts, strict=True)
     ]
 
 

@@ -4,29 +4,26 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from momentry.conversion.typed_cells import library_of
 from momentry.errors import DataError
 from momentry.reading.arrays import as_table
-from momentry.reading.columns import Request
+from momentry.reading.columns import Reading, Request
+from momentry.reading.files import File, Parts
 from momentry.reading.gaps import KEEP
 from momentry.reading.iterators import tables_of
 from momentry.reading.paths import expand
 from momentry.reading.source import Source, Stream, in_memory
 
-if TYPE_CHECKING:
-    from momentry.reading.files import Reading
-
 
 def from_files(
-    patterns: Sequence[str | os.PathLike[str]], request: Request, reading: "Reading | None" = None
+    patterns: Sequence[str | os.PathLike[str]], request: Request, reading: Reading | None = None
 ) -> Source:
-    from momentry.reading.files import File, Reading
-
-    paths = expand(patterns)
-    files = [File(path, request, reading or Reading(), len(paths) > 1) for path in paths]
+    parts = Parts(paths := expand(patterns), reading or Reading())
+    files = [File(path, request, parts) for path in paths]
     times = Counter(map(os.path.abspath, paths))
     repeats = [
         f"{path} is named {n} times, and was read for each." for path, n in times.items() if n > 1
@@ -59,13 +56,17 @@ def as_names(columns: Any) -> list[str]:
 
 
 def is_dask(data: Any) -> bool:
-    return type(data).__module__.partition(".")[0] in ("dask", "dask_expr")
+    return library_of(data) in ("dask", "dask_expr")
 
 
 def is_piecemeal(data: Any) -> bool:
     """Whether these are files or chunks."""
     paths = data if isinstance(data, list | tuple) and data else [data]
     return isinstance(data, str | Iterator) or all(isinstance(path, os.PathLike) for path in paths)
+
+
+def not_a_file() -> DataError:
+    return DataError("separator, skip, header, decimal, encoding and sheet go only with files")
 
 
 def as_source(
@@ -75,6 +76,7 @@ def as_source(
     dim: int | None = None,
     extras: Sequence[str] = (),
     open_ends: Sequence[str] = (),
+    reading: Reading | None = None,
     **more: Any,
 ) -> Source:
     """``weights`` holds frequencies, or names their column; False says that there are none.
@@ -86,6 +88,8 @@ def as_source(
     named = isinstance(weights, str) or weights is False
     request = Request(as_names(columns), weights if named else None, dim, extras, open_ends, **more)
     weights = None if named else weights
+    if reading and (isinstance(data, Iterator) or not is_piecemeal(data)):
+        raise not_a_file()
     if is_dask(data):
         from momentry.reading.partitions import Partitions
 
@@ -96,4 +100,4 @@ def as_source(
         raise DataError("with files or chunks, weights must be the name of a column")
     if isinstance(data, Iterator):
         return _from_iterator(data, request)
-    return from_files(data if isinstance(data, list | tuple) else [data], request)
+    return from_files(data if isinstance(data, list | tuple) else [data], request, reading)

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 
 from dask.delayed import delayed
 
+from momentry.conversion.frames import is_frame
 from momentry.errors import DataError
 from momentry.reading.arrays import as_table
-from momentry.reading.columns import Request
-from momentry.reading.files import File, Reading
+from momentry.reading.columns import Reading, Request
+from momentry.reading.files import File, Parts
 from momentry.reading.gaps import Gaps
 from momentry.reading.source import Source, no_rows, with_columns
 from momentry.reading.table import Table
@@ -41,10 +42,10 @@ class Partitions(Source):
         self._parts = _parts(data)
         self._weights = [None] * len(self._parts) if weights is None else _parts(weights)
         # Columns are chosen once, so that every partition uses the same.
-        first, self._notes = delayed(_describe)(self._parts[0], self._weights[0], request).compute()
-        (self.dim, self.columns), self.notes = first, self._notes
-        own = self.columns[: len(self.columns) - len(request.extras)]
-        self._request = replace(request, columns=own, weights=request.weights or False)
+        describe = delayed(_describe)(self._parts[0], self._weights[0], request)
+        self.dim, self.columns, self.has_limits, self._notes = describe.compute()
+        self.notes = self._notes
+        self._request = pinned(request, self.columns) if is_frame(data) else request
 
     def reduce(self, summarise: Callable[[Table], T], merge: Callable[[T, T], T]) -> T:
         leaf = delayed(partial(_summarise, summarise, self._request), pure=False)
@@ -66,11 +67,12 @@ class RemoteFiles(Source):
     local = False
 
     def __init__(self, paths: Sequence[str], request: Request, reading: Reading) -> None:
-        self._files = [(os.path.abspath(path), request, reading, len(paths) > 1) for path in paths]
+        parts = Parts(list(map(os.path.abspath, paths)), reading)
+        self._files = [(path, request, parts) for path in parts.paths]
         tables = (table for file in self._files for table in File(*file).tables())
         if (first := next(filter(len, tables), None)) is None:
             raise DataError("the data are empty")
-        self.dim, self.columns = first.dim, first.columns
+        self.dim, self.columns, self.has_limits = first.dim, first.columns, first.has_limits
 
     def reduce(self, summarise: Callable[[Table], T], merge: Callable[[T, T], T]) -> T:
         tasks = (partial(_read, summarise, merge, self.columns, file) for file in self._files)
@@ -84,11 +86,17 @@ class RemoteFiles(Source):
         return total
 
 
+def pinned(request: Request, columns: Sequence[str]) -> Request:
+    """For these columns by name, which it has given in one partition."""
+    own = columns[: len(columns) - len(request.extras)]
+    return replace(request, columns=own, weights=request.weights or False)
+
+
 def _read(
     summarise: Callable[[Table], T],
     merge: Callable[[T, T], T],
     columns: tuple[str, ...],
-    settings: tuple[str, Request, Reading, bool],
+    settings: tuple[str, Request, Parts],
 ) -> tuple[T | None, list[str]]:
     """A file with no complete row has no summary, but its notes still count."""
     file = File(*settings)
@@ -118,7 +126,7 @@ def _parts(collection: Any) -> list[Any]:
 
 def _describe(part: Any, weights: Any, request: Request) -> Any:
     table, notes = as_table(part, weights, request, Gaps())
-    return (table.dim, table.columns), notes
+    return table.dim, table.columns, table.has_limits, list(dict.fromkeys(notes))
 
 
 def _summarise(

@@ -31,6 +31,8 @@ class Source(ABC):
     incomplete = False
     #: Whether blocks are summarised in this process, so that a summary may close over anything.
     local = True
+    #: Whether the rows that have been read so far hold non-detects.
+    has_limits = False
 
     @abstractmethod
     def reduce(self, summarise: Callable[[Table], T], merge: Callable[[T, T], T]) -> T:
@@ -75,6 +77,7 @@ class Stream(Source):
         if not held:
             raise no_rows(notes())
         self.dim, self.columns = held[0].dim, held[0].columns
+        self.has_limits = any(block.has_limits for block in held)
         self._held: list[Table] | None = None
         self._begun: Iterator[Table] | None = chain(held, blocks)
         if size <= most_held or (len(held) == 1 and not self._more(blocks, held)):

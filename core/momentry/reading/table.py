@@ -7,11 +7,15 @@ from itertools import chain
 
 import numpy as np
 
+from momentry.conversion.typed_cells import EXACT_INTEGERS, UNBOUNDED
 from momentry.errors import DataError
 from momentry.model.labels import Labels, in_order, positions_among
 from momentry.model.support import Support
 from momentry.numeric.ndarrays import Array
 from momentry.reading.labelled import relabelled
+
+#: As floats, large integers lose nothing if they span over the first, and much if under the second.
+_WIDE, _NARROW = 2.0**40, 2.0**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +52,8 @@ class Table:
     labels: tuple[Labels | None, ...] = ()
     #: Only in a block as it was read: joined tables have none.
     tags: Tags | None = None
+    #: As `Numbers` has them. Once the table is `centred`, only non-detects have any.
+    remainders: Array | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -70,6 +76,10 @@ class Table:
         return float(len(self) if self.weights is None else self.weights.sum())
 
     @property
+    def has_limits(self) -> bool:
+        return self.remainders is not None and bool((np.abs(self.remainders) >= UNBOUNDED).any())
+
+    @property
     def places(self) -> Array:
         """Where each row lies among those of its `tags`."""
         assert self.tags
@@ -89,6 +99,7 @@ class Table:
             self,
             values=self.values[keep],
             weights=None if self.weights is None else self.weights[keep],
+            remainders=None if self.remainders is None else self.remainders[keep],
             rows=rows[keep] if isinstance(keep, slice) else _as_array(rows)[keep],
         )
 
@@ -107,6 +118,37 @@ class Table:
             return self
         return replace(self, values=self.values + self.offset, offset=None)
 
+    def as_floats(self) -> "Table":
+        """`absolute`, unless that would round away the differences between the values."""
+        spans = (
+            np.fmax.reduce(self.values) if self.offset is not None and len(self) else np.zeros(1)
+        )
+        if self.offset is not None and ((self.offset != 0) & (spans > 0) & (spans < _NARROW)).any():
+            raise DataError(
+                "these integers differ only in digits that a float64 does not hold; subtract a "
+                "common number from them first"
+            )
+        return self.absolute()
+
+    def centred(self) -> "Table":
+        """With an offset in place of the remainders of large integers, where they matter."""
+        if self.remainders is None or self.has_limits or not len(self):
+            return self
+        low, high = np.fmin.reduce(self.values), np.fmax.reduce(self.values)
+        large = np.isfinite(low) & (np.abs(low) > EXACT_INTEGERS - _WIDE)
+        if not (own := large & (high < low + _WIDE)).any():
+            return replace(self, remainders=None)
+        offset = np.where(own, low, 0)
+        values = self.values - offset + self.remainders
+        return replace(self, values=values, offset=offset, remainders=None)
+
+    def uncentred(self) -> "Table":
+        """The inverse of `centred`."""
+        if self.offset is None:
+            return self
+        whole = self.absolute()
+        return replace(whole, remainders=self.values - (whole.values - self.offset))
+
     def distinct(self) -> "Table":
         """The frequency table of the rows, in order."""
         if self.dim == 1:
@@ -115,6 +157,14 @@ class Table:
             values, inverse = np.unique(self.values, axis=0, return_inverse=True)
         counts = np.bincount(inverse.ravel(), self.weights, len(values)).astype(float)
         return Table(values.reshape(-1, self.dim), counts, self.columns, self.offset)
+
+    def require_exact(self) -> None:
+        if self.remainders is not None and self.has_limits:
+            i, axis = np.argwhere(np.abs(self.remainders) >= UNBOUNDED)[0]
+            raise DataError(
+                f"the value in {self.locate(i, axis)} is a non-detect. Those are read in a fit to "
+                "one column of rows, and in very large data only if the first is near the top"
+            )
 
     def require_finite(self, incomplete: bool = False) -> None:
         bad = np.isinf(self.values) if incomplete else ~np.isfinite(self.values)
@@ -133,6 +183,7 @@ class Table:
         self, supports: Sequence[Support], owner: object, incomplete: bool = False
     ) -> None:
         """In ``incomplete`` rows, nan is a missing cell."""
+        self.require_exact()
         self.require_finite(incomplete)
         values = self.absolute().values
         for axis, support in enumerate(supports):
@@ -172,8 +223,6 @@ def empty_column(columns: Sequence[str], axis: int) -> DataError:
 
 def weighted(table: Table, weights: Array) -> Table:
     """Attach frequencies. A row of frequency 0 was never seen, and is left out."""
-    if weights.shape != (len(table),):
-        raise DataError(f"there are {weights.size:,} weights for {len(table):,} rows")
     if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
         raise DataError(
             f"the weight {weights[bad[0]]:g} in {table.locate(bad[0])} is not a frequency: "
@@ -187,20 +236,33 @@ def joined(tables: Sequence[Table]) -> Table:
     """All the rows, in one table."""
     if len(tables) == 1:
         return tables[0]
-    tables = [table.absolute() for table in tables]
+    was_centred = any(table.offset is not None for table in tables)
+    tables = [table.uncentred() for table in tables]
     unweighted = all(table.weights is None for table in tables)
     weights = None if unweighted else np.concatenate([table.frequencies for table in tables])
     if any(table.labels for table in tables):
         tables = _with_common_labels(tables)
     values = np.concatenate([table.values for table in tables])
-    return Table(values, weights, tables[0].columns, labels=tables[0].labels)
+    whole = Table(values, weights, tables[0].columns, labels=tables[0].labels)
+    if all(table.remainders is None for table in tables):
+        return whole
+    whole = replace(whole, remainders=np.concatenate(list(map(remainders_of, tables))))
+    return whole.centred() if was_centred else whole
+
+
+def remainders_of(table: Table) -> Array:
+    """Zeros, which take no memory, where it has none."""
+    return (
+        np.broadcast_to(0.0, table.values.shape) if table.remainders is None else table.remainders
+    )
 
 
 def _with_common_labels(tables: Sequence[Table]) -> list[Table]:
-    columns = zip(*(table.labels for table in tables), strict=True)
-    common = tuple(
-        own[0] if len(set(own)) == 1 else in_order(chain.from_iterable(own)) for own in columns
-    )
+    def merged(own: Sequence[Labels | None]) -> Labels | None:
+        every = set(chain.from_iterable(filter(None, own)))
+        return next((one for one in own if len(one or ()) == len(every)), in_order(every))
+
+    common = tuple(map(merged, zip(*(table.labels for table in tables), strict=True)))
     found = []
     for table in tables:
         values = table.values.copy()

@@ -4,7 +4,7 @@ import csv
 import io
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -12,62 +12,58 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
+from momentry.conversion import spelling
 from momentry.errors import DataError
-from momentry.reading import spelling
 from momentry.reading.cells import Batch, Grid, batched, common_mark, holds
+from momentry.reading.columns import Reading, Request
 from momentry.reading.contents import Contents
 from momentry.reading.layout.footers import is_remark
 from momentry.reading.layout.rows import NO_SEPARATOR, head_of, least_rows, recorded
 from momentry.reading.layout.separators import find_dialect
-from momentry.reading.layout.tops import Layout, detect
-from momentry.reading.layout.wordy import detect_wordy, is_wordy, wordy_dialect
-from momentry.reading.numerals import Convention
+from momentry.reading.layout.tops import detect
 
 _BLOCK_BYTES = 1 << 20
 
 
 class Text:
-    """A text file, perhaps compressed. ``origin`` is its name in messages.
+    """A text file, perhaps compressed. ``origin`` is its name in messages."""
 
-    Only one that is read for ``labels`` may hold no numbers.
-    """
-
-    def __init__(
-        self, path: str, origin: str, encoding: str, decimal: str | None, labels: bool = False
-    ) -> None:
-        self._path, self._origin, self._encoding, self._decimal = path, origin, encoding, decimal
-        self._head = head_of(self._lines())
-        worded = wordy_dialect(self._head) if labels else None
-        self._is_wordy = worded is not None and is_wordy(worded.rows(self._head))
-        self._dialect = worded if worded and self._is_wordy else find_dialect(self._head, decimal)
-        self._skip = 0
-
-    def contents(self, asked: Sequence[str]) -> Contents:
-        """``asked`` holds the user's column names, which help to find the header."""
-        rows, separator = self._dialect.rows(self._head), self._dialect.separator
+    def __init__(self, path: str, origin: str, request: Request, reading: Reading) -> None:
+        self._path, self._origin, self._request, self._reading = path, origin, request, reading
+        self._first, labels = reading.skip or 0, bool(request.labels)
+        self._head = head_of(islice(self._lines(), self._first, None))
+        self._dialect = find_dialect(self._head, reading.decimal, reading.separator, labels)
+        self._rows = rows = self._dialect.rows(self._head, self._first)
         if any(row.end > row.line + 1 for row in rows):
             self._refuse_stray_quote()
-        found = detect_wordy(rows, asked) if self._is_wordy else detect(rows, asked, separator)
-        self._skip, mark = found.skip, common_mark(found.columns)
-        if not self._decimal:
-            found.notes.extend(self._other_reading(found, mark, asked))
-        grid = Grid(found, self._origin)
-        read = self._padded_batches if self._dialect.padded else self._batches
-        return grid.contents(lambda: read(grid), Convention(self._decimal, mark, separator))
+        if any(len(row.cells) == 1 and len(row.text) > csv.field_size_limit() for row in rows):
+            self._refuse_long_line(csv.field_size_limit())
+        self._layout = detect(rows, request.names, self._dialect.separator, reading.header, labels)
+        self.mark = common_mark(self._layout.columns)
 
-    def _other_reading(
-        self, found: Layout, mark: str | None, asked: Sequence[str]
-    ) -> Iterator[str]:
+    def contents(self, elsewhere: Callable[[], str | None]) -> Contents:
+        """The decimal mark may be found ``elsewhere``, in the other files of the same table."""
+        if not (self._reading.decimal or self._reading.separator):
+            self._layout.notes.extend(self._other_reading())
+        grid = Grid(self._layout, self._origin)
+        read = self._padded_batches if self._dialect.padded else self._batches
+        convention = spelling.Convention(
+            self._reading.decimal, self._dialect.separator, lambda: self.mark or elsewhere()
+        )
+        return grid.contents(lambda: read(grid), convention, self._request)
+
+    def _other_reading(self) -> Iterator[str]:
         """A note, where lines such as 1,4 or 1 400 may each be one number or two."""
-        separator = self._dialect.separator
+        separator, found = self._dialect.separator, self._layout
         if separator == NO_SEPARATOR:
-            remedy = "If there are two columns, name both in the header."
-            if mark == ",":
+            remedy = "If there are two columns, give --separator."
+            numbers = map(spelling.plain, filter(spelling.is_number, found.columns[0]))
+            if self.mark == ",":
                 yield f"The file was read as one column, with commas as decimal marks. {remedy}"
-            elif any(" " in cell for cell in filter(spelling.is_number, found.columns[0])):
+            elif any(" " in cell for cell in numbers):
                 yield f"The file was read as one column, with spaces in thousands. {remedy}"
-        elif separator in ", " and found.names == ["1", "2"] and "2" not in asked:
-            lines = [row.text for row in self._dialect.rows(self._head[found.skip :])]
+        elif separator in ", " and found.names == ["1", "2"] and "2" not in self._request.names:
+            lines = [row.text for row in self._rows if row.line >= found.skip]
             if all(map(spelling.is_number, lines)):
                 yield (
                     f"Lines such as {lines[0]!r} were read as two columns. If each is one number, "
@@ -75,7 +71,9 @@ class Text:
                 )
 
     def _lines(self) -> Iterator[str]:
-        with io.TextIOWrapper(pa.input_stream(self._path), self._encoding, newline="") as file:
+        with io.TextIOWrapper(
+            pa.input_stream(self._path), self._reading.encoding, newline=""
+        ) as file:
             yield file.readline().lstrip("\ufeff")
             yield from file
 
@@ -102,9 +100,9 @@ class Text:
                 pyarrow.csv.ReadOptions(
                     use_threads=False,
                     block_size=block,
-                    skip_rows=self._skip,
+                    skip_rows=self._layout.skip,
                     column_names=keys,
-                    encoding=self._encoding,
+                    encoding=self._reading.encoding,
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=self._dialect.separator,
@@ -128,6 +126,7 @@ class Text:
         except pa.ArrowInvalid:
             # A quote that is open for longer than a block ends so, with no word of where.
             self._refuse_stray_quote()
+            self._refuse_long_line(block)
             raise
         judge_uneven()
 
@@ -137,17 +136,22 @@ class Text:
 
         def rows() -> Iterator[list[str]]:
             nonlocal read
-            for cells, lines in self._records(self._skip):
+            for cells, lines in self._records(self._layout.skip):
                 read += len(lines[0])
-                if len(lines) > 1 or cells is None:
+                if len(lines) > 1:
                     self._refuse_stray_quote()
+                if cells is None:
+                    self._refuse_long_line(csv.field_size_limit())
                 cells = cells or []
                 if len(cells) == width and not (width > 1 and cells[0] == "#"):
                     yield cells
                 else:
                     self._pass_over(cells, lines[0].strip(), grid)
 
-        return ((batch, read / size) for batch in batched(rows(), width))
+        def arrays(columns: Iterable[Any]) -> list[Any]:
+            return [pa.array(cells, pa.string()) for cells in columns]
+
+        return ((batch, read / size) for batch in batched(rows(), width, arrays))
 
     def _pass_over(self, cells: list[str], text: str, grid: Grid) -> None:
         """Refuse a row of the wrong length, unless it is blank or a remark."""
@@ -156,7 +160,7 @@ class Text:
         if not (cells and is_remark(cells)):
             raise DataError(
                 f"the line {text[:60]!r} has {len(cells)} cell{'s' * (len(cells) != 1)}, where the "
-                f"others have {len(grid.layout.names)}"
+                f"others have {len(grid.layout.names)}. Mend it, or give --separator or --skip"
             )
         grid.remarks.append(text)
 
@@ -176,6 +180,11 @@ class Text:
                 return
             taken.clear()
 
+    def _refuse_long_line(self, most: int) -> None:
+        for number, line in islice(enumerate(self._lines(), start=1), self._first, None):
+            if len(line.encode()) > most:
+                raise DataError(f"line {number} is too long for a row: {len(line):,} characters")
+
     def _refuse_stray_quote(self) -> None:
         if self._stray_quote:
             raise DataError(
@@ -190,8 +199,8 @@ class Text:
         A cell may hold line breaks. It is at fault if it is never properly closed, or if a second
         stray quote closes it and its lines are rows in their own right.
         """
-        line = 0
-        for cells, lines in self._records(0, strict=True):
+        line = self._first
+        for cells, lines in self._records(line, strict=True):
             if len(lines) > 1 and (cells is None or self._are_rows(lines, len(cells))):
                 return f"{self._row_at(line)}line {line + 1} ({lines[0].strip()[:60]!r})"
             line += len(lines)
@@ -216,12 +225,10 @@ class Text:
 
     def _row_at(self, line: int) -> str:
         """The row of data that starts on a line, in words, where the rows above it tell."""
-        try:
-            rows = self._dialect.rows(self._head[:line])
-            start = detect(rows, (), self._dialect.separator).skip
-        except DataError:
+        above = [row for row in self._rows if row.end <= line]
+        if not any(row.has_value for row in above):
             return ""
-        row = 1
+        start, row = detect(above, (), self._dialect.separator, self._reading.header).skip, 1
         for cells, lines in self._records(start):
             if start >= line:
                 break

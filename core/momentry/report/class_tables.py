@@ -43,7 +43,7 @@ def is_by_class(fit: "Fit") -> bool:
 
 
 def column_names(fit: "Fit") -> tuple[str, ...]:
-    return names_or_positions(fit.columns, fit.family.dim)
+    return names_or_positions(fit.columns[: fit.family.dim], fit.family.dim)
 
 
 def cells(fit: "Fit", level: float = USUAL_LEVEL) -> Iterator[list[Cell]]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from momentry.estimate.batched import tuning
 from momentry.numeric.ndarrays import Array
+from momentry.report.fit_text import column_lines
 from momentry.report.result import Fit
 
 
@@ -51,4 +52,4 @@ class Comparison:
             lines.append(
                 f"The fits give {gain:.4g}; the test uses the briefer search that resamples get."
             )
-        return "\n".join(lines)
+        return "\n".join(lines + column_lines(self.larger.columns))

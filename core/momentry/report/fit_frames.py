@@ -49,6 +49,7 @@ def as_frame(fit: "Fit", level: float) -> Any:
     labels, rows = _labels(fit.family, fit.columns), []
     for name, *numbers in fit.rows(level):
         label, about = labels.get(name, (name, ""))
+        about = about if fit.family.dim > 1 else ", ".join(fit.columns)
         rows.append([label, *numbers, about])
     header = ["parameter", "estimate", "stderr", "low", "high", "column"]
     frame = pandas_frame(rows, columns=header).set_index("parameter")

@@ -7,13 +7,13 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from momentry.report.class_tables import Cell, cells, is_by_class
-from momentry.wording import aligned
+from momentry.wording import aligned, listed
 
 if TYPE_CHECKING:
     from momentry.report.result import Fit
 
 HEADER = ("parameter", "estimate", "std. error", "95% interval")
-_MOST_ROWS = 60
+_MOST_ROWS, _MOST_COLUMNS = 60, 30
 
 
 def number(value: float, digits: int = 6) -> str:
@@ -95,11 +95,19 @@ def quantile_lines(fit: "Fit", shares: Sequence[float]) -> list[str]:
     ]
 
 
+def column_lines(columns: Sequence[str]) -> list[str]:
+    """A line that names the data's columns, if they have names."""
+    names = [name if name.isdigit() else repr(name) for name in columns[:_MOST_COLUMNS]]
+    names += [f"{len(columns) - _MOST_COLUMNS:,} more"] * (len(columns) > _MOST_COLUMNS)
+    return [f"data: column{'s' * (len(columns) > 1)} {listed(names)}"] if columns else []
+
+
 def footer(fit: "Fit") -> list[str]:
     lines = []
     if (hidden := _hidden(fit)) > 0:
         place = "to_frame()" if is_by_class(fit) else "params"
         lines.append(f"… and {hidden:,} more numbers, in {place} or with --json")
+    lines += column_lines(fit.columns)
     if fit.log_likelihood is not None:
         lines.append(
             f"log-likelihood {fit.log_likelihood:.4f}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}"

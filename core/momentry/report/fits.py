@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from momentry.report import group_tables, statuses
 from momentry.report.bare_findings import BareFindings
 from momentry.report.doubts import FitWarning
 from momentry.report.fit_frames import pandas_frame
+from momentry.report.fit_text import column_lines
 from momentry.report.outcomes import ERROR, ESTIMATE, FIGURE, MEAN, VARIANCE, Outcomes
 from momentry.report.result import Fit
 
@@ -36,6 +38,8 @@ class Fits:
     ----------
     by : tuple of str
         The columns that held the labels; none where each column was a group.
+    columns : tuple of str
+        With ``by``, the columns that held the values, if they had names.
     """
 
     def __init__(
@@ -44,14 +48,15 @@ class Fits:
         by: tuple[str, ...],
         notes: tuple[str, ...],
         ranked: bool = False,
+        columns: tuple[str, ...] = (),
         refit: Refit | None = None,
     ) -> None:
         self._outcomes, self.by, self._notes = outcomes, by, notes
-        self._ranked, self._refit = ranked, refit
+        self._ranked, self.columns, self._refit = ranked, columns, refit
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The table goes without the data."""
-        return Fits, (self._outcomes, self.by, self._notes, self._ranked)
+        return Fits, (self._outcomes, self.by, self._notes, self._ranked, self.columns)
 
     def __len__(self) -> int:
         return len(self._outcomes)
@@ -187,6 +192,7 @@ class Fits:
         (family, method), findings = own.models[own.chosen[i]], own.findings.get(i, {})
         params, stderr = (plain(self._values(kind, family, i)) for kind in (ESTIMATE, ERROR))
         height = float(self.log_likelihood[i])
+        columns = self.columns or (label,) * (not self.by and isinstance(label, str))
         bare = Fit(
             family=family,
             params=params,
@@ -196,10 +202,12 @@ class Fits:
             method=method,
             df=int(own.column(FIGURE, "df")[i]),
             find=partial(BareFindings, method, findings),
+            columns=columns,
             collapsed="collapsed_component" in findings,
             converged="not_converged" not in findings,
         )
-        return (self._refit and self._refit(own.labels[i], bare)) or bare
+        whole = self._refit and self._refit(own.labels[i], bare)
+        return replace(whole, columns=columns) if whole else bare
 
     def items(self) -> Iterator[tuple[Any, Fit]]:
         """Each label with its `Fit`, for the groups that have one."""
@@ -228,6 +236,7 @@ class Fits:
                     found.append((f"overall_{name}", column))
         found += [("log_likelihood", self.log_likelihood), *[("bic", self.bic)] * self._ranked]
         found += [("n", self.n), ("status", self.status), ("reason", self.reasons)]
+        found += [("data", [", ".join(self.columns)] * len(self))] * bool(self.columns)
         # A column of labels keeps its name, unless that is taken.
         keys = max(1, len(self.by))
         taken = {name for name, _ in found[keys:]}
@@ -241,7 +250,7 @@ class Fits:
         pandas.DataFrame
             Indexed by the labels. It has each estimate and its ``_stderr``, the ``mean`` and
             ``variance``, ``log_likelihood``, ``n``, ``status`` and ``reason``; after `select`, also
-            ``family`` and ``bic``.
+            ``family`` and ``bic``. ``data`` names the `columns`, if there are any.
         """
         names, columns = zip(*self._table(), strict=True)
         frame, keys = pandas_frame(dict(enumerate(columns))), max(1, len(self.by))
@@ -282,7 +291,8 @@ class Fits:
         -------
         str
         """
-        return group_tables.as_text(self._table()[:-1], rows)
+        table = self._table()[: -1 - bool(self.columns)]
+        return "\n".join([group_tables.as_text(table, rows), *column_lines(self.columns)])
 
     def __repr__(self) -> str:
         return "\n".join([self.text(_SHOWN), *(f"warning: {text}" for text in self.warnings)])

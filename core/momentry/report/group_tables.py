@@ -1,6 +1,7 @@
 """A table with a row for each group, as text or as a file."""
 
 import csv
+import io
 import math
 import numbers
 from collections.abc import Callable, Iterator, Sequence
@@ -20,8 +21,8 @@ from momentry.wording import aligned, listed
 #: Each column's name, and its cells.
 Columns = list[tuple[str, Any]]
 
-#: A sheet holds no more rows, and a number in it no more digits than this.
-_SHEET_ROWS, _SHEET_INTEGERS = 1 << 20, 10**15
+#: A sheet holds no more rows and columns, and a cell no more characters or digits than this.
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS, _SHEET_INTEGERS = 1 << 20, 1 << 14, 32_767, 10**15
 
 
 def in_order(family: Family) -> list[str]:
@@ -76,14 +77,29 @@ def _write_workbook(columns: Columns, path: Name) -> None:
 
     if len(columns[0][1]) >= _SHEET_ROWS:
         raise DataError(f"a sheet holds fewer than {_SHEET_ROWS:,} groups; write CSV or Parquet")
-    with replacing_bytes(path) as file, xlsxwriter.Workbook(file, {"in_memory": True}) as book:
+    if len(columns) > _SHEET_COLUMNS:
+        raise DataError(f"a sheet holds at most {_SHEET_COLUMNS:,} columns; write CSV or Parquet")
+    # XlsxWriter wraps a failure to write in errors of its own, and tries again as it is collected.
+    with xlsxwriter.Workbook(whole := io.BytesIO(), {"in_memory": True}) as book:
         sheet = book.add_worksheet("fits")
         for i, row in enumerate([[name for name, _ in columns], *rows_of(columns)]):
             for j, cell in enumerate(row):
                 if _fits_a_cell(cell):
                     sheet.write_number(i, j, cell)
                 elif cell is not None:
-                    sheet.write_string(i, j, str(cell))
+                    sheet.write_string(i, j, _cell_text(cell))
+    with replacing_bytes(path) as file:
+        file.write(whole.getbuffer())
+
+
+def _cell_text(value: Any) -> str:
+    """A spreadsheet counts in units of UTF-16."""
+    if len((text := str(value)).encode("utf-16-le", "surrogatepass")) > 2 * _CELL_CHARACTERS:
+        raise DataError(
+            f"a cell holds at most {_CELL_CHARACTERS:,} characters, and {text[:20]!r}… has more; "
+            "write CSV or Parquet"
+        )
+    return text
 
 
 def _fits_a_cell(value: Any) -> bool:

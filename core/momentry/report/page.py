@@ -61,7 +61,9 @@ def _data(fit: Fit) -> str:
     else:
         table, remarks, exact = data.table, data.remarks, (data.low == data.high).all()
         names = (
-            (fit.columns or ["value"]) if exact else ["low end, if finite", "high end, if finite"]
+            (fit.columns[:1] or ["value"])
+            if exact
+            else ["low end, if finite", "high end, if finite"]
         )
     columns = zip(names[:_MOST_COLUMNS], table.values.T, strict=False)
     texts = [bool(s.levels and s.levels.has_text) for s in fit.family.support] + [False]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from momentry.data.samples.memberships import are_exact, observed_shares
 from momentry.data.samples.sample import Shown
 from momentry.data.summaries.sketch import as_count
 from momentry.errors import DataError, suggestion
@@ -17,7 +18,7 @@ from momentry.estimate.fitter import surface_at
 from momentry.estimate.inference import derived as regions
 from momentry.estimate.inference.goodness import Test
 from momentry.guarantees.radius import RadiusTest, radius_test
-from momentry.model.distribution import Distribution
+from momentry.model.distribution import Distribution, likeliest
 from momentry.model.domains import Interval, Probabilities, unit_interval
 from momentry.model.entries import by_name, number_names
 from momentry.model.family import Family
@@ -379,22 +380,43 @@ class Fit:
         ]
         return self._each(pairs, shares.shape, level)
 
-    def classify(self, rows: Any) -> Any:
+    def classify(self, rows: Any, **observed: Any) -> Any:
         """The likeliest component of each row.
 
         Parameters
         ----------
         rows
             An array, or a frame, whose columns are matched by name. A row with missing cells is
-            judged by its others.
+            judged by its others. Also `censored` values.
+        **observed
+            How these rows were observed: ``event``, ``exposure``, ``errors`` and the others, as for
+            `fit`. Any ``exposure``, ``errors`` or ``known`` columns that the fit had are needed.
 
         Returns
         -------
         numpy.ndarray
             Whole numbers from 0; and −1 for a row that has no cell, or that the fit rules out.
-            ``distribution.class_probabilities`` says how sure each is.
+            `class_probabilities` says how sure each is.
         """
-        return self.distribution.classify(rows)
+        if are_exact(rows, self.summary, observed):
+            return self.distribution.classify(rows)
+        return likeliest(self.class_probabilities(rows, **observed))
+
+    def class_probabilities(self, rows: Any, **observed: Any) -> Array:
+        """The probability that each row came from each component, along a last axis.
+
+        Parameters
+        ----------
+        rows, **observed
+            As for `classify`.
+
+        Returns
+        -------
+        numpy.ndarray
+        """
+        if are_exact(rows, self.summary, observed):
+            return self.distribution.class_probabilities(rows)
+        return observed_shares(self.distribution, self.summary, rows, observed)
 
     def to_frame(self, level: float = USUAL_LEVEL) -> Any:
         """A pandas frame with a row for each number: its estimate, standard error and interval.

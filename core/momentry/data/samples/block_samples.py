@@ -36,9 +36,14 @@ def samples_of(
     samples have no points to race on, and so serve only a likelihood with a ``single_peak``.
     """
     whole: Samples | None = None
-    if not ends and not how.arguments:
+    if isinstance(block, Listed) and block.table.remainders is not None:
+        # Lanes have no offset, so a group that needs one is left to be fitted alone.
+        kept = np.array([block.group(i).offset is None for i in range(len(block))])
+        block = block.keeping(block.ragged.each(kept))
+    exact = not (ends or (isinstance(block, Listed) and block.table.has_limits))
+    if exact and not how.arguments:
         whole = Samples(records=block.tallies())
-    elif not ends and list(how.arguments) == ["exposure"] and single_peak:
+    elif exact and list(how.arguments) == ["exposure"] and single_peak:
         shared = block.rows
         exposures = shared.values[:, 0] if how.columns else np.full(len(shared), how.exposure)
         with np.errstate(all="ignore"):
@@ -63,8 +68,8 @@ def samples_of(
 
 def single(table: Table, width: int, how: Circumstances, ends: bool) -> Source | Observed:
     """One group's rows, of ``width`` values each, or of the two ``ends`` of an interval."""
-    source = in_memory(table)
-    if ends or how.arguments:
+    source = in_memory(table.centred())
+    if ends or how.arguments or table.has_limits:
         return how.of_source(source, 2 if ends else 1)
     source.incomplete = how.missing == KEEP and width > 1 and bool(np.isnan(table.values).any())
     return source

@@ -1,7 +1,6 @@
 """How the rows were observed, as a user says it; and the `Observations` that this makes of them."""
 
-import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import add
@@ -9,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from momentry.data.samples.bins import Bins
+from momentry.conversion.typed_cells import aligned, cells_of, is_one_number, numbers_of
+from momentry.data.samples.bins import Bins, names_of_ends
 from momentry.data.samples.conditions import Condition, Errors, Exposure, Known, with_known
 from momentry.data.samples.observations import Observations, merged
 from momentry.data.samples.observed import Observed
@@ -18,10 +18,9 @@ from momentry.errors import DataError
 from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
 from momentry.reading.arrays import as_table
-from momentry.reading.columns import Request
+from momentry.reading.columns import Reading, Request
 from momentry.reading.gaps import check_choice
 from momentry.reading.opening import as_source
-from momentry.reading.pandas_index import aligned
 from momentry.reading.source import Source, in_memory
 from momentry.reading.table import Table, Tags
 
@@ -46,13 +45,12 @@ class Censored:
     data: Any = None
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, numbers.Real) or (isinstance(value, np.ndarray) and not value.ndim)
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Circumstances:
-    """The arguments of `momentry.fit` of these names. Each is an array, a number or a column."""
+    """The arguments of `momentry.fit` of these names.
+
+    Those up to ``rounded`` are each an array, a number or a column.
+    """
 
     event: Any = None
     truncated: Any = None
@@ -61,6 +59,12 @@ class Circumstances:
     known: Mapping[str, Any] | None = None
     rounded: Any = None
     missing: str | None = None
+    separator: str | None = None
+    skip: int | None = None
+    header: bool | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8"
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         check_choice(self.missing)
@@ -71,6 +75,21 @@ class Circumstances:
             raise DataError("truncated is a pair (low, high), as in truncated=(1, None)")
         if self.exposure is not None and self.errors is not None:
             raise DataError("exposure is for counts and errors for measurements; give one of them")
+        for name, value in self._changed(lambda _, own: _as_float(own)).items():
+            object.__setattr__(self, name, value)
+
+    def _changed(self, change: Callable[[str, Any], Any]) -> dict[str, Any]:
+        """The fields, after a function of each argument's name in messages and of its value."""
+        plain = {name: change(name, getattr(self, name)) for name in _PLAIN}
+        known = {name: change(f"known {name}", value) for name, value in self._known.items()}
+        window = None if self.truncated is None else tuple(map(change, WINDOW, self.truncated))
+        return plain | {"known": known or None, "truncated": window}
+
+    @cached_property
+    def reading(self) -> Reading | None:
+        """What is said of files, if anything is."""
+        said = self.encoding, self.decimal, self.sheet, self.separator, self.skip, self.header
+        return None if (found := Reading(*said)) == Reading() else found
 
     @property
     def _known(self) -> Mapping[str, Any]:
@@ -78,7 +97,7 @@ class Circumstances:
 
     @cached_property
     def _varying(self) -> tuple[str, ...]:
-        return tuple(name for name, value in self._known.items() if not _is_number(value))
+        return tuple(name for name, value in self._known.items() if not is_one_number(value))
 
     @cached_property
     def arguments(self) -> dict[str, Any]:
@@ -109,7 +128,8 @@ class Circumstances:
         same = {name: float(v) for name, v in self._known.items() if name not in self._varying}
         return with_known(family, same) if same else family
 
-    def _conditions(self) -> tuple[Condition, ...]:
+    @property
+    def conditions(self) -> tuple[Condition, ...]:
         found = [
             self._varying and Known(self._varying),
             self.exposure is not None and Exposure(),
@@ -121,33 +141,65 @@ class Circumstances:
         """From data of any kind that `momentry.fit` takes, but for a sketch."""
         if isinstance(data, Bins):
             ends = np.column_stack([data.low, data.high])
-            table = Table(ends, data.counts, tags=Tags(range(len(ends))))
+            table = Table(ends, data.counts, data.columns, tags=Tags(range(len(ends))))
             return self.of_source(in_memory(table, data.notes), ends=2, bins=data)
-        # With tags, a table knows how many rows there were before any was left out.
-        more = {"missing": self.missing, "tags": ()}
-        if (pairs := _censored(data)) is None:
-            source = as_source(data, weights, columns, 1, self.columns, self.open_ends, **more)
-            return self.of_source(source, 1, data)
+        if not is_censored(data):
+            return self.of_source(self.source(data, weights, columns), 1, data)
         if columns:
             raise DataError("censored data take their columns from censored(low, high, data)")
-        frame, names = pairs.data, [pairs.low, pairs.high]
+        pairs, left_out = (
+            (data, None) if isinstance(data, Censored) else self._of_scipy(data, weights)
+        )
+        source, like = self.source_of_ends(pairs, weights)
+        found = self.of_source(source, 2, like, left_out=left_out)
+        return (
+            found
+            if pairs.data is not None
+            else replace(found, columns=names_of_ends(pairs.low, pairs.high))
+        )
+
+    def source(
+        self, data: Any, weights: Any, columns: Any, dim: int | None = 1, ends: Sequence[str] = ()
+    ) -> Source:
+        """The values or the named ``ends``, and then the named `columns`."""
+        # With tags, a table knows how many rows there were before any was left out.
+        more: dict[str, Any] = {"missing": self.missing, "tags": (), "reading": self.reading}
+        return as_source(
+            data, weights, columns, dim, self.columns, [*ends, *self.open_ends], **more
+        )
+
+    def source_of_ends(self, pairs: Censored, weights: Any) -> tuple[Source, Any]:
+        """Also the data to whose rows any arrays are matched."""
+        frame, like, names = pairs.data, pairs.data, [pairs.low, pairs.high]
         if frame is None:
             frame, names = ends_as_frame(pairs), ["low", "high"]
-            weights = weights if weights is None else aligned(weights, pairs.low)[0]
+            like = pairs.low if hasattr(pairs.low, "reindex") else pairs.high
+            weights = False if weights is None else aligned(weights, like, "the weights")
         elif not all(isinstance(name, str) for name in names):
             raise DataError("with data, censored takes the names of two of its columns")
-        unweighted = False if weights is None and pairs.data is None else weights
-        source = as_source(
-            frame, unweighted, names, None, self.columns, names + self.open_ends, **more
-        )
-        return self.of_source(source, 2, pairs.low if pairs.data is None else frame)
+        return self.source(frame, weights, names, None, names), like
 
-    def of_source(
-        self, source: Source, ends: int, data: Any = None, bins: Bins | None = None
-    ) -> Observed:
-        """The source holds a value or two ``ends``, and then the named `columns`.
+    def _of_scipy(self, data: Any, weights: Any) -> tuple[Censored, Array]:
+        """A ``CensoredData``, and which ends it leaves out: as in its likelihood, the low ones."""
+        arrays = [name for name, value in self.arguments.items() if not is_one_number(value)]
+        for name in ["weights"] * (weights is not None and weights is not False) + arrays:
+            raise DataError(
+                f"scipy's CensoredData puts its rows in another order, so {name} cannot be matched "
+                "to them. Give the values with event=, or their ends with censored(low, high)"
+            )
+        # scipy gives no public way to its four arrays.
+        exact, left, right, both = data._uncensored, data._left, data._right, data._interval
+        low = np.concatenate([exact, np.full(len(left), -np.inf), right, both[:, 0]])
+        high = np.concatenate([exact, left, np.full(len(right), np.inf), both[:, 1]])
+        return Censored(low, high), -1.0 * (np.isfinite(low) & (low < high))
 
-        Arrays are matched to the rows of ``data``, which the source was made from.
+    def rows(
+        self, source: Source, ends: int, data: Any = None, left_out: Array | None = None
+    ) -> Callable[[Table], Table]:
+        """From a block of the source to the same rows, with the columns of `Observations`.
+
+        The source holds a value or two ``ends``, and then the named `columns`. Arrays are matched
+        to the rows of ``data``, which it was made from.
         """
         if source.dim != ends + len(self.columns):
             cause = (
@@ -159,23 +211,34 @@ class Circumstances:
             raise DataError(cause)
         if ends == 2 and self.event is not None:
             raise DataError("give event or the ends of intervals, and not both")
-        if bins is not None and self.rounded is not None:
-            raise DataError("bins are intervals already, so they cannot also be rounded")
         arrays = {
             name: _column(name, value, data, source)
             for name, value in self.arguments.items()
-            if not isinstance(value, str) and not _is_number(value)
+            if not isinstance(value, str) and not is_one_number(value)
         }
-        build = partial(observed_rows, self.arguments, arrays, ends, bins)
+        return partial(observed_rows, self.arguments, arrays, ends, left_out)
+
+    def of_source(
+        self,
+        source: Source,
+        ends: int,
+        data: Any = None,
+        bins: Bins | None = None,
+        left_out: Array | None = None,
+    ) -> Observed:
+        """The arguments are those of `rows`; and the ``bins``, if that is what the source holds."""
+        if bins is not None and self.rounded is not None:
+            raise DataError("bins are intervals already, so they cannot also be rounded")
+        build = self.rows(source, ends, data, left_out if bins is None else bins.open_above)
         blocks = source.reduce(lambda table: [build(table)], add)
         table = blocks[0]
         if len(blocks) > 1 or table.weights is not None:
             values = np.concatenate([block.values.T for block in blocks], axis=1).T
             table = Table(values, np.concatenate([block.frequencies for block in blocks]))
-        conditions, notes = self._conditions(), list(source.notes)
+        conditions, notes = self.conditions, list(source.notes)
         if self.exposure is not None:
             table = exposed(table, 3 + len(self._varying), notes)
-        if _is_number(self.rounded) and self.rounded > 0 and ends == 1:
+        if is_one_number(self.rounded) and self.rounded > 0 and ends == 1:
             notes += off_the_grid(table, float(self.rounded))
         given = Observations(
             table=merged(table)[0],
@@ -185,7 +248,7 @@ class Circumstances:
             bins=None if self.arguments else bins,
         )
         remarks = (*self._remarks(given), *(condition.described for condition in conditions))
-        names = source.columns[:1] if ends == 1 else ()
+        names = source.columns[:ends]
         return Observed.of(replace(given, remarks=remarks), names, tuple(notes))
 
     def of_rows(self, table: Table, ends: int) -> tuple[Observations, Array]:
@@ -201,23 +264,20 @@ class Circumstances:
             # Such rows are to be left out, with a note.
             faults |= rows.values[:, 3 + len(self._varying)] == 0
         truncated = any(end in self.arguments for end in WINDOW)
-        return Observations(table=rows, conditions=self._conditions(), truncated=truncated), faults
+        return Observations(table=rows, conditions=self.conditions, truncated=truncated), faults
 
     def with_columns(self) -> tuple["Circumstances", dict[str, Any]]:
         """With the name of a column in place of each array; and those arrays, by these names."""
         arrays = {
             f"the {name} argument": value
             for name, value in self.arguments.items()
-            if not isinstance(value, str) and not _is_number(value)
+            if not isinstance(value, str) and not is_one_number(value)
         }
 
         def named(name: str, value: Any) -> Any:
             return key if (key := f"the {name} argument") in arrays else value
 
-        plain = {name: named(name, getattr(self, name)) for name in _PLAIN}
-        known = {name: named(f"known {name}", value) for name, value in self._known.items()}
-        window = None if self.truncated is None else tuple(map(named, WINDOW, self.truncated))
-        return replace(self, **plain, known=known, truncated=window), arrays
+        return replace(self, **self._changed(named)), arrays
 
     def _remarks(self, given: Observations) -> Iterable[str]:
         open_ended = np.isinf(given.low) | np.isinf(given.high)
@@ -225,7 +285,7 @@ class Circumstances:
         if count := given.table.frequencies @ censored:
             yield f"{count:,.6g} of them censored"
         if self.rounded is not None:
-            yield f"rounded to {self.rounded:g}" if _is_number(self.rounded) else "rounded"
+            yield f"rounded to {self.rounded:g}" if is_one_number(self.rounded) else "rounded"
         if given.truncated:
             yield "truncated"
 
@@ -234,27 +294,21 @@ def is_censored(data: Any) -> bool:
     return isinstance(data, Censored) or type(data).__name__ == "CensoredData"
 
 
-def _censored(data: Any) -> Censored | None:
-    """Ours, or scipy's ``CensoredData``."""
-    if isinstance(data, Censored) or not is_censored(data):
-        return data if isinstance(data, Censored) else None
-    # scipy gives no public way to its four arrays.
-    exact, left, right, both = data._uncensored, data._left, data._right, data._interval
-    return Censored(
-        np.concatenate([exact, np.full(len(left), -np.inf), right, both[:, 0]]),
-        np.concatenate([exact, left, np.full(len(right), np.inf), both[:, 1]]),
-    )
+def _as_float(value: Any) -> Any:
+    """One number or duration as a float; anything else as it is."""
+    return float(numbers_of([np.asarray(value)[()]]).values[0]) if is_one_number(value) else value
 
 
 def ends_as_frame(pairs: Censored) -> dict[str, Any]:
-    ends = [pairs.low, aligned(pairs.high, pairs.low)[0]]
-    if any(isinstance(end, str) for end in ends):
+    given = [pairs.low, aligned(pairs.high, pairs.low, "high")]
+    if any(isinstance(end, str) for end in given):
         raise DataError("to name columns, give the frame or file too: censored(low, high, data)")
-    if not (lengths := {len(end) for end in ends if np.ndim(end)}) or len(lengths) > 1:
+    ends = [cells_of(_as_float(end)) for end in given]
+    if len(lengths := {len(end) for end in ends if end.ndim}) != 1:
         raise DataError("low and high must be columns of one length, or one of them a number")
     (rows,) = lengths
     return {
-        name: end if np.ndim(end) else np.full(rows, end, dtype=float)
+        name: end if end.ndim else np.full(rows, end)
         for name, end in zip(("low", "high"), ends, strict=True)
     }
 
@@ -263,16 +317,10 @@ def _column(name: str, value: Any, data: Any, source: Source) -> Array:
     """An argument's array, with one number for each row that the source has kept."""
     if (table := source.table) is None or table.origin or not table.tags:
         raise DataError(f"with files or chunks, {name} must be a number or the name of a column")
-    try:
-        value = aligned(value, data)[0]
-    except DataError as error:
-        raise DataError(
-            str(error).replace("the weights", name).replace("weights.", "its ")
-        ) from None
-    if np.ndim(value) != 1:
+    if (cells := cells_of(aligned(value, data, name))).ndim != 1:
         raise DataError(f"{name} must be one number, a column of them, or the name of a column")
-    request = Request([name], False, open_ends=[name] * (name in WINDOW))
-    found = as_table({name: value}, None, request)[0].absolute().x
+    found = as_table({name: cells}, None, Request([name], False))[0].as_floats()
+    found.require_exact()
     if len(found) != len(table.tags.rows):
         raise DataError(f"{name} has {len(found):,} values for {len(table.tags.rows):,} rows")
-    return found[table.places]
+    return found.x[table.places]

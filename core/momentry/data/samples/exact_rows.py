@@ -280,6 +280,9 @@ def sample_of(sketch: Sketch) -> Sample:
         return alone
     fractional = alone.fractional or (exact and has_fractions(points))
     found: dict[str, Any] = {"points": points, "exact": exact, "fractional": fractional}
+    if sketch.offset:
+        moments = replace(sketch.moments, centre=sketch.moments.centre - sketch.offset)
+        found |= {"moments": moments, "offset": np.array([sketch.offset])}
     return Rows(**vars(alone) | found)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from momentry.data.samples.exact_rows import Rows
 from momentry.data.samples.observations import Observations
 from momentry.data.samples.observed import Observed
+from momentry.data.samples.row_checks import rounded_window
 from momentry.data.samples.sample import Sample
 from momentry.reading.source import Source
 from momentry.reading.table import Table
@@ -66,9 +67,11 @@ def on_a_grid(data: Source | Sample) -> Grid | None:
     if len(ends) > _MOST_VALUES or given.conditions:
         return Grid(step, data)
     values = given.table.values.copy()
-    values[:, 0] -= step / 2
+    if given.truncated:
+        values[:, 3:] = np.transpose(rounded_window(values[:, 3], values[:, 4], ends[0], step))
+    values[:, 0] += np.where(values[:, 2] < 0, step / 2, -step / 2)
     values[:, 1] += np.where(values[:, 2] > 0, -step / 2, step / 2)
-    values[:, 3:] += [-step / 2, step / 2] * given.truncated
+    values[:, 2] = np.maximum(values[:, 2], 0)
     rounded = replace(
         given,
         table=Table(values, given.table.frequencies),

@@ -6,30 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from momentry.conversion.frames import is_frame, name_of, named_columns
+from momentry.conversion.typed_cells import aligned, cells_of
 from momentry.data.samples.bins import Bins
 from momentry.data.samples.circumstances import Censored, Circumstances, ends_as_frame, is_censored
 from momentry.data.summaries.sketch import Sketch
 from momentry.errors import DataError
-from momentry.model.frames import is_frame, named_columns
 from momentry.reading.columns import Request
 from momentry.reading.gaps import KEEP
-from momentry.reading.groups.by_columns import (
-    columns_of,
-    columns_of_source,
-    in_row_order,
-    is_sparse,
-)
+from momentry.reading.groups.by_columns import columns_of, columns_of_source, is_sparse
 from momentry.reading.groups.collection import Groups
 from momentry.reading.groups.long_tables import LongTable
-from momentry.reading.opening import as_names, as_source, is_dask, is_piecemeal
+from momentry.reading.opening import as_names, as_source, is_dask, is_piecemeal, not_a_file
 from momentry.reading.source import Source
 
 #: The table's name for labels that were given as an array with no name of its own.
 _GROUP = "group"
-
-
-def _opened(data: Any, request: Request) -> Source:
-    return as_source(data, **vars(request))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +43,14 @@ def grouped(
     columns: Any,
     dim: int | None,
     how: Circumstances,
-    opener: Callable[[Any, Request], Source] = _opened,
+    opener: Callable[[Any, Request], Source] | None = None,
 ) -> Grouped:
     """``by`` names columns of labels, or holds them. Without it, each column is a group."""
     if isinstance(data, Sketch | Bins) or (is_censored(data) and not isinstance(data, Censored)):
         raise DataError(f"groups need rows, and a {type(data).__name__} is one sample; use `fit`")
+    if how.reading and not is_piecemeal(data.data if isinstance(data, Censored) else data):
+        raise not_a_file()
+    opener = opener or (lambda own, request: as_source(own, reading=how.reading, **vars(request)))
     how, arrays = how.with_columns()
     if not (weights is None or weights is False or isinstance(weights, str)):
         arrays["the weights"], weights = weights, "the weights"
@@ -63,6 +58,7 @@ def grouped(
     if ends and as_names(columns):
         raise DataError("censored data take their columns from censored(low, high, data)")
     request = Request(as_names(columns), weights, dim, how.columns, how.open_ends, how.missing)
+    request = replace(request, in_groups=True)
     if by is not None:
         if ends or how.arguments:
             request = replace(request, dim=None if ends else 1)
@@ -86,10 +82,18 @@ def _by_labels(
     request: Request,
     opener: Callable[[Any, Request], Source],
 ) -> Groups:
+    own = isinstance(data, Censored) and data.data is None
     if isinstance(data, Censored):
-        own = data.data is None
         names = ["low", "high"] if own else [data.low, data.high]
         request = replace(request, columns=names, open_ends=[*names, *request.open_ends])
+        if own:
+            like = data.low if hasattr(data.low, "reindex") else data.high
+            by = (
+                [aligned(one, like, "by") for one in by]
+                if _are_arrays(by)
+                else aligned(by, like, "by")
+            )
+            arrays = {name: aligned(one, like, name) for name, one in arrays.items()}
         data = ends_as_frame(data) if own else data.data
     if is_sparse(data):
         raise DataError("a sparse matrix has a column for each group, and takes no by=")
@@ -98,15 +102,18 @@ def _by_labels(
         names, columns = _label_arrays(by)
         tags = [f"by[{j}]" for j in range(len(names))] if len(names) > 1 else ["by"]
         arrays = {**arrays, **dict(zip(tags, columns, strict=True))}
-    if request.weights is None and not (is_frame(data) or is_piecemeal(data)):
-        request = replace(request, weights=False)
+    if not (is_frame(data) or is_piecemeal(data)):
+        request = replace(request, weights=request.weights or False, columns=_array_names(data))
+    is_named = is_frame(data) or is_piecemeal(data) or bool(name_of(data))
     data, request = _with_arrays(data, arrays), replace(request, tags=tags)
     if is_dask(data):
         from momentry.reading.groups.scattered import ScatteredFrame
-
-        return ScatteredFrame(data, request)
-    groups = LongTable(opener(data, request), request)
-    groups.by = tuple(names)
+    groups = (
+        ScatteredFrame(data, request)
+        if is_dask(data)
+        else LongTable(opener(data, request), request)
+    )
+    groups.by, groups.columns = tuple(names), groups.columns if is_named and not own else ()
     return groups
 
 
@@ -121,8 +128,7 @@ def _label_arrays(by: Any) -> tuple[list[str], list[Any]]:
         return named_columns(by)
     columns = list(by) if _are_arrays(by) else [by]
     usual = [f"{_GROUP}_{j + 1}" for j in range(len(columns))] if len(columns) > 1 else [_GROUP]
-    own = [getattr(column, "name", None) for column in columns]
-    return [a if a and isinstance(a, str) else b for a, b in zip(own, usual, strict=True)], columns
+    return [name_of(own) or name for own, name in zip(columns, usual, strict=True)], columns
 
 
 def _label_columns(by: Any, data: Any) -> list[str]:
@@ -134,7 +140,7 @@ def _label_columns(by: Any, data: Any) -> list[str]:
     if _are_arrays(by) or is_frame(by):
         return []
     if not isinstance(by, list | tuple):
-        return [] if np.ndim(by) else [str(by)]
+        return [] if is_dask(by) or np.ndim(by) else [str(by)]
     if not by:
         raise DataError("by names no column")
     names = set(map(str, data if isinstance(data, Mapping) else getattr(data, "columns", ())))
@@ -144,24 +150,49 @@ def _label_columns(by: Any, data: Any) -> list[str]:
     return [] if as_long and not names.issuperset(map(str, by)) else list(map(str, by))
 
 
+def _array_names(data: Any) -> list[str]:
+    """For the columns of data that are no frame."""
+    shape = data.shape if is_dask(data) else np.shape(cells_of(data))
+    return [str(i + 1) for i in range(shape[1])] if len(shape) == 2 else [name_of(data) or "value"]
+
+
 def _with_arrays(data: Any, arrays: Mapping[str, Any]) -> Any:
     """The data as a frame that has these further columns."""
     if not arrays:
         return data
+    if is_dask(data) and all(map(is_dask, arrays.values())):
+        return _with_dask_columns(data, arrays)
     if is_piecemeal(data) or is_dask(data):
         raise DataError(
             f"with files, chunks or Dask, {next(iter(arrays))} must be the name of a column"
         )
     if is_frame(data):
         names, cells = named_columns(data)
-        for name in arrays.keys() & names:
-            raise DataError(f"the frame has a column {name!r} already; rename it")
     else:
-        array = np.asanyarray(data)
+        names, array = _array_names(data), cells_of(data)
         cells = list(array.T) if array.ndim == 2 else [array]
-        names = [str(i + 1) for i in range(len(cells))] if array.ndim == 2 else ["value"]
-    more = in_row_order(arrays, data)
+    for name in arrays.keys() & names:
+        raise DataError(f"the frame has a column {name!r} already; rename it")
+    computed = {name: own.compute() if is_dask(own) else own for name, own in arrays.items()}
+    more = {name: aligned(own, data, name) for name, own in computed.items()}
     for name, own in more.items():
-        if np.ndim(own) != 1 or len(own) != len(cells[0]):
+        if len(getattr(own, "shape", ()) or cells_of(own).shape) != 1 or len(own) != len(cells[0]):
             raise DataError(f"{name} must have one value for each of the {len(cells[0]):,} rows")
     return dict(zip(names, cells, strict=True)) | more
+
+
+def _with_dask_columns(data: Any, arrays: Mapping[str, Any]) -> Any:
+    """Dask matches series by their index, and arrays by their chunks."""
+    from dask.dataframe import from_dask_array
+
+    if hasattr(data, "rechunk"):
+        names = _array_names(data)
+        data = from_dask_array(data.reshape(-1, len(names)), columns=names)
+    elif not is_frame(data):
+        data = data.to_frame(_array_names(data)[0])
+    try:
+        return data.assign(**arrays)
+    except ValueError as error:
+        raise DataError(
+            f"{', '.join(arrays)} must be partitioned as the data are: {error}"
+        ) from None

@@ -18,8 +18,9 @@ _PROBE, _FEW_REPEATS = 8192, 0.1
 class Observations:
     """Each row of ``table`` has a value from ``low`` to ``high``, and then its circumstances.
 
-    Its columns are low, high, 1 if the high end is left out, those of the ``conditions``, and, if
-    it is ``truncated``, the two ends within which the row could be seen. Other ends are included.
+    Its columns are low, high, 1 if the high end is left out or −1 if the low end is, those of the
+    ``conditions``, and, if it is ``truncated``, the two ends within which the row could be seen.
+    Other ends are included.
     """
 
     table: Table

@@ -127,7 +127,8 @@ class Observed(Sample):
         if support.has_atoms:
             low, high, left_out = rows.T[:3]
             wide, by_tails = low < high, support.countable and "logpdf" not in family.offers
-            records[:, 0] = np.where(wide | by_tails, just_below(low, support), low)
+            holds_low = (wide | by_tails) & (left_out >= 0)
+            records[:, 0] = np.where(holds_low, just_below(low, support), low)
             records[:, 1] = np.where(wide & (left_out > 0), just_below(high, support), high)
             if self.truncated:
                 records[:, -2] = just_below(records[:, -2], support)

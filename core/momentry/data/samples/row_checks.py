@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from momentry.data.samples.bins import Bins
+from momentry.conversion.typed_cells import UNBOUNDED
 from momentry.errors import DataError
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
@@ -29,12 +29,15 @@ def observed_rows(
     arguments: Mapping[str, Any],
     arrays: Mapping[str, Array],
     ends: int,
-    bins: Bins | None,
+    left_out: Array | None,
     table: Table,
     require: Callable[..., None] = _require,
 ) -> Table:
-    """One block of rows, checked, with the columns of `Observations`."""
-    columns, own = iter(table.absolute().values.T), dict[str, Array]()
+    """One block of rows, checked, with the columns of `Observations`.
+
+    ``left_out`` is the third of those for all the rows that were read, if they came with one.
+    """
+    columns, own = iter(table.as_floats().values.T), dict[str, Array]()
     low = high = next(columns)
     if ends == 1 and require is _require:
         replace(table, values=low[:, None], columns=table.columns[:1], offset=None).require_finite()
@@ -45,6 +48,12 @@ def observed_rows(
         require(table, low <= high, "in {row} the low end {} is above the high end {}", low, high)
         bounded = (np.isfinite(low) | np.isfinite(high)) & (low < np.inf) & (high > -np.inf)
         require(table, bounded, "{row} has no finite end, and so says nothing; leave it out")
+    left_out = np.zeros(len(low)) if left_out is None else left_out[table.places]
+    if table.remainders is not None and table.has_limits:
+        beyond = table.remainders[:, 0]
+        low = np.where(beyond <= -UNBOUNDED, -np.inf, low)
+        high = np.where(beyond >= UNBOUNDED, np.inf, high)
+        left_out = -np.sign(beyond) * np.isinf(beyond)
     for name, value in arguments.items():
         given = next(columns) if isinstance(value, str) else arrays.get(name, value)
         own[name] = np.broadcast_to(np.asarray(given, dtype=float), low.shape)
@@ -66,23 +75,45 @@ def observed_rows(
     if (event := own.pop("event", None)) is not None:
         message = "event is {} in {row}, and must be 1 for an event or 0 for a censored row"
         require(table, (event == 0) | (event == 1), message, event)
+        require(table, (event == 1) | (low > -np.inf), "{row} is censored on both sides")
         high = np.where(event == 1, high, np.inf)
-    left_out = np.zeros(len(low)) if bins is None else bins.open_above
     window = []
     if own.keys() & WINDOW:
         window = _opened(*(own.pop(end, np.full(len(low), np.nan)) for end in WINDOW))
         _check_window(require, table, low, high, *window)
     if (step := own.pop("rounded", None)) is not None:
+        if window:
+            value = np.where(np.isfinite(low), low, high)
+            window = rounded_window(window[0], window[1], value, step)
         half = np.where(low == high, step / 2, 0)
-        low, high, left_out = low - half, high + half, half > 0
+        low, high, left_out = low - half, high + half, np.where(half > 0, 1, left_out)
         require(
-            table, (low < high) | ~left_out, "in {row} a rounding of {} is lost in the value", step
+            table,
+            (low < high) | (half == 0),
+            "in {row} a rounding of {} is lost in the value",
+            step,
         )
     if window:
-        left_out = left_out * (high <= window[1])
+        left_out = left_out * np.where(left_out > 0, high <= window[1], low >= window[0])
         low, high = np.maximum(low, window[0]), np.minimum(high, window[1])
     known = [own.pop(name) for name in list(own) if name.startswith("known ")]
     return Table(np.array([low, high, left_out, *known, *own.values(), *window]).T, table.weights)
+
+
+def rounded_window(first: Array, last: Array, value: Any, step: Any) -> list[Array]:
+    """Between which ends a value lies, if it is recorded from ``first`` to ``last``.
+
+    It is recorded as the nearest of those that are a whole number of steps from this ``value``.
+
+    >>> np.ravel(rounded_window(np.array([3, 2.5]), np.array([9, np.inf]), 4, 1))
+    array([2.5, 2.5, 9.5, inf])
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        phase = value / np.asarray(step, dtype=float) % 1
+        phase = np.where(np.minimum(phase, 1 - phase) < _OFF_GRID, 0, phase.round(6))
+        least, most = np.ceil(first / step - phase - 1e-6), np.floor(last / step - phase + 1e-6)
+        ends = (least + phase - 0.5) * step, (most + phase + 0.5) * step
+    return [np.where(step > 0, new, old) for new, old in zip(ends, (first, last), strict=True)]
 
 
 def _opened(low: Array, high: Array) -> list[Array]:

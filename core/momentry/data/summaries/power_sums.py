@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from importlib.util import find_spec
+from importlib import import_module
 
 import numpy as np
 
@@ -32,10 +32,20 @@ def monomials(points: Array, indices: tuple[Index, ...]) -> Array:
     return result.T
 
 
+@cache
+def _has_compiler() -> bool:
+    """numba may be absent, or may refuse to load beside this version of numpy."""
+    try:
+        import_module("numba")
+    except (ImportError, OSError):
+        return False
+    return True
+
+
 def block_sums(table: Table, order: int, scale: Array) -> tuple[Array, Array]:
     """Centres of shape (blocks, dim), and sums of shape (blocks, indices)."""
     plain = table.dim == 1 and table.weights is None
-    if plain and order <= 8 and len(table) >= _COMPILED_FROM and find_spec("numba"):
+    if plain and order <= 8 and len(table) >= _COMPILED_FROM and _has_compiler():
         return compiled_sums(table.x, order, float(scale[0]))
     if plain:
         return blocked_sums(table.x, order, float(scale[0]))

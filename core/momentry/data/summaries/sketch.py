@@ -1,7 +1,7 @@
 """All that a fit needs from the data, in bounded space."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
 from operator import add
 from typing import Any
@@ -33,6 +33,8 @@ class Sketch:
     rows: RowSample | None = None
     columns: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    #: For one column of large integers, what was taken from them before they were counted.
+    offset: float = 0.0
 
     @staticmethod
     def of(table: Table, order: int, histogram: bool) -> "Sketch":
@@ -40,9 +42,14 @@ class Sketch:
 
         :meta private:
         """
+        table.require_exact()
         moments = Moments.of(table, order)
         if not histogram:
             return Sketch(moments, columns=table.columns)
+        if table.dim == 1 and table.offset is not None:
+            shifted = Histogram.of(replace(table, offset=None))
+            return Sketch(moments, (shifted,), None, table.columns, offset=float(table.offset[0]))
+        table = table.as_floats()
         marginals = (Histogram.of(table.project(slice(i, i + 1))) for i in range(table.dim))
         rows = RowSample.of(table) if table.dim > 1 else None
         return Sketch(moments, tuple(marginals), rows, table.columns)
@@ -103,13 +110,21 @@ class Sketch:
         names = [[name.casefold() for name in s.columns] for s in (self, other) if s.columns]
         if self.dim > 1 and len(names) == 2 and names[0] != names[1]:
             raise DataError(f"the sketches have other columns: {self.columns} and {other.columns}")
+        offset = min(self.offset, other.offset, key=abs)
         return Sketch(
             self.moments + other.moments,
-            tuple(map(add, self.histograms, other.histograms)),
+            tuple(map(add, self._histograms_from(offset), other._histograms_from(offset))),
             self.rows + other.rows if self.rows and other.rows else None,
             self.columns or other.columns,
             self.notes + other.notes,
+            offset,
         )
+
+    def _histograms_from(self, offset: float) -> tuple[Histogram, ...]:
+        if offset == self.offset:
+            return self.histograms
+        points, shift = (own.points() for own in self.histograms), self.offset - offset
+        return tuple(Histogram.of(replace(own, values=own.values + shift)) for own in points)
 
     def __radd__(self, other: int) -> "Sketch":
         """So that `sum` works, which starts from 0."""

@@ -68,14 +68,14 @@ class Listed(Block):
 
     @property
     def rows(self) -> Table:
-        return replace(self.table, values=self.table.values[:, self.width :])
+        return replace(self.table, values=self.table.values[:, self.width :], remainders=None)
 
     @cached_property
     def ragged(self) -> Ragged:
         return Ragged(self.table.values, self.table.frequencies, self.starts)
 
     def group(self, i: int) -> Table:
-        return self.table.taking(slice(*self.starts[i : i + 2]))
+        return self.table.taking(slice(*self.starts[i : i + 2])).centred()
 
     def listed(self, groups: Array) -> "Listed":
         if are_all(groups, len(self)):

@@ -26,6 +26,8 @@ def cuts(sizes: Array, values: int, most: int) -> list[slice]:
 class Groups(ABC):
     #: The names of the columns that hold the labels; none where the groups are columns.
     by: tuple[str, ...] = ()
+    #: With those, the names of the columns of values.
+    columns: tuple[str, ...] = ()
     #: Sentences on how the data were read. They are complete after `map`.
     notes: Sequence[str] = ()
 

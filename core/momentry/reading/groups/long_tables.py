@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import count
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -28,12 +29,14 @@ _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
 class LongTable(LocalGroups):
     """The rows are read once, into runs that are each in the order of the groups.
 
-    A run has a row for each of: the group, the row's number, its frequency, and the columns.
+    A run has a row for each of: the group, the row's number, its frequency, and the columns; and
+    then their remainders, if there are any.
     Messages say that the rows are those of any ``part`` that is named.
     """
 
     def __init__(self, source: Source, request: Request, part: str = "") -> None:
         self.by = by = tuple(request.tags or ())
+        self.columns = source.columns[: source.dim - len(request.extras)]
         self._width, self._columns = source.dim - len(request.extras), source.columns
         self._codes: dict[Any, int] = defaultdict(count().__next__)
         self._origins, self._weighted, self.unlabelled = set[str](), False, 0
@@ -44,9 +47,7 @@ class LongTable(LocalGroups):
         self._last = self._sorted()
         if not (self._codes or part):
             raise no_labels(by)
-        self.labels = [
-            tuple(map(_plain, own)) if len(by) > 1 else _plain(own) for own in self._codes
-        ]
+        self.labels = list(self._codes)
         if self._origins != {""}:
             self.labels = _from_text(self.labels, len(by))
         self._origins = {part} if part else self._origins
@@ -69,7 +70,8 @@ class LongTable(LocalGroups):
         codes = np.fromiter(map(known.__getitem__, labels), np.intp, len(labels))
         codes = np.repeat(codes, np.diff(firsts, append=len(cells[0])))[places := table.places]
         rows = places + table.tags.rows.start
-        run = np.vstack([codes, rows, table.frequencies, table.absolute().values.T])
+        more = [] if table.remainders is None else [table.remainders.T]
+        run = np.vstack([codes, rows, table.frequencies, table.values.T, *more])
         self._pending.append(run if codes.min(initial=0) >= 0 else run[:, codes >= 0])
         self.unlabelled += int((codes < 0).sum())
         self._origins.add(table.origin)
@@ -81,7 +83,7 @@ class LongTable(LocalGroups):
     def _sorted(self) -> Array:
         """The pending rows, as a run."""
         pending, self._pending = self._pending or [np.empty((3 + len(self._columns), 0))], []
-        run = pending[0] if len(pending) == 1 else np.hstack(pending)
+        run = _end_to_end(pending)
         codes = run[0].astype(np.intp)
         sizes = np.bincount(codes, minlength=len(self._codes))
         sizes[: len(self._sizes)] += self._sizes
@@ -94,13 +96,15 @@ class LongTable(LocalGroups):
     def block(self, span: slice) -> Listed:
         parts = [
             np.array(run[:, slice(*run[0].searchsorted([span.start, span.stop]))])
-            for run in _chained(self._shelf, self._last)
+            for run in chain(self._shelf or (), [self._last])
         ]
-        run = np.hstack(parts)
+        run = _end_to_end(parts)
         run = run[:, np.argsort(run[0], kind="stable")] if len(parts) > 1 else run
         origin = next(iter(self._origins)) if len(self._origins) == 1 else "its file"
         weights = run[2] if self._weighted else None
-        table = Table(run[3:].T, weights, self._columns, None, origin, run[1].astype(np.intp))
+        values, remainders = np.hsplit(run[3:].T, [len(self._columns)])
+        table = Table(values, weights, self._columns, None, origin, run[1].astype(np.intp))
+        table = replace(table, remainders=remainders) if remainders.any() else table
         return Listed(self.labels[span], self._width, table, starts_of(self._sizes[span]))
 
 
@@ -113,9 +117,11 @@ def left_out(fault: str, rows: int) -> list[str]:
     return [f"Rows with {fault} were left out: {rows:,} of them."] * bool(rows)
 
 
-def _chained(shelf: Shelf | None, last: Array) -> Iterable[Array]:
-    yield from shelf or ()
-    yield last
+def _end_to_end(runs: list[Array]) -> Array:
+    """Those without remainders get zeros for them, if another has some."""
+    height = max(map(len, runs))
+    runs = [r if len(r) == height else np.pad(r, [(0, height - len(r)), (0, 0)]) for r in runs]
+    return np.hstack(runs) if len(runs) > 1 else runs[0]
 
 
 def _composed(label: Any) -> Any:
@@ -123,16 +129,6 @@ def _composed(label: Any) -> Any:
     if isinstance(label, tuple):
         return tuple(map(_composed, label))
     return unicodedata.normalize("NFC", label) if isinstance(label, str) else label
-
-
-def _plain(label: Any) -> Any:
-    """Python's own date, time or duration for numpy's, so that one of pandas finds it too."""
-    if not isinstance(label, np.datetime64 | np.timedelta64):
-        return label
-    if not isinstance(label.item(), int):
-        return label.item()
-    coarse = label.astype(f"{label.dtype.kind}8[us]")
-    return coarse.item() if np.datetime_data(label.dtype)[0] == "ns" and coarse == label else label
 
 
 def _from_text(labels: list[Any], width: int) -> list[Any]:

@@ -1,23 +1,24 @@
 """Groups in Dask arrays and frames, with a task for each block on whichever scheduler is active."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from dask.array.core import concatenate, from_delayed
 from dask.base import compute
 from dask.delayed import delayed
 
 from momentry.reading.arrays import as_table
-from momentry.reading.columns import Request, find
+from momentry.reading.columns import Request, choose
 from momentry.reading.gaps import MISSING_VALUE, Gaps
 from momentry.reading.groups.blocks import Block
 from momentry.reading.groups.collection import Groups
 from momentry.reading.groups.long_tables import LongTable, left_out, no_labels
 from momentry.reading.groups.matrices import Matrix, block_of
+from momentry.reading.partitions import pinned
 from momentry.reading.source import Source
-from momentry.reading.table import Table
+from momentry.reading.table import Table, remainders_of
 
 T = TypeVar("T")
 
@@ -42,37 +43,42 @@ class ScatteredMatrix(Matrix):
 
     def block(self, span: slice) -> Block:
         matrix, cells = compute(self.matrix[:, span], self._cells(span))  # type: ignore[no-untyped-call]
-        return _on_columns(lambda block: block, self.labels[span], self.shared, matrix, cells)
+        return block_of(self.labels[span], self.shared, matrix, cells)
 
 
-def _on_columns(
-    job: Callable[[Block], T],
-    labels: Sequence[Any],
-    shared: Table,
-    matrix: Any,
-    cells: Mapping[int, Any],
-) -> T:
-    matrix = matrix.tocsc(copy=True) if hasattr(matrix, "tocsc") else matrix
-    cells = {j: _unmasked(own) for j, own in cells.items()}
-    return job(block_of(labels, shared, _unmasked(matrix), cells))
+def _on_columns(job: Callable[[Block], T], *parts: Any) -> T:
+    return job(block_of(*parts))
 
 
-def _unmasked(matrix: Any) -> Any:
-    masked = isinstance(matrix, np.ma.MaskedArray)
-    return np.where(matrix.mask, np.nan, matrix.data) if masked else matrix
+def as_matrices(frame: Any, request: Request, first: Table) -> tuple[Any, Any]:
+    """The values of a frame; and their remainders, if its ``first`` partition has some."""
+    has_remainders = first.remainders is not None
+    task = delayed(partial(_side_by_side, pinned(request, first.columns), has_remainders))
+    parts = zip(frame.to_delayed(), frame.map_partitions(len).compute(), strict=True)
+    width = first.dim * (1 + has_remainders)
+    both = concatenate([from_delayed(task(part), (n, width), float) for part, n in parts])  # type: ignore[no-untyped-call]
+    return both[:, : first.dim], both[:, first.dim :] if has_remainders else None
+
+
+def _side_by_side(request: Request, has_remainders: bool, part: Any) -> Any:
+    table = as_table(part, None, request)[0]
+    if has_remainders:
+        return np.hstack([table.values, remainders_of(table)])
+    table.require_exact()
+    return table.values
 
 
 class ScatteredFrame(Groups):
     """The rows are shuffled, so that each group lies in one partition."""
 
     def __init__(self, frame: Any, request: Request) -> None:
-        names = list(map(str, frame.columns))
-        self._keys = [frame.columns[find(name, names)] for name in request.tags or ()]
         # Columns are chosen once, so that every partition uses the same.
-        first, self.notes = as_table(frame._meta_nonempty, None, replace(request, missing=None))
-        own = first.columns[: first.dim - len(request.extras)]
-        self._request = replace(request, columns=own, weights=request.weights or False)
+        first, self.notes = as_table(part := frame.partitions[0].compute(), None, request, Gaps())
+        self._request = pinned(request, first.columns)
+        names, blanks = list(map(str, part.columns)), [None] * len(part.columns)
+        self._keys = list(part.columns[choose(names, blanks, self._request, {}).tags])
         self._frame, self.by = frame, tuple(request.tags or ())
+        self.columns = tuple(self._request.columns)
 
     def map(self, job: Callable[[Block], T], most: int, workers: int | None) -> list[T]:
         task = delayed(partial(_on_partition, job, most, self._request), pure=False)

@@ -1,8 +1,8 @@
-"""Arrays set aside in temporary files, for data that do not fit in memory."""
+"""Arrays set aside in a temporary file, for data that do not fit in memory."""
 
 import tempfile
+import weakref
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
@@ -11,19 +11,20 @@ from momentry.numeric.ndarrays import Array
 
 
 class Shelf:
-    """The files are private to the user, and go when this object does."""
+    """The file has no name, so that it goes with this object or this process, however that ends."""
 
     def __init__(self) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="momentry-")
-        self._paths: list[Path] = []
-
-    def __del__(self) -> None:
-        self._folder.cleanup()
+        self._file = tempfile.TemporaryFile(prefix="momentry-")  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._parts: list[tuple[int | None, tuple[int, ...]]] = []
 
     def append(self, array: Array) -> None:
-        self._paths.append(Path(self._folder.name, f"{len(self._paths)}.npy"))
+        """Of floats. One that is all zeros takes no room."""
+        start = self._file.seek(0, 2) if array.any() else None
+        self._parts.append((start, array.shape))
         try:
-            np.save(self._paths[-1], array)
+            self._file.write(b"" if start is None else np.ascontiguousarray(array).data)
+            self._file.flush()
         except OSError as error:
             raise DataError(
                 f"the groups could not be set aside in {tempfile.gettempdir()}: {error}. Set "
@@ -32,4 +33,6 @@ class Shelf:
 
     def __iter__(self) -> Iterator[Array]:
         """Each is mapped, so that only the parts that are used are read."""
-        return (np.load(path, mmap_mode="r") for path in self._paths)
+        for start, shape in self._parts:
+            zeros = np.broadcast_to(0.0, shape)
+            yield zeros if start is None else np.memmap(self._file, float, "r", start, shape)

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import signal
 import sys
 import time
 import warnings
@@ -10,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from momentry import progress
+from momentry.deadline import follow_parent
 from momentry.errors import MomentryError
 
 S = TypeVar("S")
@@ -26,11 +26,10 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _begin(work: Callable[[Any], Any]) -> None:
+def _begin(work: Callable[[Any], Any], parent: int) -> None:
     global _work
     _work = work
-    # Ctrl-C reaches the whole process group. A worker ends at once, and its parent reports it.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    follow_parent(parent)
 
 
 def _do(item: Any) -> Any:
@@ -58,18 +57,25 @@ def in_parallel(work: Callable[[S], T], items: Sequence[S], workers: int | None)
         yield from map(quietly, rest)
         return
     forks = sys.platform == "linux" and not multiprocessing.current_process().daemon
+    others, given = set(multiprocessing.active_children()), (quietly, os.getpid())
     pool: futures.Executor = (
-        futures.ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _begin, (quietly,))
+        futures.ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _begin, given)
         if forks
         else futures.ThreadPoolExecutor(count)
     )
+    own = set[multiprocessing.process.BaseProcess]()
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             results = pool.map(_do if forks else quietly, rest)
+        own = set(multiprocessing.active_children()) - others
         yield from results
     except futures.BrokenExecutor:
         raise MomentryError(
             "a worker died, most likely out of memory; try workers=1 (--workers 1)"
         ) from None
+    except (KeyboardInterrupt, SystemExit):
+        for worker in own:
+            worker.kill()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
+from momentry.conversion.spelling import is_number, is_value
 from momentry.reading.layout.rows import COMMENT_LINE
-from momentry.reading.spelling import is_number, is_value
 
 TOTAL = r"(?i)^\s*(grand |sub-?)?totals?:?\s*$"
 _SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|mean|average|median|sd):?", re.I)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
+from momentry.conversion.spelling import is_missing, is_value
 from momentry.errors import DataError
-from momentry.reading.spelling import is_missing, is_value
 
 #: The layout is judged from this many rows at the top, and the footer from this many at the end.
 HEAD_ROWS = 500
@@ -66,17 +66,20 @@ class Dialect:
             lines, delimiter=self.separator, skipinitialspace=self.padded, strict=strict
         )
 
-    def rows(self, lines: Sequence[str]) -> list[Row]:
-        """The rows that are not blank, up to any that cannot be split."""
+    def rows(self, lines: Sequence[str], first: int = 0) -> list[Row]:
+        """Those that are not blank, up to any that cannot be split. Lines count from ``first``."""
         taken: list[str] = []
         rows, start = [], 0
         try:
             for cells in self.reader(recorded(lines, taken)):
                 if any(trimmed := [cell.strip() for cell in cells]):
-                    rows.append(Row(start, len(taken), trimmed, "".join(taken[start:]).strip()))
+                    text = "".join(taken[start:]).strip()
+                    rows.append(Row(first + start, first + len(taken), trimmed, text))
                 start = len(taken)
         except csv.Error:
-            rows.append(Row(start, len(taken), [lines[start]], lines[start].strip()))
+            rows.append(
+                Row(first + start, first + len(taken), [lines[start]], lines[start].strip())
+            )
         return rows
 
 
@@ -87,9 +90,9 @@ def recorded(lines: Iterable[str], taken: list[str]) -> Iterator[str]:
         yield line
 
 
-def usual_width(rows: Iterable[Row]) -> tuple[int, int]:
-    """The usual number of cells among the rows that hold a value, and how many rows have it."""
-    widths = Counter(len(row.cells) for row in rows if row.has_value)
+def usual_width(rows: Iterable[Row], wordy: bool = False) -> tuple[int, int]:
+    """The usual number of cells, and how many rows have it. Unless ``wordy``, they need values."""
+    widths = Counter(len(r.cells) for r in rows if (not r.is_comment if wordy else r.has_value))
     return max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
 
 
@@ -99,8 +102,15 @@ def all_values(rows: Sequence[Row]) -> int:
 
 
 def columns_of(rows: Sequence[Row], width: int) -> list[list[str]]:
-    """The cells of each column, without the missing ones."""
-    return [[r.cells[i] for r in rows if not is_missing(r.cells[i])] for i in range(width)]
+    """The cells of each column in the rows of this width, without the missing ones."""
+    full = [row.cells for row in rows if len(row.cells) == width]
+    return [[cells[i] for cells in full if not is_missing(cells[i])] for i in range(width)]
+
+
+def is_wordy(rows: Sequence[Row]) -> bool:
+    """Whether no column holds mostly numbers."""
+    columns = columns_of(rows, usual_width(rows, wordy=True)[0])
+    return not any(mostly(cells[1:], is_value) for cells in columns)
 
 
 def mostly(cells: Sequence[str], test: Callable[[str], object]) -> bool:
@@ -122,9 +132,10 @@ def least_rows(width: int) -> int:
 
 def head_of(lines: Iterable[str]) -> list[str]:
     """The lines that show the layout; fewer where they are very long."""
-    found, size = list[str](), 0
-    for line in islice(lines, HEAD_ROWS):
+    found, size, rows = list[str](), 0, 0
+    for line in lines:
         found.append(line)
-        if (size := size + len(line)) > _HEAD_CHARACTERS and len(found) >= _LEAST_HEAD_ROWS:
+        size, rows = size + len(line), rows + bool(line.strip() and not COMMENT_LINE.match(line))
+        if rows == HEAD_ROWS or (size > _HEAD_CHARACTERS and len(found) >= _LEAST_HEAD_ROWS):
             break
     return found

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from momentry.reading import spelling
+from momentry.conversion import spelling
+from momentry.conversion.spelling import is_missing, is_number
 from momentry.reading.layout.rows import (
     BARE_UNIT,
     COMMENT_LINE,
@@ -13,22 +14,35 @@ from momentry.reading.layout.rows import (
     Row,
     all_values,
     commented_names,
+    is_wordy,
     mostly,
     usual_width,
 )
-from momentry.reading.spelling import is_missing, is_number
 
 
-def find_dialect(lines: Sequence[str], decimal: str | None = None) -> Dialect:
-    """The separator that splits the most of a file's first lines alike.
+def find_dialect(
+    lines: Sequence[str], decimal: str | None = None, given: str | None = None, labels: bool = False
+) -> Dialect:
+    """The ``given`` separator, or the one that splits the most of a file's first lines alike.
+
+    A table that is read for ``labels`` may have no numbers to go by, as may the top of any other.
 
     >>> find_dialect(["id;kg", "a;1,5", "b;2"]), find_dialect(["  1.5   2", " 10.0  12"])
     (Dialect(separator=';', padded=False), Dialect(separator=' ', padded=True))
     """
-    if declared := declared_dialect(lines):
-        return declared
     voting = [line for line in lines if not COMMENT_LINE.match(line)]
     voting = voting if len(voting) > 1 else list(lines)
+    declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
+    if separator := given or (declared and declared[1]):
+        return _split(voting, separator)[0]
+    worded = _wordy_dialect(voting) if labels else None
+    if worded and is_wordy(worded.rows(lines)):
+        return worded
+    found = _numeric_dialect(lines, voting, decimal)
+    return found if any(row.has_value for row in found.rows(lines)) else _wordy_dialect(voting)
+
+
+def _numeric_dialect(lines: Sequence[str], voting: Sequence[str], decimal: str | None) -> Dialect:
     commas, by_comma = _split(voting, ",")
     comma_width, comma_rows = usual_width(by_comma)
     for separator in "\t;|":
@@ -49,10 +63,18 @@ def find_dialect(lines: Sequence[str], decimal: str | None = None) -> Dialect:
     return commas if split else Dialect(NO_SEPARATOR)
 
 
-def declared_dialect(lines: Sequence[str]) -> Dialect | None:
-    """By a first line such as ``sep=;``."""
-    declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
-    return Dialect(declared[1]) if declared else None
+def _wordy_dialect(lines: Sequence[str]) -> Dialect:
+    """The separator that splits nearly all lines alike. Spaces may lie within labels."""
+    best, most = Dialect(NO_SEPARATOR), (0, 0)
+    for separator in "\t;|," + " " * any('" "' in line for line in lines):
+        dialect = Dialect(separator, padded=any(f'{separator} "' in line for line in lines))
+        width, agreeing = usual_width(rows := dialect.rows(lines), wordy=True)
+        if width > 1 and 2 * agreeing > len(rows) and (agreeing, width) > most:
+            best, most = dialect, (agreeing, width)
+    widths = {len(line.split()) for line in lines if line.strip()}
+    # Two words on every line are likelier one label than two.
+    spaced = not any(most) and len(widths) == 1 and max(widths) > 2
+    return Dialect(" ", padded=True) if spaced else best
 
 
 def _split(lines: Sequence[str], separator: str) -> tuple[Dialect, list[Row]]:

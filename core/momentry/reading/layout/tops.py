@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
+from momentry.conversion.spelling import is_missing, is_number, is_value, unit_of
 from momentry.errors import DataError
-from momentry.reading import spelling
 from momentry.reading.layout.headers import MARKED_UNIT, Head
-from momentry.reading.layout.rows import PROSE, Row, all_values, columns_of
-from momentry.reading.spelling import is_missing, is_number, is_value
+from momentry.reading.layout.rows import PROSE, NoRows, Row, all_values, columns_of, is_wordy
 
 #: Under a first row of 0, 1, 2, this many numbers with decimals show it to be pandas' header.
 _FRACTIONS_UNDER_HEADER = 10
@@ -16,20 +16,18 @@ _FRACTIONS_UNDER_HEADER = 10
 _PREAMBLE_ROWS = 30
 #: A note quotes this many lines, and counts the rest.
 _QUOTED_LINES = 5
-_ROUGHLY = re.compile(r"[\W\d]|(about|approx|around|ca?|circa|over|under|less|more)\b", re.I)
-_ASIDE = re.compile(r"[(\[](\d+|[^)\]]*[^\W\d][^)\]]*)[)\]]|\b(per|x) [\d,. ]+")
-_FREE_NUMBER = re.compile(r"(?<![\w/^.,])(?<!\w-)\d+(?:[.,]\d+)?(?![\d/^]|[.,]\d)")
-_SCALE_OR_YEAR = re.compile(r"1?0{2,}|1[.,]000|(19|20)\d\d")
-#: A spreadsheet's error, a query, or a mistyped number.
+#: A spreadsheet's error, a query, or a number that is hedged or mistyped. It is never a name.
 _SPOILT = re.compile(
-    r"#[A-Z/0]+[!?]|\?+|\d+([.,]+\d+){2,}|(ca?|approx)\.\d[\d.,]*|(?=.*\d)[\dOol]+[.,][\dOol]+"
+    r"#[A-Z/0]+[!?]|\?+|(about|approx\.?|around|ca?\.?|[^\w(\[#]*) ?\d[\dOol]*([.,]+\d.*|[^\w%]*)"
 )
 #: What people write for a value that they do not have. Under a header it is no name and no unit.
 _NO_VALUE = re.compile(
     r"n[./][adr]\.?|bdl|< ?lo[dq]|tb[cd]|nil|missing|unknown|no (data|value|result|reading|sample)"
-    r"|not (detected|measured|recorded)|(about|too) \w+|(?-i:ND|ERR|ERROR)",
+    r"|not (detected|measured|recorded)|(about|too|over|under) \w+|(?-i:ND|ERR|ERROR)",
     re.I,
 )
+#: A field's width and type in the tables of the USGS; and its key in a survey from Qualtrics.
+_FIELD_FORMAT, _IMPORT_ID = re.compile(r"\d+[sdn]"), re.compile(r'\{"ImportId":.*')
 
 
 @dataclass(frozen=True)
@@ -41,50 +39,68 @@ class Layout:
     #: The first cells of each column, without the missing ones.
     columns: list[list[str]]
     notes: list[str]
+    #: Whether there were numbers to show where the data start.
+    has_numbers: bool
 
 
-def detect(rows: Sequence[Row], asked: Sequence[str] = (), separator: str | None = None) -> Layout:
-    """Find the header and the first row of data. ``asked`` holds the user's column names.
+def detect(
+    rows: Sequence[Row],
+    asked: Sequence[str] = (),
+    separator: str | None = None,
+    header: bool | None = None,
+    labels: bool = False,
+) -> Layout:
+    """Find the header and the first row of data.
+
+    ``asked`` holds the user's column names, and ``header`` is what they say of one. A table that is
+    read for ``labels`` need hold no numbers.
 
     >>> from momentry.reading.layout.rows import Dialect
     >>> layout = detect(Dialect(";").rows(["Weights, 2024", "", "id;kg", "a;1,5", "b;2"]))
     >>> layout.skip, layout.names, layout.notes
     (3, ['id', 'kg'], ["Left out above the data, as a title or units: line 1 ('Weights, 2024')."])
     """
-    top = _Top(rows, asked, separator)
-    start, notes = top.start(), []
-    if top.is_numbered(start):
-        if top.has_numbered_header(start):
-            notes.append(f"{quoted([rows[start]]).capitalize()} was taken as the header.")
-            start += 1
-        else:
-            notes.append(
-                f"{quoted([rows[start]]).capitalize()} was read as data, but may be a header, as "
-                "pandas writes for columns with no names. If so, remove it or name the columns."
-            )
-    header, names = top.header(start)
-    if (
-        header
-        and not notes
-        and top.free_numbers(header, usual=True)
-        and header is not top.asked_row
-    ):
-        notes.append(f"Taken as the header, although it holds a number: {quoted([header])}.")
-    if titles := left_out_above([row for row in rows[:start] if row is not header]):
-        notes += titles
-        if header and top.is_headed(rows.index(header)) and header is not top.asked_row:
-            notes.append(f"The header was taken to be {quoted([header])}.")
-    columns = columns_of([row for row in rows[start:] if len(row.cells) == top.width], top.width)
-    return Layout(rows[start - 1].end if start else rows[0].line, names, columns, notes)
+    if not rows:
+        raise NoRows("it is empty")
+    wordy = (labels and is_wordy(rows)) or not any(row.has_value for row in rows)
+    top = _Top(rows, asked, separator, wordy)
+    top.is_told, notes, fields = bool(header), list[str](), list[Row]()
+    if header is False:
+        named, names, start = None, top.positions, rows.index((top.full or rows)[0])
+    elif described := _described(rows):
+        named, start = described
+        names, fields = named.cells, list(rows[rows.index(named) + 1 : start])
+        notes.append(f"Left out under the header, as it describes the fields: {_quoted(fields)}.")
+    elif header:
+        named = top.asked_row = top.first_named()
+        names, start = top.names_in(named) or named.cells, rows.index(named) + 1
+        start = start if wordy else top.start(start)
+    else:
+        named, names, start = top.among_labels(notes) if wordy else top.among_numbers(notes)
+    above = rows[: start - len(fields)]
+    if others := [row for row in above if row is not named and not re.match('"?sep=', row.text)]:
+        notes.append(f"Left out above the data, as a title or units: {_quoted(others)}.")
+        doubted = named and not header and named is not top.asked_row
+        if named and doubted and top.is_headed(rows.index(named)):
+            notes.append(f"The header was taken to be {_quoted([named])}; if not, give --header.")
+    skip = rows[start - 1].end if start else rows[0].line
+    return Layout(skip, names, columns_of(rows[start:], len(names)), notes, not wordy)
 
 
-def left_out_above(rows: Sequence[Row]) -> list[str]:
-    """A note on these rows, if any is more than a declaration of the separator."""
-    others = [row for row in rows if not re.match('"?sep=', row.text)]
-    return [f"Left out above the data, as a title or units: {quoted(others)}."] if others else []
+def _described(rows: Sequence[Row]) -> tuple[Row, int] | None:
+    """The header and the index of the first row of data, if rows between describe the fields."""
+    lines = [row for row in rows if not row.is_comment][:_PREAMBLE_ROWS]
+    for i, (above, row) in enumerate(pairwise(lines)):
+        if len(row.cells) == len(above.cells) and all(map(_IMPORT_ID.fullmatch, row.cells)):
+            has_questions = i > 0 and len(lines[i - 1].cells) == len(row.cells)
+            return lines[i - has_questions], rows.index(row) + 1
+    formats = [row for row in lines if all(map(_FIELD_FORMAT.fullmatch, row.cells))]
+    if formats and formats == lines[1:2] and len(lines[0].cells) == len(lines[1].cells) > 1:
+        return lines[0], rows.index(lines[1]) + 1
+    return None
 
 
-def quoted(rows: Sequence[Row]) -> str:
+def _quoted(rows: Sequence[Row]) -> str:
     """The first few with their line numbers, for a note."""
     shown = [f"line {row.line + 1} ({row.text[:60]!r})" for row in rows[:_QUOTED_LINES]]
     more = len(rows) - len(shown)
@@ -94,12 +110,60 @@ def quoted(rows: Sequence[Row]) -> str:
 class _Top(Head):
     """Tells the rows of data, sound or faulty, from those above them."""
 
-    def start(self) -> int:
-        """The index of the first row of data."""
-        sound = (i for i in range(self._preamble(), len(self.rows)) if self._is_sound(self.rows[i]))
-        start = next(sound, None)
+    @property
+    def full(self) -> list[Row]:
+        return [row for row in self.rows if len(row.cells) == self.width and not row.is_comment]
+
+    def first_named(self) -> Row:
+        """The first row that could be the header. A comment is, only right above numbers."""
+        rows = [row for row in self.rows[self._preamble() :] if self.names_in(row)] or self.rows
+        i = next((i for i, row in enumerate(rows) if not row.is_comment), 0)
+        return rows[i - 1] if i and self._is_sound(rows[i]) else rows[i]
+
+    def among_numbers(self, notes: list[str]) -> tuple[Row | None, list[str], int]:
+        """The header, the names, and the index of the first row of data."""
+        if self._is_numbered(start := self.start(self._preamble())):
+            line = _quoted([self.rows[start]]).capitalize()
+            if self._has_numbered_header(start):
+                notes.append(f"{line} was taken as the header; if it is data, give --no-header.")
+                start += 1
+            else:
+                notes.append(f"{line} was read as data, but may be a header. If so, give --header.")
+        return *self.header(start), start
+
+    def among_labels(self, notes: list[str]) -> tuple[Row | None, list[str], int]:
+        """The header holds the user's names; or else it is the first row that fills most columns.
+
+        That row is data if most of its cells come again below it.
+        """
+        used = sum(map(bool, self.columns))
+        named = [
+            (row, own) for row in self.rows if not row.is_comment and (own := self.names_in(row))
+        ]
+        filled = [pair for pair in named if 2 * sum(map(bool, pair[1])) > used] or named
+        if not filled:
+            raise NoRows("it holds no numbers and no labels")
+        top, names = next((pair for pair in named if pair[0] is self.asked_row), filled[0])
+        start = self.rows.index(top)
+        # Where files were joined, a header comes again as a whole, and its cells in no other row.
+        joined = len(set(filter(None, names))) == used > 2
+        below = [r for r in self.rows[start + 1 :] if not (joined and r.cells == top.cells)]
+        again = sum(map(list.__contains__, columns_of(below, self.width), names))
+        if top is self.asked_row or 2 * again <= sum(map(bool, names)):
+            return top, names, start + 1
+        notes.append(
+            f"There is no header, as the labels of {_quoted([top])} come again below it. If it is "
+            "one, give --header."
+        )
+        return None, self.positions, start
+
+    def start(self, least: int) -> int:
+        """The index of the first row of data, which is at least this."""
+        sound = (i for i in range(least, len(self.rows)) if self._is_sound(self.rows[i]))
+        if (start := next(sound, None)) is None and self.is_told:
+            return least
         if start is None:
-            raise DataError("no row has a number in every numeric column")
+            raise DataError("no row has a number in every numeric column; give --header or --skip")
         for i in reversed(range(start)):
             if self._is_faulty(i):
                 start = i
@@ -133,7 +197,8 @@ class _Top(Head):
         return all(is_value(cell) or is_missing(cell) for cell in cells) and not named
 
     def _is_gaps(self, row: Row) -> bool:
-        return len(row.cells) == self.width and not any(self._values(row)) and not row.is_comment
+        blank = len(row.cells) == self.width and not any(self._values(row))
+        return blank and not row.is_comment and row is not self.asked_row
 
     def is_headed(self, index: int) -> bool:
         """Whether a row that could name every column is on the line above."""
@@ -152,22 +217,12 @@ class _Top(Head):
         cells = self._values(row)
         if any(map(is_value, cells)):
             return bool(row.cells[0]) or headed
-        if any(map(_SPOILT.fullmatch, cells)):
-            return True
         # A header's word may be one of its column's labels too, so alone that shows too little.
         if any(headed or not any(cells) or "0" in shape for shape in self._shared_shapes(row)):
             return True
-        if headed and not self.rows[index - 1].is_comment:
-            if all(map(_NO_VALUE.fullmatch, cells)):
-                return True
-            numbers = self.free_numbers(row)
-            rough = any(map(_ROUGHLY.match, cells)) or not all(map(str.isdigit, numbers))
-            return bool(numbers and rough) or bool(self.free_numbers(row, usual=True))
-        # The only row that could be the header must look much more like a value than a name.
-        wordless = any(
-            re.fullmatch(r"\W*\d[\d.,]*[^\w%]*", cell) for cell in cells if "(" not in cell
-        )
-        return wordless or any(not n.isdigit() for n in self.free_numbers(row, usual=True))
+        unlike_units = all(map(_NO_VALUE.fullmatch, cells)) or any(map(unit_of, cells))
+        under_header = headed and not self.rows[index - 1].is_comment
+        return (under_header and unlike_units) or any(map(_SPOILT.fullmatch, cells))
 
     def _shared_shapes(self, row: Row) -> list[str]:
         """The text cells that other rows have too, with all digits as 0, so that S1 is like S2."""
@@ -179,24 +234,7 @@ class _Top(Head):
             if any(_shape(cell) == _shape(other.cells[i]) for other in others)
         ]
 
-    def free_numbers(self, row: Row, usual: bool = False) -> list[str]:
-        """The numbers in cells such as "about 7", but not in "m2", "(per 5 ml)" or "mass 2024".
-
-        With ``usual``, only those near the values of their columns.
-        """
-        return [
-            number
-            for i, cell in zip(self.numeric, self._values(row), strict=False)
-            for number in _FREE_NUMBER.findall(_ASIDE.sub("", spelling.plain(cell)))
-            if self._is_near(number, i) or not (usual or _SCALE_OR_YEAR.fullmatch(number))
-        ]
-
-    def _is_near(self, number: str, column: int) -> bool:
-        sizes = [abs(spelling.estimate(cell)) for cell in self.columns[column] if is_number(cell)]
-        known = bool(sizes) and is_number(number)
-        return known and min(sizes) / 2 <= spelling.estimate(number) <= 2 * max(sizes)
-
-    def is_numbered(self, start: int) -> bool:
+    def _is_numbered(self, start: int) -> bool:
         """Whether the table starts with 0, 1, 2 or with years, and has no other header."""
         row = self.rows[start]
         if len(row.cells) != self.width or any(map(self.names_in, self.rows[:start])):
@@ -210,7 +248,7 @@ class _Top(Head):
             and (bool(years) or not row.cells[0] or len(cells) == self.width)
         )
 
-    def has_numbered_header(self, start: int) -> bool:
+    def _has_numbered_header(self, start: int) -> bool:
         """Whether such a row stands over pandas' index, or over numbers written another way."""
         row = self.rows[start]
         below = columns_of([other for other in self.body if other is not row], self.width)

@@ -1,5 +1,6 @@
 """Making and saving a figure."""
 
+import io
 import os
 from typing import Any
 
@@ -47,11 +48,13 @@ def finished(canvas: Any, target: Target) -> Any:
         axes.spines[["top", "right"]].set_visible(False)
     if isinstance(target, str | os.PathLike):
         ending = os.path.splitext(path := os.fspath(target))[1][1:]
+        # It is drawn in memory, as matplotlib's writers may hide a full disk behind other errors.
+        try:
+            canvas.savefig(drawn := io.BytesIO(), format=ending or "png", dpi=_DPI)
+        except (RuntimeError, ValueError) as error:
+            raise DataError(f"cannot write {path}: {error}") from None
         with replacing_bytes(path if ending or is_stream(path) else f"{path}.png") as file:
-            try:
-                canvas.savefig(file, format=ending or "png", dpi=_DPI)
-            except (RuntimeError, ValueError) as error:
-                raise DataError(f"cannot write {path}: {error}") from None
+            file.write(drawn.getbuffer())
     elif target is not None:
         canvas.savefig(target, dpi=_DPI)
     return canvas

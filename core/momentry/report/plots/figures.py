@@ -34,7 +34,7 @@ def _over_data(axes: Any, fit: "Fit") -> Picture:
         raise FamilyError(f"{fit.family} has no density or distribution function to plot")
     picture = picture_of(fit.summary, fit.distribution)
     picture.draw(axes)
-    axes.set_xlabel(plain_text(fit.columns[0]) if fit.columns else "value")
+    axes.set_xlabel(plain_text(" to ".join(fit.columns)) if fit.columns else "value")
     return picture
 
 

@@ -9,8 +9,9 @@ from momentry.data.summaries.row_sample import RowSample
 from momentry.data.summaries.sketch import Sketch
 from momentry.report.storage.records import Record, floats, optional
 
-#: Raised whenever the record gains a field that an earlier release could not read.
-VERSION = 1
+#: Raised whenever the record gains a field that an earlier release could not read. Sketches
+#: pass between machines, so one without an offset is still written as version 1.
+VERSION = 4
 
 
 def sketch_record(sketch: Sketch) -> Record:
@@ -26,7 +27,7 @@ def sketch_record(sketch: Sketch) -> Record:
         "rows": None if rows is None else [rows.rows, rows.counts, rows.exact, rows.room],
         "columns": sketch.columns,
         "notes": sketch.notes,
-    }
+    } | ({"offset": sketch.offset} if sketch.offset else {"format_version": 1})
 
 
 def read_sketch(record: Record) -> Sketch:
@@ -43,4 +44,5 @@ def read_sketch(record: Record) -> Sketch:
         raise ValueError("its histogram and its moments hold different counts")
     rows = optional(lambda r: RowSample(floats(r[0]), floats(r[1]), *r[2:]), record["rows"])
     moments = Moments(order, centre, scale, sums)
-    return Sketch(moments, histograms, rows, tuple(record["columns"]), tuple(record["notes"]))
+    columns, notes = tuple(record["columns"]), tuple(record["notes"])
+    return Sketch(moments, histograms, rows, columns, notes, float(record.get("offset", 0)))

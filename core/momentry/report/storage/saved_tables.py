@@ -43,9 +43,10 @@ def _read_label(record: Any) -> Any:
 
 def table_record(fits: Fits, describe: Callable[[Family], Record]) -> Record:
     """``describe`` gives the record of a family."""
-    own, by, notes, ranked = fits.__reduce__()[1]
+    own, by, notes, ranked, data_columns = fits.__reduce__()[1]
     return {
         "by": by,
+        "data_columns": data_columns,
         "notes": notes,
         "ranked": ranked,
         "labels": list(map(_label_record, own.labels)),
@@ -73,4 +74,7 @@ def read_table(record: Record, family_of: Callable[[Record], Family]) -> Fits:
         needed = [(ESTIMATE, name) for name in family.entry_names]
         for _, name in {*needed, (FIGURE, "n"), (FIGURE, "df")} - own.columns.keys():
             raise ValueError(f"the table has no column {name!r}")
-    return Fits(own, tuple(map(str, record["by"])), tuple(record["notes"]), bool(record["ranked"]))
+    by, columns = (
+        tuple(map(str, names)) for names in (record["by"], record.get("data_columns", ()))
+    )
+    return Fits(own, by, tuple(record["notes"]), bool(record["ranked"]), columns)

@@ -1,9 +1,12 @@
 """Data frames of any library, through narwhals, as named columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
+
+#: How pandas and Dask name the column that holds an index with no name.
+UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
 
 
 def is_frame(data: Any) -> bool:
@@ -11,7 +14,14 @@ def is_frame(data: Any) -> bool:
     if isinstance(data, np.ndarray):
         return data.dtype.names is not None
     if isinstance(data, Mapping):
-        return bool(data) and bool(np.ndim(next(iter(data.values()))))
+        first = next(iter(data.values()), None)
+        return (
+            isinstance(first, Sized)
+            and not isinstance(first, str)
+            and getattr(first, "ndim", 1) > 0
+        )
+    if type(data).__name__ == "Series":
+        return False
     # The type is asked first, as a lazy frame would work out its schema to answer.
     return hasattr(type(data), "columns") or hasattr(data, "columns")
 
@@ -43,3 +53,17 @@ def named_columns(data: Any) -> tuple[list[str], list[Any]]:
 
         return named_columns(pyarrow.table(data))
     return named_columns({name: data[name] for name in data.columns})
+
+
+def index_columns(data: Any, names: list[str]) -> list[int]:
+    """The positions of the columns that were a pandas index, before Arrow or Parquet stored it."""
+    # Asked of the type, as pandas would look for a column of that name.
+    schema = data.schema if hasattr(type(data), "replace_schema_metadata") else None
+    index = (getattr(schema, "pandas_metadata", None) or {}).get("index_columns", [])
+    return [i for i, name in enumerate(names) if name in index or name.startswith(UNNAMED_INDEX)]
+
+
+def name_of(column: Any) -> str | None:
+    """That of a series. A Dask array's is only a key."""
+    name = getattr(column, "name", None) if hasattr(column, "head") else None
+    return name if isinstance(name, str) and name else None

@@ -1,4 +1,4 @@
-"""Arrow columns, of text or of any other type, as numbers."""
+"""Columns of text as numbers."""
 
 import contextlib
 import re
@@ -11,73 +11,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from momentry.conversion import spelling
+from momentry.conversion.typed_cells import UNBOUNDED, Numbers, distinct_cells, numbers_of
 from momentry.errors import DataError
-from momentry.numeric.ndarrays import Array
-from momentry.reading import spelling
-from momentry.reading.arrays import dates_refused, in_seconds, seconds_note
 
 #: The cells with a point or a comma that are examined to settle a column's decimal mark.
 _EXAMINED_CELLS = 500
 #: A cast that will fail is slow, so it is tried on this many cells first.
 _TRIAL_CELLS = 100
 _GAP = f"^({'|'.join(map(re.escape, spelling.MISSING))})$"
+_REMAINDERS = {"<": -np.inf, ">": np.inf, "≤": -UNBOUNDED, "≥": UNBOUNDED}
+_REMAINDERS |= {"<=": -UNBOUNDED, ">=": UNBOUNDED}
 _SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 
 #: Names the place of the cell at an index.
 Locate = Callable[[int], str]
-
-
-@dataclass(frozen=True)
-class Convention:
-    """What is known of a file's decimal mark, apart from the column in hand."""
-
-    given: str | None = None
-    #: The mark of the other columns, where they agree.
-    seen: str | None = None
-    separator: str | None = None
-
-
-def is_numeric(kind: Any) -> bool:
-    """Whether an Arrow type holds numbers as they are."""
-    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
-    return any(test(kind) for test in tests)
-
-
-def with_gaps(column: Any) -> tuple[Array, Array]:
-    """A numeric column for numpy, and which of its values are null or NaN. Integers stay exact."""
-    if not pa.types.is_integer(column.type):
-        column = column.cast(pa.float64(), safe=False)
-    values = _viewed(column)
-    gaps = np.isnan(values)
-    if column.null_count:
-        gaps |= _is_null(column)
-    return values, gaps
-
-
-def distinct_texts(column: Any) -> tuple[list[str], Array]:
-    """The distinct cells of a column of any type, trimmed, and each row's place among them."""
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
-    coded = column.dictionary_encode(null_encoding="encode")
-    cells = ("" if cell is None else str(cell).strip() for cell in coded.dictionary.to_pylist())
-    return list(cells), _viewed(coded.indices)
-
-
-def as_text(column: Any) -> Array:
-    """The cells as an array of strings, with None for an empty one."""
-    texts, places = distinct_texts(column)
-    return np.array([text or None for text in texts], dtype=object)[places]
-
-
-def _is_null(column: Any) -> Array:
-    return _viewed(column.is_null().cast(pa.uint8())).view(bool)
-
-
-def _viewed(column: Any) -> Array:
-    """Arrow's own ``to_numpy`` imports pandas, which takes longer than most fits."""
-    kind = np.dtype("float64" if column.type == pa.float64() else str(column.type))
-    whole = np.frombuffer(column.buffers()[1] or b"", kind, column.offset + len(column))
-    return whole[column.offset :]
 
 
 @dataclass
@@ -85,30 +33,30 @@ class Numerals:
     """Reads the blocks of one column. The first block with a decimal mark settles it for all."""
 
     name: str
-    convention: Convention
+    convention: spelling.Convention
     notes: list[str]
     are_counts: bool
     _mark: str | None = None
     #: Whether the column is known to group its digits, so that a lone 1,234 is a thousand.
     _grouped: bool = False
+    _at_top: bool = False
 
-    def read(self, column: Any, locate: Locate) -> Any:
-        """A numeric column, in which a missing value is null or NaN."""
-        if pa.types.is_dictionary(column.type):
-            column = column.dictionary_decode()
-        kind = column.type
-        if is_numeric(kind):
-            return column
-        if pa.types.is_duration(kind):
-            self.notes.append(seconds_note(self.name))
-            return pa.array(in_seconds(column.to_numpy(zero_copy_only=False)))
-        if pa.types.is_temporal(kind):
-            raise dates_refused(self.name)
-        if pa.types.is_nested(kind):
-            raise DataError(f"the column {self.name!r} holds {kind}, and not numbers")
-        return self._parsed(column.cast(pa.string()), locate)
+    def read(self, column: Any, locate: Locate, at_top: bool) -> Numbers:
+        """Of an Arrow column of text, or of objects. ``at_top`` of a file, a header may be near."""
+        self._at_top = at_top
+        if not isinstance(column, np.ndarray):
+            return self._parsed(column.cast(pa.string()), locate)
+        is_text = np.array([isinstance(cell, str) for cell in column.tolist()], dtype=bool)
+        rest = numbers_of(np.where(is_text, np.nan, column), self.name)
+        # A number stands among the text as one that shows no mark, and is no truth value.
+        others = np.where(np.isnan(rest.values) | np.isin(rest.values, (0, 1)), "", "1000")
+        text = self._parsed(pa.array(np.where(is_text, column, others), pa.string()), locate)
+        values = np.where(is_text, text.values, rest.values)
+        remainders = [own.remainders for own in (text, rest) if own.remainders is not None]
+        total = np.sum(remainders, axis=0) if remainders else None
+        return Numbers(values, total, text.are_durations or rest.are_durations)
 
-    def _parsed(self, text: Any, locate: Locate) -> Any:
+    def _parsed(self, text: Any, locate: Locate) -> Numbers:
         if (numbers := self._plainly(text)) is not None:
             return numbers
         clean = text = pc.utf8_trim_whitespace(text)
@@ -117,12 +65,20 @@ class Numerals:
                 clean = pc.replace_substring(clean, fancy, plain)
         clean = pc.ascii_lower(clean)
         clean = pc.if_else(_matches(clean, _GAP), pa.nulls(len(clean), pa.string()), clean)
+        if not pc.any(_matches(clean, spelling.LIMIT)).as_py():
+            return self._cleaned(clean, text, locate)
+        signs, places = distinct_cells(pc.struct_field(pc.extract_regex(clean, spelling.LIMIT), 0))
+        sides = [_REMAINDERS.get(sign, 0) for sign in signs]
+        bare = pc.replace_substring_regex(clean, spelling.LIMIT + r"([-+.,]*\d)", r"\2")
+        return self._cleaned(bare, text, locate)._replace(remainders=np.array(sides)[places])
+
+    def _cleaned(self, clean: Any, text: Any, locate: Locate) -> Numbers:
+        """Of cells in plain characters, with a null for each gap. ``text`` is for messages."""
         self._mark = self._mark or self._settled(clean, locate)
         if (numbers := self._plainly(clean)) is not None:
             return numbers
         mark = self._mark or "."
         if pc.all(_matches(clean, spelling.DURATION)).as_py():
-            self.notes.append(seconds_note(self.name))
             return _seconds(clean)
         # Among measurements, a stray True is a fault.
         if pc.all(_matches(clean, "^(true|false|0|1)$")).as_py():
@@ -131,19 +87,20 @@ class Numerals:
         if (fault := _first(pc.invert(_matches(clean, spelling.NUMBER[mark])))) is not None:
             cell = text[fault].as_py()
             cause = f"the value {cell[:40]!r} in {locate(fault)} is not a number"
-            raise DataError(". ".join(filter(None, [cause, spelling.advice(cell)])))
+            layout = "If that row is no data, give --header or --skip" * (
+                self._at_top and not fault
+            )
+            raise DataError(". ".join(filter(None, [cause, spelling.advice(cell), layout])))
         group = spelling.OTHER_MARK[mark]
         if pc.any(_matches(clean, f"[ '{group}]")).as_py():
             self._require_grouping(clean, group, locate)
             clean = pc.replace_substring_regex(clean, f"[ '{group}]", "")
         clean = pc.replace_substring(clean, ",", ".")
-        whole = _cast(clean, pa.int64())
-        return clean.cast(pa.float64()) if whole is None else whole
+        return _cast(clean, "int64", "uint64") or numbers_of(clean.cast(pa.float64()))
 
-    def _plainly(self, text: Any) -> Any:
-        """The numbers, where Arrow can read every cell as it stands; else None."""
-        whole = _cast(text, pa.int64())
-        return _cast(text, pa.float64()) if whole is None and self._mark == "." else whole
+    def _plainly(self, text: Any) -> Numbers | None:
+        """The numbers, where Arrow can read every cell as it stands."""
+        return _cast(text, "int64", "uint64", *["float64"] * (self._mark == "."))
 
     def _require_grouping(self, text: Any, group: str, locate: Locate) -> None:
         """A lone 1,234 among 1.5 and 2.25 may be a slip, unless others are plainly grouped."""
@@ -171,7 +128,7 @@ class Numerals:
 
         A bare 550 beside it speaks for thousands, and semicolons for the decimal comma.
         """
-        sign, seen, separator = cell[-4], self.convention.seen, self.convention.separator
+        sign, seen, separator = cell[-4], self.convention.seen(), self.convention.separator
         if sign == seen or (sign, separator) == (".", ","):
             return sign
         other, semicolons = spelling.OTHER_MARK[sign], separator == ";"
@@ -214,22 +171,22 @@ def _first(mask: Any) -> int | None:
     return int(found[0].as_py()) if len(found) else None
 
 
-def _cast(text: Any, kind: Any) -> Any:
-    """The text as numbers of this type, if every cell is plainly one; else None."""
-    with contextlib.suppress(pa.ArrowInvalid):
-        text[:_TRIAL_CELLS].cast(kind)
-        # Arrow would read 0x10 as an integer.
-        cells = bytes(text.buffers()[2] or b"")
-        if b"x" not in cells and b"X" not in cells:
-            return text.cast(kind)
+def _cast(text: Any, *kinds: str) -> Numbers | None:
+    """The numbers, if every cell is plainly of one of these types."""
+    for kind in kinds:
+        with contextlib.suppress(pa.ArrowInvalid):
+            text[:_TRIAL_CELLS].cast(kind)
+            # Arrow would read 0x10 as an integer.
+            cells = bytes(text.buffers()[2] or b"")
+            return None if b"x" in cells or b"X" in cells else numbers_of(text.cast(kind))
     return None
 
 
-def _seconds(durations: Any) -> Any:
+def _seconds(durations: Any) -> Numbers:
     parts = pc.extract_regex(durations, spelling.DURATION)
     # A part that is left out is empty, and the padding makes it 0.
     amounts = (
-        _viewed(pc.utf8_lpad(pc.struct_field(parts, name), 1, "0").cast(pa.float64())) * seconds
-        for name, seconds in _SECONDS.items()
+        numbers_of(pc.utf8_lpad(pc.struct_field(parts, name), 1, "0").cast("float64")).values * unit
+        for name, unit in _SECONDS.items()
     )
-    return pa.array(sum(amounts), mask=_is_null(durations))
+    return Numbers(np.asarray(sum(amounts)), are_durations=True)

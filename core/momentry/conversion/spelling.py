@@ -4,13 +4,17 @@ The patterns are in the syntax that Python and Arrow share, so that both read a 
 """
 
 import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from momentry.conversion.typed_cells import DATE_ADVICE
 
 #: In lower case.
 MISSING = ("", ".", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "\\n")
 TRUTH = {"false": "0", "true": "1"}
 #: Typographic and full-width characters, and the plain ones that they stand for in a number.
 PLAIN = dict(
-    zip("−－．，’\u00a0\u202f\u2009０１２３４５６７８９", "--.,'   0123456789", strict=True)
+    zip("−－．，＜＞’\u00a0\u202f\u2009０１２３４５６７８９", "--.,<>'   0123456789", strict=True)
 )
 OTHER_MARK = {".": ",", ",": "."}
 
@@ -26,6 +30,8 @@ def _number(mark: str) -> str:
 NUMBER = {mark: _number(mark) for mark in ".,"}
 #: A number whose one mark may be a decimal mark, or may separate thousands.
 TWO_WAYS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+#: What a laboratory writes before a limit of detection.
+LIMIT = "^(?P<sign>[<>]=?|[≤≥]) *"
 #: As pandas and Python write one.
 DURATION = (
     r"^(?P<days>-?\d+) days?,?"
@@ -35,28 +41,40 @@ DURATION = (
 _SIMPLE = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 _TO_PLAIN = str.maketrans(PLAIN)
 _POINT, _COMMA = (re.compile(NUMBER[mark], re.ASCII) for mark in ".,")
-_DURATION = re.compile(DURATION, re.ASCII)
+_DURATION, _LIMIT = re.compile(DURATION, re.ASCII), re.compile(LIMIT)
 _DIGITS = r"[-+−]?\d+(?:[.,\s]\d+)*"
 _QUANTITY = re.compile(rf"({_DIGITS})\s*((?:[^\W\d]|[%°$€£¥])[^\s,;]{{0,11}})")
 _PRICE = re.compile(rf"-?([$€£¥])\s*{_DIGITS}")
 _DATE = re.compile(r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4})([T ]\d.*)?")
 _TIME = re.compile(r"\d+:\d\d(:\d\d(\.\d+)?)?")
 
-DATE_ADVICE = "subtract a starting date, and the durations are fitted in seconds"
+
+class Convention(NamedTuple):
+    """What is known of a file's decimal mark, apart from the column in hand."""
+
+    given: str | None = None
+    separator: str | None = None
+    #: Finds the mark of the other columns, or else of the other files, where they agree.
+    seen: Callable[[], str | None] = lambda: None
 
 
 def plain(cell: str) -> str:
-    """The cell with ordinary digits, signs and spaces."""
-    return cell if cell.isascii() else cell.translate(_TO_PLAIN)
+    """The cell with ordinary digits, signs and spaces, and without the sign of a limit."""
+    return _LIMIT.sub("", cell if cell.isascii() else cell.translate(_TO_PLAIN))
 
 
 def is_number(cell: str) -> bool:
-    """Whether the cell is a number with either decimal mark.
+    """Whether the cell is a number with either decimal mark, or a limit such as <0.05.
 
     >>> [is_number(cell) for cell in ("2.959,35", "1 000", "31.01.2024", "nan")]
     [True, True, False, False]
     """
     return bool(_SIMPLE.fullmatch(cell) or _POINT.match(cell := plain(cell)) or _COMMA.match(cell))
+
+
+def is_limit(cell: object) -> bool:
+    """Whether the cell is a non-detect."""
+    return isinstance(cell, str) and bool(_LIMIT.match(cell := cell.strip())) and is_number(cell)
 
 
 def is_missing(cell: str) -> bool:
@@ -108,7 +126,7 @@ def advice(cell: str) -> str:
         return "It is a time: write it as a number of seconds, minutes or hours"
     if unit := unit_of(cell):
         return f"It has the unit {unit!r}: put the unit in the header, and leave the number alone"
-    if re.search(r"\d", cell) and set(cell) & set("+<>≤≥-–"):
+    if re.search(r"\d", cell) and set(cell) & set("+-–"):
         return "For binned counts, put the ends of each bin in two columns: --low and --high"
     if is_number(cell):
         return "Use one decimal mark throughout the column, and name it with --decimal"
