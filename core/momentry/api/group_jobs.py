@@ -1,6 +1,8 @@
 """What is done with each block of groups: all together as lanes, and then the rest one by one."""
 
 import math
+import sys
+import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,8 +20,9 @@ from momentry.data.samples.observations import Observations
 from momentry.data.samples.sample import Sample
 from momentry.errors import DataError, FamilyError, MomentryError
 from momentry.estimate import policy
-from momentry.estimate.batched.contest import has_one_free_component
-from momentry.estimate.batched.settling import Settled, can_be_lanes, settled
+from momentry.estimate.batched.batch import can_be_lanes
+from momentry.estimate.batched.brief_search import has_one_free_component
+from momentry.estimate.batched.group_maxima import GroupMaxima, group_maxima
 from momentry.estimate.engine import Data, Request
 from momentry.estimate.fitter import estimate
 from momentry.estimate.inference.covariance import Errors, Uncertainty
@@ -43,6 +46,7 @@ _SAME_VALUE = 0.01
 #: Many groups in a block share the cost of each call to numpy, but where each takes long, small
 #: blocks are shared better among the cores (many groups).
 _QUICK_LANES, _SLOW_LANES, _ALONE = 7000, 700, 16
+_OUR_PACKAGES = {"momentry", "momentry_families", "numpy", "scipy", *sys.stdlib_module_names}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -175,7 +179,7 @@ class Fitting(Job):
         ):
             if not can_be_lanes(fitted):
                 break
-            for own in self._settled(fitted, samples):
+            for own in self._maxima(fitted, samples):
                 placed, taken = replace(own, groups=groups[own.groups]), samples.taking(own.groups)
                 self._record(fitted, taken, placed, found)
                 self._test_suspects(block, placed, found)
@@ -187,20 +191,22 @@ class Fitting(Job):
             found.take(groups, self._in_lanes(listed, condense=False), np.arange(len(groups)))
         return found
 
-    def _settled(self, family: Family, samples: Samples) -> list[Settled]:
-        """Where one group's values raise an error, halving finds it, and it is left open."""
+    def _maxima(self, family: Family, samples: Samples) -> list[GroupMaxima]:
+        """Where one group's values make a plugin fail, halving finds it, and it is left open."""
         poor = doubts.POOR_WINNER if self.as_winner else policy.POOR_FIT
         try:
-            return list(filter(None, [settled(family, samples, poor)]))
-        except Exception:
+            return list(filter(None, [group_maxima(family, samples, poor)]))
+        except Exception as error:
+            if _is_our_fault(error):
+                raise
             halves = np.array_split(np.arange(len(samples)), 2) if len(samples) > 1 else []
         return [
             replace(own, groups=half[own.groups])
             for half in halves
-            for own in self._settled(family, samples.taking(half))
+            for own in self._maxima(family, samples.taking(half))
         ]
 
-    def _record(self, family: Family, samples: Samples, own: Settled, found: Outcomes) -> None:
+    def _record(self, family: Family, samples: Samples, own: GroupMaxima, found: Outcomes) -> None:
         groups, values, known = own.groups, family.unpack(own.theta), _medians(samples)
         figures = own.log_likelihood, samples.counts, family.size
         numbers = _numbers(self.family, family, values, own.errors, known, *figures)
@@ -214,7 +220,7 @@ class Fitting(Job):
         sentence = statuses.POOR_WINNER if self.as_winner else ""
         found.mark(groups[own.suspicions.poor_fit], "poor_fit", sentence)
 
-    def _test_suspects(self, block: Block, own: Settled, found: Outcomes) -> None:
+    def _test_suspects(self, block: Block, own: GroupMaxima, found: Outcomes) -> None:
         """By the test that a single fit would make."""
         suspects = np.flatnonzero(own.suspicions.untested)
         for i, (group, rows) in zip(
@@ -226,11 +232,20 @@ class Fitting(Job):
                 family, data = data.pinned(self.family)
                 fit = self._judged(_estimate(family, own, i, data.under(family), rows.count))
                 found.warn(group, (w for w in fit.warnings if w.code == "poor_fit"))
-            except Exception:
+            except Exception as error:
+                if _is_our_fault(error):
+                    raise
                 found.reopen(group)
 
 
-def _estimate(family: Family, own: Settled, i: int, sample: Sample, n: float) -> Estimate:
+def _is_our_fault(error: Exception) -> bool:
+    """Whether the error is no refusal, and did not come from inside a user's or a plugin's code."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    packages = {frame.f_globals.get("__name__", "momentry").partition(".")[0] for frame in frames}
+    return not isinstance(error, MomentryError) and packages <= _OUR_PACKAGES
+
+
+def _estimate(family: Family, own: GroupMaxima, i: int, sample: Sample, n: float) -> Estimate:
     return Estimate(
         family=family,
         params=plain(family.unpack(own.theta[i])),

@@ -20,7 +20,7 @@ from momentry.model.labels import Levels
 from momentry.reading.groups.blocks import Block
 from momentry.report.fits import Fits
 from momentry.report.group_tables import label_columns
-from momentry.report.outcomes import FIGURE, Outcomes
+from momentry.report.outcomes import Outcomes
 from momentry.report.result import Fit
 
 
@@ -175,8 +175,7 @@ class _Selecting(Job):
 
 def _scores(table: Outcomes) -> Any:
     """The BIC, with collapsed fits after all others, and failures last."""
-    df, n, height = (table.column(FIGURE, name) for name in ("df", "n", "log_likelihood"))
-    scores = np.nan_to_num(df * np.log(n) - 2 * height, nan=np.inf, posinf=np.inf)
+    scores = np.nan_to_num(table.bic, nan=np.inf, posinf=np.inf)
     collapsed = [group for group, own in table.findings.items() if "collapsed_component" in own]
     scores[collapsed] = np.finfo(float).max
     return scores

@@ -10,6 +10,7 @@ from momentry.model.family import Family
 from momentry.model.moments.symmetry import symmetries_by_leaf
 from momentry.model.transforms import QUARTILE_SPAN
 from momentry.numeric.ndarrays import Array
+from momentry.reading.ragged import Ragged
 from momentry.reading.table import Table, column_name
 
 #: A leaf's symmetry must hold up to this order before a fit relies on it.
@@ -101,10 +102,16 @@ def quartile_shapes(rows: Array, masses: Array) -> tuple[Array, Array]:
     return median, (high - low) / QUARTILE_SPAN
 
 
-def row_weight(rows: Table) -> float:
+def row_weights(tables: Ragged) -> Array:
     """The frequency that the search takes for one row: 1, unless fractions make that too many."""
-    least = float(rows.frequencies.min())
-    return min(1.0, max(least, rows.count / len(rows) / _MOST_MEAN_FREQUENCY))
+    least = tables.reduced(np.minimum, tables.frequencies)
+    usual = tables.counts / tables.lengths / _MOST_MEAN_FREQUENCY
+    return np.asarray(np.minimum(1, np.maximum(least, usual)))
+
+
+def row_weight(rows: Table) -> float:
+    """`row_weights`, for one table."""
+    return float(row_weights(Ragged(rows.values, rows.frequencies, np.array([0, len(rows)])))[0])
 
 
 def constant_error(columns: tuple[str, ...], dim: int, axes: Array, value: float) -> DataError:

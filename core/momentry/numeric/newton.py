@@ -23,6 +23,8 @@ _NEARLY_THERE = 0.01
 HOPE_FACTOR, HOPE_SLACK = 6, 2.0
 #: After a step of the full reach has failed, the next goes at most this share of the way.
 _RETREAT = 0.35
+#: A climb to this tolerance or a lower one is for the estimate, and not for its height alone.
+_FINAL = 1e-6
 _ROUNDING = 1e-14
 
 
@@ -120,7 +122,7 @@ def ascend(
         z = np.clip(starts, bounds.low, bounds.high)
         end = objective(z, np.arange(len(z)))
         converged, halted = np.zeros(len(z), dtype=bool), np.zeros(len(z), dtype=bool)
-        live = np.flatnonzero(np.isfinite(end.value))
+        live, arrived = np.flatnonzero(np.isfinite(end.value)), converged.copy()
         held = None if frozen is None else np.broadcast_to(frozen, z.shape)
         dampings, haste, earlier = np.full(len(z), damping), np.ones(z.shape), end.value.copy()
         noise = _ROUNDING * (size + np.abs(end.value[live]).min(initial=np.inf))
@@ -142,9 +144,14 @@ def ascend(
             promise = (slopes * slopes / (2 * curvatures + 1e-13)).sum(axis=1)
             longest = (np.abs(moves) / bounds.reach).max(axis=1)
             done = promise < max(tolerance, noise)
-            if short:
+            if short or (tolerance <= _FINAL and done.any()):
                 undamped = (basis @ (slopes / curvatures)[:, :, None])[:, :, 0]
-                trusted = (np.abs(undamped).max(axis=1) < short) & (promise < _NEARLY_THERE)
+                length = np.abs(undamped).max(axis=1, initial=0)
+                # A vague maximum is still some way off when there is nothing left to gain.
+                vague = (tolerance <= _FINAL) & (length > 2e-3) & (length < _RUNAWAY_STEP / 3)
+                arrived[live[done]] = True
+                done &= ~vague | (promise < max(tolerance / 1000, noise))
+                trusted = (length < short) & (promise < _NEARLY_THERE)
                 end.value[live[trusted]] += promise[trusted]
                 moves[trusted], longest[trusted], done = undamped[trusted], 0, done | trusted
             if done.any():
@@ -189,7 +196,7 @@ def ascend(
             if iteration % _PATIENCE == _PATIENCE - 1:
                 gained = end.value[live] - earlier[live]
                 live, earlier = live[(gained > creep) | (gained == 0)], end.value.copy()
-    return Ascent(z, end, converged, halted)
+    return Ascent(z, end, converged | arrived, halted)
 
 
 def _hastened(moves: Array, haste: Array, live: Array, logarithmic: Array) -> Array:

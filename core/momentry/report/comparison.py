@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from momentry.estimate.batched import tuning
+from momentry.estimate.batched.likelihood_ratio import TOLERANCE
 from momentry.numeric.ndarrays import Array
 from momentry.report.fit_text import column_lines
 from momentry.report.result import Fit
@@ -30,7 +30,7 @@ class Comparison:
     @property
     def p_value(self) -> float:
         """The share of the samples, the data among them, whose statistic is at least the data's."""
-        reached = self.resampled >= self.statistic - tuning.BRIEF_TOLERANCE
+        reached = self.resampled >= self.statistic - TOLERANCE
         return (1 + int(reached.sum())) / (1 + len(self.resampled))
 
     def __repr__(self) -> str:

@@ -127,9 +127,7 @@ class Fits:
     @property
     def bic(self) -> Array:
         """df·log n − 2·log-likelihood; lower is better."""
-        return np.asarray(
-            self._outcomes.column(FIGURE, "df") * np.log(self.n) - 2 * self.log_likelihood
-        )
+        return self._outcomes.bic
 
     def _moments(self, kind: str) -> Array:
         found = [own for key, own in self._outcomes.columns.items() if key[0] == kind]

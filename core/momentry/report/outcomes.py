@@ -38,6 +38,11 @@ class Outcomes:
         found[list(self.findings)] = False
         return found
 
+    @property
+    def bic(self) -> Array:
+        df, n, height = (self.column(FIGURE, name) for name in ("df", "n", "log_likelihood"))
+        return np.asarray(df * np.log(n) - 2 * height)
+
     def column(self, kind: str, name: str) -> Array:
         """All nan, if no group has that number."""
         found = self.columns.get((kind, name))

@@ -117,7 +117,7 @@ def _is_linear(family: Family) -> bool:
 def _nodes_needed(half_range: float, total: float) -> int:
     """By Bernstein's ellipse, for a sum of terms of this total size."""
     ratio = _ANALYTIC / half_range
-    return max(2, ceil(log(total / _TOLERANCE) / np.arcsinh(ratio)))
+    return max(2, ceil(log(min(total / _TOLERANCE, 1e300)) / np.arcsinh(ratio)))
 
 
 def _records(counts: Any, exposures: Array, weights: Array) -> Ragged:

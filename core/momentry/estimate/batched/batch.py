@@ -1,52 +1,98 @@
-"""One family and many samples, each in working units of its own."""
+"""One family and many samples of one column, each in working units of its own."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from momentry.data.samples.many_samples import Samples
-from momentry.data.samples.sample import Sample
-from momentry.estimate import policy
 from momentry.estimate.batched.stacked import RaggedLikelihood
-from momentry.estimate.general.problem import Problem
-from momentry.estimate.units import Frame
+from momentry.estimate.general.corners import corners_and_edges
+from momentry.estimate.general.placement import Shapes
+from momentry.estimate.general.stage import CHEAP_NEWTON_PARAMETERS
+from momentry.estimate.general.widths import plain_spikes
+from momentry.estimate.units import Frame, row_weights
 from momentry.model.coordinates import coordinates_of
 from momentry.model.family import Family
+from momentry.model.moments.ranks import distinguishable
+from momentry.model.transforms import QUARTILE_SPAN
 from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array
 from momentry.reading.ragged import Ragged
 
+#: A sample with more records than this is fitted alone, through its histogram.
+MOST_RECORDS = 8192
 #: A step this short in every coordinate leaves an error of about its square, and changes the
 #: standard errors by about its length.
 _SHORT_STEP = 2e-3
-#: Newton's method starts with this damping, takes at most so many steps, and gives up a lane that
-#: gains less than this in several.
-_DAMPING, _ITERATIONS, _CREEP = 1e-4, 60, 1e-7
+
+
+@lru_cache(maxsize=128)
+def can_be_lanes(family: Family) -> bool:
+    """Whether Newton's method alone can finish, and in few parameters."""
+    if family.dim > 1 or family.ties or family.takes_labels:
+        return False
+    family = family.underlying[0] if family.underlying else family
+    support = family.support[0]
+    return (
+        "logpdf" in family.offers
+        and 0 < family.size <= CHEAP_NEWTON_PARAMETERS
+        and not (support.has_atoms and support.has_density)
+        and not (corners_and_edges(family)[0].any() or coordinates_of(family).whole.any())
+        and distinguishable(family) == family.size
+    )
+
+
+def batch_of(family: Family, data: Samples) -> "Batch | None":
+    """Of those samples that can be lanes, for a family that `can_be_lanes`; None if none can."""
+    lengths = data.points.lengths
+    enough = lengths >= family.size * (len(family.components) > 1 and data.kind.has_values)
+    positions = np.flatnonzero(data.usable(family) & enough & (lengths <= MOST_RECORDS))
+    if not len(positions):
+        return None
+    data = data.taking(positions)
+    if not family.underlying:
+        return Batch(family, data, positions, np.zeros(len(data)))
+    base, (transform,) = family.underlying
+    if transform is None or (changed := data.transformed(transform)) is None:
+        return None
+    volumes = data.exact.reduced(np.add, transform.log_slope(data.exact.x) * data.exact.frequencies)
+    return Batch(base, changed, positions, volumes)
+
+
+def quantile_places(points: Ragged, levels: Array) -> Array:
+    """The positions of the points at these levels, of shape (samples, levels)."""
+    places = points.running_shares.searchsorted(np.arange(len(points))[:, None] + levels)
+    return np.asarray(places.clip(points.starts[:-1, None], points.starts[1:, None] - 1))
 
 
 class Batch:
-    """What a `Problem` is for one sample. ``samples`` are in working units."""
+    """What a `Problem` is for one sample. For a family of log X or 1/X, it is about those.
 
-    def __init__(self, family: Family, data: Samples) -> None:
-        self.family, self.k, self.coordinates = (
-            family,
-            len(family.components),
-            coordinates_of(family),
-        )
+    ``positions`` are those of the samples among all that were given, and ``volumes`` what a
+    transform adds to their log-likelihoods.
+    """
+
+    def __init__(self, family: Family, data: Samples, positions: Array, volumes: Array) -> None:
+        self.family, self.k = family, len(family.components)
+        self.coordinates, self.positions = coordinates_of(family), positions
         mean, sd = data.spread
+        if not family.has_moments:
+            low, mean, high = data.points.x[quantile_places(data.points, np.arange(1, 4) / 4)].T
+            sd = np.where(high > low, (high - low) / QUARTILE_SPAN, sd)
         self.frame = Frame.unchanged(family, len(data))
         if not data.kind.rigid:
             self.frame = Frame.around(family, mean[:, None], sd[:, None])
         origin, unit = self.frame.origin[:, 0], self.frame.unit[:, 0]
         self.mean, self.sd = (mean - origin) / unit, sd / unit
-        least = data.points.reduced(np.minimum, data.points.frequencies)
-        usual = data.counts / data.points.lengths / policy.MOST_MEAN_FREQUENCY
-        #: For each group, the frequency that the search takes for one row.
-        self.weight = np.minimum(1, np.maximum(least, usual))
+        self._volumes = volumes - (data.exact.counts * np.log(unit) if (unit != 1).any() else 0)
+        #: For each sample, the frequency that the search takes for one row.
+        self.weight = row_weights(data.points)
         self.samples = data.in_units(origin, unit) if origin.any() or (unit != 1).any() else data
         if (self.weight != 1).any():
             self.samples = self.samples.changed(self._per_row)
         self.likelihood = self.likelihood_with(stretch=1)
+        self._usual_count = float(np.median(self.samples.counts))
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -58,18 +104,35 @@ class Batch:
         own = self.samples
         return RaggedLikelihood(self.coordinates, own.kind, own.records, own.divisor, stretch)
 
+    def log_likelihoods(self, working: Array, samples: Array) -> Array:
+        """Those of the data as they were given, from those of the working samples."""
+        return np.asarray(self.weight[samples] * working + self._volumes[samples])
+
+    def is_degenerate(self, z: Array) -> Array:
+        """Marks the members with a narrow component on a few rows, in a sample of usual size."""
+        if self.k == 1 or not self.samples.kind.sharp:
+            return np.zeros(len(z), dtype=bool)
+        shapes = Shapes.of(self.family, self.coordinates.parameters(z))
+        return plain_spikes(self.family, shapes, self._usual_count)
+
+    def is_sharp(self, found: newton.Ascent, samples: Array) -> Array:
+        """Marks the lanes in which tails too heavy for moments pay for a density on one value."""
+        bends = np.abs(found.expansion.hessian.diagonal(0, 1, 2)).max(axis=1, initial=0)
+        most = np.inf if self.family.has_moments else 1e4
+        return np.asarray(bends > most * self.samples.counts[samples])
+
     def ascended(
         self,
-        likelihood: RaggedLikelihood,
         z: Array,
-        groups: Array,
+        samples: Array,
         tolerance: float,
-        steps: int = 0,
+        steps: int = 60,
+        likelihood: RaggedLikelihood | None = None,
     ) -> newton.Ascent:
-        """Newton's method from each start, on its group; to the end, unless ``steps`` are given."""
+        """Newton's method from each start, on its sample or on another ``likelihood`` for that."""
 
         def objective(points: Array, lanes: Array) -> newton.Expansion:
-            found = likelihood.expansion(points, groups[lanes])
+            found = (likelihood or self.likelihood).expansion(points, samples[lanes])
             if not self.samples.signed:
                 return found
             # Squared scores say nothing where records cancel, so curvatures size the steps.
@@ -79,19 +142,11 @@ class Batch:
             objective,
             z,
             self.coordinates.bounds,
-            size=float(np.median(self.samples.counts)),
+            size=self._usual_count,
             tolerance=tolerance,
-            iterations=steps or _ITERATIONS,
-            damping=_DAMPING,
-            creep=max(tolerance / 10, _CREEP),
+            iterations=steps,
+            damping=1e-4,
+            creep=tolerance,
+            halt=self.is_degenerate,
             short=_SHORT_STEP,
         )
-
-
-class Lane(Problem):
-    """One group of a batch, with as much of a problem as inference on a maximum takes."""
-
-    def __init__(self, batch: Batch, group: int) -> None:
-        self.family, self.k, self.coordinates = batch.family, batch.k, batch.coordinates
-        self.frame = batch.frame.taking(group)
-        self.sample = Sample(count=float(batch.samples.counts[group]))

@@ -10,16 +10,25 @@ import numpy as np
 
 from momentry import progress
 from momentry.data.samples.exact_rows import Rows
+from momentry.data.samples.many_samples import ObservedSamples, Samples
 from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Sample
 from momentry.data.samples.simulation import simulated
 from momentry.errors import DataError
-from momentry.estimate.batched.together import can_climb_together, maxima_together
+from momentry.estimate.batched.batch import Batch, batch_of, can_be_lanes
+from momentry.estimate.batched.brief_search import (
+    QUICK,
+    Race,
+    has_one_free_component,
+    single_climbs,
+)
 from momentry.estimate.engine import Data, Estimator, Request
-from momentry.estimate.general.problem import Problem
 from momentry.estimate.outcome import Estimate
+from momentry.estimate.search.partition_starts import on_a_line
 from momentry.model.distribution import Distribution
 from momentry.numeric.ndarrays import Array
+from momentry.numeric.newton import Ascent
+from momentry.reading.ragged import Ragged
 from momentry.reading.source import in_memory
 from momentry.reading.table import Table
 
@@ -28,8 +37,8 @@ _BATCH_VALUES = 1 << 19
 #: The brief search has missed something real if the fits' own statistic is so many times the
 #: greatest that it finds in any resample, and it does not find such a one in the data.
 _MISSED = 1.5
-#: Two searches whose statistics are this close have found the same maximum.
-_SAME = 0.1
+#: The brief search ends within about this much log-likelihood of a maximum.
+TOLERANCE = 0.01
 
 
 class Ratios(NamedTuple):
@@ -69,30 +78,70 @@ def _alone(fit: Estimate, estimate: Estimator, data: Data) -> float:
     return np.nan if found.collapsed or found.log_likelihood is None else found.log_likelihood
 
 
-def _together(fit: Estimate, problem: Problem, null: Estimate, batch: Sequence[Data]) -> Array:
-    samples, found = dict[int, Sample](), np.full(len(batch), np.nan)
+def _side_by_side(fit: Estimate, batch: Sequence[Data]) -> tuple[Array, Samples | None]:
+    """The positions of the data that the fit's family can have given, and their samples."""
+    found = dict[int, Sample]()
     for i, data in enumerate(_read_like(fit, data) for data in batch):
-        assert isinstance(data, Sample)
-        with contextlib.suppress(DataError):
-            samples[i] = data if data.has_values else data.under(fit.family)
-    if samples:
-        guide = Distribution(null.family, null.params)
-        found[list(samples)] = maxima_together(problem, list(samples.values()), guide)
-    return found
+        if isinstance(data, Sample) and data.exact:
+            with contextlib.suppress(DataError):
+                found[i] = data if data.has_values else data.under(fit.family)
+    positions, like = np.array(list(found), dtype=int), fit.sample
+    if not found:
+        return positions, None
+    records = Ragged.of([sample.records for sample in found.values()])
+    if isinstance(like, Observed):
+        return positions, ObservedSamples.of(records, fit.family, like.conditions, like.truncated)
+    return positions, Samples(records=records)
 
 
+def _refinements(null: Estimate, race: Race, k: int) -> Array | None:
+    """Partitions into k classes: those of the smaller fit's ranks, with each in turn divided."""
+    member = Distribution(null.family, null.params)
+    if not 1 < len(member.components) <= k:
+        return None
+    x = np.quantile(member.sample(2000, 0), race.levels, method="inverted_cdf")
+    classes, found = np.nan_to_num(member.class_probabilities(x).T), []
+    if (pieces := k - len(classes) + 1) == 1:
+        return np.asarray(classes[None])
+    for i, own in enumerate(classes):
+        rows = Table(race.scores.values, race.scores.frequencies * (own + 1e-9))
+        for split in on_a_line(rows, pieces, QUICK.starts * pieces, np.random.default_rng(0))[1:]:
+            found.append(np.vstack([classes[:i], own * split, classes[i + 1 :]]))
+    return np.array(found)
+
+
+def _heights(batch: Batch, null: Estimate) -> Array:
+    """Each sample's at a regular maximum: −inf if it has only degenerate ones, nan if none."""
+    heights, left = np.full(len(batch), np.nan), np.arange(len(batch))
+
+    def record(found: Ascent, samples: Array) -> None:
+        degenerate = batch.is_degenerate(found.z) | batch.is_sharp(found, samples)
+        values = np.where(degenerate, -np.inf, found.value)
+        np.fmax.at(heights, samples, np.where(np.isfinite(found.value), values, np.nan))
+
+    if has_one_free_component(batch.family):
+        record(*single_climbs(batch, TOLERANCE))
+    else:
+        race = Race(batch, left, QUICK)
+        z, values, _ = race.run(_refinements(null, race, batch.k))
+        for choices in np.argsort(-values, axis=1).T:
+            record(batch.ascended(z[left, choices[left]], left, TOLERANCE), left)
+            if not len(left := left[~np.isfinite(heights[left])]):
+                break
+    return batch.log_likelihoods(heights, np.arange(len(batch)))
+
+
+@np.errstate(all="ignore")
 def _ratios(fits: Sequence[Estimate], estimate: Estimator, brief: bool, batch: list[Data]) -> Array:
-    """Data that cannot be fitted, or only by a spike, give no ground for the larger family."""
-    heights = []
-    for fit in fits:
-        found = np.full(len(batch), np.nan)
-        if brief and fit.sample and fit.family.dim == 1:
-            problem = Problem(fit.family, fit.sample.absolute())
-            if can_climb_together(problem):
-                found = _together(fit, problem, fits[0], batch)
+    """Data that have no regular maximum in the larger family give no ground for it."""
+    heights = np.full((2, len(batch)), np.nan)
+    for fit, found in zip(fits, heights, strict=True):
+        if brief and can_be_lanes(fit.family):
+            positions, samples = _side_by_side(fit, batch)
+            if samples and (lanes := batch_of(fit.family, samples)):
+                found[positions[lanes.positions]] = _heights(lanes, fits[0])
         for i in np.flatnonzero(~np.isfinite(found) if fit is fits[0] else np.isnan(found)):
             found[i] = _alone(fit, estimate, batch[i])
-        heights.append(found)
     return np.asarray(np.nan_to_num(2 * (heights[1] - heights[0]), neginf=0))
 
 
@@ -113,7 +162,7 @@ def likelihood_ratios(
 
     found = resampled(True)
     if larger.collapsed and smaller.sample:
-        # As in a resample, a spike gives no ground for the larger family.
+        # As in a resample, a degenerate fit gives no ground for the larger family.
         alone = (
             float(ratios(True, [smaller.sample.absolute()])[0]) if smaller.family.dim == 1 else 0
         )
@@ -125,4 +174,4 @@ def likelihood_ratios(
         return Ratios(statistic, found)
     if statistic > max(_MISSED * found.max(), brief + 1):
         return Ratios(statistic, resampled(False))
-    return Ratios(brief if statistic - brief > _SAME else statistic, found)
+    return Ratios(brief if statistic - brief > 10 * TOLERANCE else statistic, found)

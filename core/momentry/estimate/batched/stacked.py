@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from momentry.data.samples.sample import Sample
+from momentry.estimate.effort import BLOCK_VALUES
 from momentry.estimate.general.likelihood import Blocks, Likelihood, divided
 from momentry.estimate.general.local_terms import layout_of
 from momentry.estimate.search.em import posterior
@@ -14,9 +15,6 @@ from momentry.numeric.ndarrays import Array
 from momentry.numeric.newton import Expansion
 from momentry.reading.ragged import Ragged
 from momentry.reading.table import Table
-
-#: Lanes are taken in batches of about so many numbers, which stay in cache.
-_BATCH_VALUES = 1 << 16
 
 
 class StackedLikelihood(Likelihood):
@@ -70,7 +68,7 @@ class RaggedLikelihood:
 
     def stacks(self, groups: Array) -> Iterator[tuple[Array, StackedLikelihood]]:
         """Positions in ``groups``, batch by batch, with a likelihood that has a sample for each."""
-        for batch in self._records.batches(groups, _BATCH_VALUES // self._width):
+        for batch in self._records.batches(groups, BLOCK_VALUES // self._width):
             padded = self._records.padded(groups[batch])
             yield batch, StackedLikelihood(self.coordinates, self._kind, *padded, self._stretch)
 

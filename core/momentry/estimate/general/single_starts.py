@@ -82,7 +82,8 @@ def further_starts(stage: Stage, z: Array | None, expansion: Expansion | None) -
 
 
 def _overall(stage: Stage) -> Shapes:
-    return Shapes.single(stage.problem.mean[None], stage.problem.scale[None] ** 2)
+    problem = stage.problem
+    return Shapes.single(problem.mean[None], problem.scale[None] ** 2).inside(stage.family)
 
 
 def is_hopeless(value: Array | float, count: Array | float, log_scale: Array | float) -> Array:
@@ -92,7 +93,7 @@ def is_hopeless(value: Array | float, count: Array | float, log_scale: Array | f
 
 def _wider(stage: Stage, value: float) -> Array:
     """The best of ever wider members, if it is above this log-likelihood."""
-    overall, rows = _overall(stage).inside(stage.family), stage.points.values
+    overall, rows = _overall(stage), stage.points.values
     factors = 4.0 ** np.arange(1, 21)
     wider = overall.taking(np.zeros(len(factors), dtype=int)).widened(factors)
     # Where the variance is bounded by the mean, only a move of the mean reaches a far row.
@@ -138,10 +139,11 @@ def first_starts(
 
 def _parts(family: Family, points: Table, variance: Array) -> Shapes:
     """Each side of the likeliest split of the points; and the least, if the support ends below."""
-    masses = one_hot(best_runs(points.x, points.frequencies, 2), 2) * points.frequencies
-    medians, deviations = quartile_shapes(points.values[:, :1], masses)
-    if 0 < (gap := points.x[0] - family.support[0].ends[0]) < np.inf:
-        medians, deviations = np.vstack([medians, points.x[:1]]), np.vstack([deviations, [gap]])
+    x, frequencies = points.values[:, 0], points.frequencies
+    masses = one_hot(best_runs(x, frequencies, 2), 2) * frequencies
+    medians, deviations = quartile_shapes(x[:, None], masses)
+    if 0 < (gap := x[0] - family.support[0].ends[0]) < np.inf:
+        medians, deviations = np.vstack([medians, x[:1]]), np.vstack([deviations, [gap]])
     return Shapes.single(medians, np.where(deviations > 0, deviations**2, 1e-3 * variance))
 
 

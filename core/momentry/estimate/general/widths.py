@@ -14,14 +14,12 @@ from momentry.model.coordinates import coordinates_of
 from momentry.model.family import Family
 from momentry.model.moments.spreads import fixed_spreads, spreads
 from momentry.numeric.ndarrays import Array
-from momentry.reading.ragged import Ragged
 
 #: A summary resolves a component whose deviation is this share of the spacing of its points.
 #: A narrower one is real only if it holds this many times what the others put in that space.
 _RESOLVED, _STANDS_OUT = 0.7, 5
 #: Components repeat each other if their means, and their variances, differ by about this share.
 _SAME = 1e-2
-_SAME_MEAN = _SAME**2
 #: A single density has collapsed if, at its height, it would put this mass in the gap to a value.
 _PILED_MASS = 1e4
 
@@ -177,27 +175,6 @@ def narrowness_by_height(likelihood: Likelihood, theta: Array) -> Array:
         np.where(nearest < np.inf, nearest, 0)
     )
     return np.asarray(degeneracy.NARROW * _PILED_MASS * np.exp(-np.fmax.reduce(logs, axis=2)))
-
-
-def surely_regular(family: Family, shapes: Shapes, points: Ragged) -> Array:
-    """For lanes with points of their own in one column, those in which no `Judge` finds a flaw."""
-    shrinks, alike, fitted, _ = _traits(family)
-    counts, (means, variances) = (
-        shapes.weights * points.counts[:, None],
-        (shapes.means[..., 0], shapes.variances[..., 0]),
-    )
-    least = np.where(shrinks[:, 0], degeneracy.THIN_ROWS, degeneracy.SMALL_ROWS * fitted)
-    close = (means[:, :, None] - means[:, None]) ** 2 <= 2 * _SAME_MEAN * variances[:, None]
-    fine = (counts > least + degeneracy.EMPTY_ROWS).all(axis=1) & ~(close & alike).any(axis=(1, 2))
-    spacing = np.diff(points.x, prepend=np.nan, append=np.nan)
-    spacing[points.starts] = np.inf
-    gaps = np.minimum(spacing[:-1], spacing[1:])
-    for i in np.flatnonzero(shrinks[:, 0]):
-        # The value nearest to the mean is the last one below it, or the next.
-        below = points.reduced(np.add, (points.x < points.each(means[:, i])).astype(np.intp))
-        near = points.starts[:-1] + np.clip([below - 1, below], 0, points.lengths - 1)
-        fine &= variances[:, i] > gaps[near].max(axis=0) ** 2 / 4
-    return np.asarray(fine)
 
 
 def plain_spikes(family: Family, shapes: Shapes, count: float) -> Array:
