@@ -57,7 +57,7 @@ def maxima_of(
     has_rows = isinstance(data, Source) or data.points is not None
     if layout and (not by_columns or (request.refine and has_rows)):
         engine = EllipticalEngine.alone(layout, data, estimate, request)
-    elif suits_tables(family, data, request):
+    elif suits_tables(family, data):
         engine = TabulatedEngine(family, data, estimate, request)
     else:
         return _general_maxima(family, data, request)

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -179,6 +180,9 @@ class Vectors(Domain):
         return entries
 
 
+_upper_triangle = lru_cache(maxsize=8)(np.triu_indices)
+
+
 @dataclass(frozen=True)
 class PositiveDefinite(Domain):
     """Symmetric positive definite matrices; the entries are the upper triangle, row by row."""
@@ -214,10 +218,10 @@ class PositiveDefinite(Domain):
         return plausible & symmetric & (np.linalg.eigvalsh(correlation)[..., 0] > 0)
 
     def pack(self, value: Array) -> Array:
-        return value[..., *np.triu_indices(self.dim)]
+        return value[..., *_upper_triangle(self.dim)]
 
     def unpack(self, entries: Array) -> Array:
-        rows, columns = np.triu_indices(self.dim)
+        rows, columns = _upper_triangle(self.dim)
         value = np.empty((*entries.shape[:-1], *self.shape), dtype=entries.dtype)
         value[..., rows, columns] = value[..., columns, rows] = entries
         return value

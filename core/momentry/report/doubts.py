@@ -363,6 +363,9 @@ def _method(estimate: Estimate) -> Warnings:
 def _is_itself(estimate: Estimate, rival: Values) -> bool:
     """With large frequencies, lanes at one maximum rest some log-likelihood apart."""
     family, best = estimate.family, estimate.family.canonical(estimate.params)
+    if estimate.stderr.costly:
+        weights = (c.weight(rival) - c.weight(best) for c in family.components)
+        return bool(max(map(abs, weights)) < _SAME_PLACE / 10)
     gaps = np.abs(family.pack(rival) - family.pack(best))
     for_one_row = family.pack(estimate.stderr) * np.sqrt(estimate.n or 0)
     return estimate.method == "likelihood" and bool((gaps <= _SAME_PLACE * for_one_row).all())

@@ -3,6 +3,8 @@
 Volumes and shapes are tied by linear equations in those logarithms, and axes by turning together.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from momentry.plugin import Array, Chart
@@ -24,6 +26,16 @@ def _copies(letter: str, k: int) -> Array:
     return {"I": np.zeros((0, k)), "E": np.ones((1, k)), "V": np.eye(k)}[letter]
 
 
+@lru_cache(maxsize=64)
+def _ties(code: str, k: int, dim: int) -> tuple[Array, Array, tuple[Array, ...]]:
+    """The log variances that each volume or shape moves; the components that each set of angles
+    turns; and the pairs of axes in a set."""
+    volumes = np.kron(_copies(code[0], k), np.ones(dim))
+    shapes = np.kron(_copies(code[1], k), np.eye(dim - 1, dim) - 1 / dim)
+    pairs = np.triu_indices(dim * (code[2] != "I"), 1)
+    return np.vstack([volumes, shapes]), _copies(code[2], k), pairs
+
+
 def _turning_information(variances: Array) -> Array:
     """In one row, about the angle between each two axes."""
     ratios = variances[..., :, None] / variances[..., None, :]
@@ -41,11 +53,7 @@ class AxisChart(Chart):
         (k, dim), self._aligned = means.shape, code[2] == "I"
         self._means, self._sheared = means, not self._aligned and code[1] == code[2]
         self._roots = np.sqrt(spreads) if self._aligned else np.linalg.cholesky(spreads)
-        contrasts = np.eye(dim - 1, dim) - 1 / dim
-        self._logs = np.vstack(
-            [np.kron(_copies(code[0], k), np.ones(dim)), np.kron(_copies(code[1], k), contrasts)]
-        )
-        self._turned, self._pairs = _copies(code[2], k), np.triu_indices(dim * (code[2] != "I"), 1)
+        self._logs, self._turned, self._pairs = _ties(code, k, dim)
         self._angles: Array | float = 1.0
         if self._aligned:
             self._axes, self._variances = self._roots, spreads

@@ -22,7 +22,6 @@ from momentry.estimate.inference.held import Surface
 from momentry.estimate.inference.resampling import Response, is_in_doubt
 from momentry.estimate.search import em
 from momentry.model.domains import positive, reals, unit_interval
-from momentry.model.entries import number_count
 from momentry.model.structures import Chart
 from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array
@@ -69,7 +68,8 @@ class LocalModel:
 
     def at(self, z: Array) -> Mixture:
         """In lanes."""
-        odds = self.mixture.weights * np.exp(np.pad(z[:, : self.k - 1], ((0, 0), (0, 1))))
+        odds = np.tile(self.mixture.weights, (len(z), 1))
+        odds[:, :-1] *= np.exp(z[:, : self.k - 1])
         weights = odds / odds.sum(axis=1, keepdims=True)
         return Mixture(self.mixture.structure, weights, *self._chart.at(z[:, self.k - 1 :]))
 
@@ -139,22 +139,18 @@ class LocalModel:
     @cached_property
     def derivatives(self) -> tuple[Array, Array]:
         """The observed information, and the gradient of each entry `in_columns`."""
-        total, rows, origin = (
-            self._summary_of_all(),
-            self._doubtful_rows(),
-            np.zeros((1, self.size)),
-        )
-        here, matrix, chain = self.at(origin), [], []
-        level = self.scores(origin, here, self.summary(rows, here)[0]) if len(rows) else 0
-        batches = 1 + self.size * len(self.scale) // (4 * effort.BLOCK_VALUES)
-        for moves in np.array_split(_STEP * np.eye(self.size), min(batches, self.size)):
-            above, below = self.at(moves), self.at(-moves)
-            known = (self.scores(-moves, below, total) - self.scores(moves, above, total)) / 2
+        total, rows, matrix, chain = self._summary_of_all(), self._doubtful_rows(), [], []
+        batches = min(self.size, 1 + self.size * len(self.scale) // (4 * effort.BLOCK_VALUES))
+        for steps in np.array_split(_STEP * np.eye(self.size), batches):
+            moves = np.vstack([0 * steps[:1], steps, -steps])
+            there, up, down = self.at(moves), slice(1, 1 + len(steps)), slice(1 + len(steps), None)
+            scores, entries = self.scores(moves, there, total), self.in_columns(there)
+            matrix.append((scores[down] - scores[up]) / 2)
+            chain.append((entries[up] - entries[down]) / 2)
             if len(rows):
-                lost = self.scores(origin, here, self.summary(rows, above)[0]) - level
-                known -= lost * (self.scene.count / self.scene.rows.count)
-            matrix.append(known)
-            chain.append((self.in_columns(above) - self.in_columns(below)) / 2)
+                summaries = self.summary(rows, there[: up.stop])[0]
+                scores = self.scores(moves[:1], there[:1], summaries)
+                matrix[-1] -= (scores[1:] - scores[0]) * (self.scene.count / self.scene.rows.count)
         observed = np.vstack(matrix) / _STEP
         return (observed + observed.T) / 2, np.vstack(chain).T / _STEP
 
@@ -216,11 +212,7 @@ class EllipticalSurface(Surface):
         self.bounds = newton.Bounds(self.z - 30, self.z + 30, self.z + 1)
         values, vectors = np.linalg.eigh(np.nan_to_num(local.derivatives[0]))
         self._curvature = (vectors * np.maximum(np.abs(values), 1e-3)) @ vectors.T
-        numbers, dim = local.layout.numbers, local.scene.dim
-        #: For each of the fit's numbers, an entry of a mixture's table that is it; or −1.
-        self._entries = np.full(number_count(self.family) + 1, -1)
-        self._entries[numbers.ravel()] = np.arange(numbers.size)
-        self._entries = self._entries[:-1]
+        self._entries, dim = local.layout.entries, local.scene.dim
         aligned = local.mixture.structure.aligned
         variances = np.ones(dim, dtype=bool) if aligned else np.eye(dim, dtype=bool).ravel()
         own = [unit_interval, *[reals] * dim, *(positive if v else reals for v in variances)]
@@ -282,7 +274,4 @@ class EllipticalSurface(Surface):
 
     def member(self, z: Array) -> dict[str, Any]:
         local = self._local
-        mixture = Mixture.of_table(
-            local.mixture.structure, local.at(z[None]).table[0], local.scene.dim
-        )
-        return local.layout.parameters(local.units.in_data_units(mixture))
+        return local.layout.parameters(local.units.in_data_units(local.at(z[None])[0]))

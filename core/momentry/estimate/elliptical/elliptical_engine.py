@@ -202,7 +202,7 @@ class EllipticalEngine(Engine[Mixture]):
             summary = wide.mapped(None if root is None else np.linalg.inv(root)).lane()[None, :-1]
             own = steps.mixture(steps.improved(summary, state)[0])
         order = np.lexsort((own.means if root is None else own.means @ root).T[::-1])
-        return replace(best, state=Mixture.of_table(own.structure, own.table[order], scene.dim))
+        return replace(best, state=own[order])
 
     # The estimate
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from momentry.estimate.elliptical.structured_steps import Mixture
-from momentry.model.distribution import plain
 from momentry.model.elliptical import Elliptical
 from momentry.model.entries import as_numbers, by_name, number_count
 from momentry.model.family import Family
@@ -44,10 +43,21 @@ class Layout:
         weights = [*range(k - 1), family.size if family.simplexes else -1]
         return np.column_stack([weights, means, spreads]).astype(int)
 
+    @cached_property
+    def entries(self) -> Array:
+        """For each of the fit's numbers, an entry of a mixture's flat `table` that is it, or −1."""
+        found = np.full(number_count(self.family) + 1, -1)
+        found[self.numbers.ravel()] = np.arange(self.numbers.size)
+        return found[:-1]
+
+    @cached_property
+    def _entries_by_name(self) -> dict[str, Array]:
+        named = by_name(self.family, 1.0 * self.entries)
+        return {name: np.asarray(own, dtype=int) for name, own in named.items()}
+
     def parameters(self, mixture: Mixture) -> dict[str, Any]:
-        numbers = np.zeros(number_count(self.family) + 1)
-        numbers[self.numbers] = mixture.table
-        return plain(by_name(self.family, numbers[:-1]))
+        table, places = np.append(mixture.table, 0), self._entries_by_name
+        return {name: table[own] if own.ndim else float(table[own]) for name, own in places.items()}
 
     def mixture(self, values: Values) -> Mixture:
         """The inverse of `parameters`."""

@@ -28,6 +28,10 @@ class Mixture:
             spreads = spreads.reshape(*table.shape[:-1], dim, dim)
         return Mixture(structure, table[..., 0], table[..., 1 : 1 + dim], spreads)
 
+    def __getitem__(self, which: Array | slice | int) -> "Mixture":
+        """Along the first axis: some lanes, or else some components."""
+        return Mixture(self.structure, self.weights[which], self.means[which], self.spreads[which])
+
     @property
     def k(self) -> int:
         return int(self.weights.shape[-1])

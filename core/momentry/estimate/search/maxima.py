@@ -92,6 +92,8 @@ def _with_rivals(
     )
     kept = maxima[:1]
     for rival in rivals if kept else ():
-        if not (rival.converged and abs(rival.value - kept[-1].value) < effort.NEGLIGIBLE):
+        if rival.converged and abs(rival.value - kept[-1].value) < effort.NEGLIGIBLE:
+            kept[-1] = replace(kept[-1], support=kept[-1].support + rival.support)
+        else:
             kept.append(rival)
     return kept

@@ -1,4 +1,4 @@
-"""The engine for latent classes: on labels, on answers of few values, or with missing cells."""
+"""The engine for latent classes: mixtures of products on labels, or with missing cells."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -31,7 +31,7 @@ from momentry.model.leaves import has_own_weights, kinds
 from momentry.model.parameters import Values
 from momentry.model.smoothness import corners_of_leaf
 from momentry.numeric.ndarrays import Array
-from momentry.reading.source import Source, in_memory
+from momentry.reading.source import in_memory
 from momentry.reading.table import Table
 
 #: Starts race on so many distinct rows for each class, or on twelve times as many if that is more.
@@ -44,17 +44,9 @@ def has_probabilities(family: Family) -> bool:
     return any(isinstance(domain, Probabilities) for domain in family.domains.values())
 
 
-def suits_tables(family: Family, data: Data, request: Request) -> bool:
-    """Classes on answers such as 0 and 1 are fitted as those on labels are, to one result."""
-    if has_probabilities(family):
-        return True
-    in_hand = (
-        data.table is not None
-        if isinstance(data, Source)
-        else data.exact and data.points is not None
-    )
-    answers = family.dim > 1 and len(family.components) > 1 and all(s.size for s in family.support)
-    return (data.incomplete or (answers and in_hand and request.refine)) and not _obstacle(family)
+def suits_tables(family: Family, data: Data) -> bool:
+    """On complete rows with no labels the general engine is the faster, by its Newton's steps."""
+    return has_probabilities(family) or (data.incomplete and not _obstacle(family))
 
 
 def _obstacle(family: Family) -> str | None:
