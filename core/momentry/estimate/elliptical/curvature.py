@@ -29,8 +29,9 @@ from momentry.reading.table import Table
 
 #: The information is formed up to so many parameters, and so many numbers in the states of all.
 _MOST_PARAMETERS, _MOST_NUMBERS = 1500, 1e7
-#: Of the rows in doubt so many are used, or so many for each parameter if that is more.
-DOUBTFUL_ROWS, _ROWS_PER_PARAMETER = 20_000, 40
+#: Where classes overlap much, a sample of the rows in doubt misstates the errors by its noise. So
+#: one is drawn only past this much work, and has at least so many rows for each parameter.
+_MOST_WORK, _ROWS_PER_PARAMETER = 5e8, 40
 #: The step of the differences, in a component's own widths.
 _STEP = 1e-5
 
@@ -118,7 +119,8 @@ class LocalModel:
             doubts = np.maximum(doubts, np.isnan(rows.values).any(axis=1))
         kept = np.flatnonzero(doubts > 1e-7)
         frequencies = rows.frequencies[kept]
-        if len(kept) > (most := max(DOUBTFUL_ROWS, _ROWS_PER_PARAMETER * self.size)):
+        work = self.size * self.scene.work(self.mixture.structure, self.k) / max(len(rows), 1)
+        if len(kept) > (most := max(_MOST_WORK / work, _ROWS_PER_PARAMETER * self.size)):
             sizes = doubts[kept] * frequencies
             chances = np.minimum(sizes * (most / sizes.sum()), 1)
             drawn = np.random.default_rng(0).random(len(kept)) < chances

@@ -87,7 +87,10 @@ class EllipticalClimber(Climber):
 
     def starts(self) -> Array:
         """From k-means in several metrics, and from runs along telling directions."""
-        labels = self.scene.proposals.labels(self.k, self.lanes)
+        if self.scene.root is None:
+            labels = self.scene.proposals.common_labels(self.k, self.lanes)
+        else:
+            labels = self.scene.proposals.labels(self.k, self.lanes, self.rng)
         batches = np.array_split(
             labels, min(len(labels), 1 + labels.size * self.k // effort.BLOCK_VALUES // 2)
         )

@@ -16,13 +16,14 @@ from momentry.data.samples.exact_rows import Rows
 from momentry.errors import DataError
 from momentry.estimate import effort
 from momentry.estimate.elliptical.anchor import (
+    FEW_ROWS,
     Anchor,
     extended,
     find_anchor,
     from_anchor,
     implied_basis,
 )
-from momentry.estimate.elliptical.curvature import DOUBTFUL_ROWS, EllipticalSurface, LocalModel
+from momentry.estimate.elliptical.curvature import EllipticalSurface, LocalModel
 from momentry.estimate.elliptical.elliptical_climber import (
     RACE_CHANGE,
     RACE_STEPS,
@@ -71,13 +72,7 @@ class EllipticalEngine(Engine[Mixture]):
         self._structure, self._k, self._whole = layout.structure, layout.k, space.whole
         self.df = self._structure.free_parameters(self._k, self.family.dim)
         self.method = "likelihood" if refine else "projection" if self._k > 1 else "moments"
-        rows, dim = min(len(self._whole.rows), DOUBTFUL_ROWS), self.family.dim
-        work = (
-            self._whole.work(self._structure, self._k)
-            * (rows + 4 * dim)
-            / (len(self._whole.rows) + 4 * dim)
-        )
-        self.is_costly = self.df * work > effort.WORK_PER_STEP
+        self.is_costly = self.df * self._whole.work(self._structure, self._k) > effort.WORK_PER_STEP
         self._anchor: Anchor | None = None
 
     @staticmethod
@@ -247,7 +242,7 @@ class EllipticalEngine(Engine[Mixture]):
         (i, j), free = pairs[0].tolist(), size(2) - size(1)
         if losses[0] > 3 * (chance := free + 3 * free**0.5 + 3):
             return None
-        steps, merged, rows = scene.steps_near(own), own.table, thinned(scene.rows, DOUBTFUL_ROWS)
+        steps, merged, rows = scene.steps_near(own), own.table, thinned(scene.rows, 8 * FEW_ROWS)
         merged[[i, j]] = steps.pooled(merged[[i]], merged[[j]])
         merged[[i, j], 0] /= 2
         both = own, steps.mixture(steps.maximised(merged.reshape(1, -1))[0])

@@ -83,12 +83,16 @@ class Proposals:
             views.append(white)
         return views, np.array(lines)
 
-    def labels(self, k: int, count: int) -> Array:
-        """About so many, from k-means and from runs along lines; always the same ones."""
+    def labels(self, k: int, count: int, rng: np.random.Generator) -> Array:
+        """About so many, from k-means and from runs along lines."""
+        views, lines = self._views
+        lines = lines[: max(1, count // 4 + (self._root is not None))]
+        return partition_starts.in_space(views, lines, self._rows.frequencies, k, count, rng)
+
+    def common_labels(self, k: int, count: int) -> Array:
+        """The distinct ones among `labels`, which the searches under all structures share."""
         if (k, count) not in self._labels:
-            (views, lines), rng = self._views, np.random.default_rng(0)
-            lines = lines[: max(1, count // 4 + (self._root is not None))]
-            labels = partition_starts.in_space(views, lines, self._rows.frequencies, k, count, rng)
+            labels = self.labels(k, count, np.random.default_rng(0))
             # Many starts find one partition, under different labels.
             firsts = (labels[:, None] == np.arange(k)[:, None]).argmax(axis=2)
             labels = np.take_along_axis(firsts.argsort(axis=1).argsort(axis=1), labels, axis=1)

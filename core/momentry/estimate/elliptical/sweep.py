@@ -110,7 +110,9 @@ class Sweep:
             cuts = [
                 scene.proposals.divisions(scene.classes(own.state)[0], _DIVISIONS) for own in below
             ]
-            partitions = np.concatenate([one_hot(scene.proposals.labels(k, _STARTS), k), *cuts])
+            partitions = np.concatenate(
+                [one_hot(scene.proposals.common_labels(k, _STARTS), k), *cuts]
+            )
         for steps in self._groups(k):
             self._race(steps, self._starts(steps, partitions), _RACE)
 
