@@ -19,7 +19,7 @@ from momentry.estimate.inference import derived as regions
 from momentry.estimate.inference.goodness import Test
 from momentry.guarantees.radius import RadiusTest, radius_test
 from momentry.model.distribution import Distribution, likeliest
-from momentry.model.domains import Interval, Probabilities, unit_interval
+from momentry.model.domains import Interval, PositiveDefinite, Probabilities, unit_interval
 from momentry.model.entries import by_name, number_names
 from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
@@ -233,6 +233,13 @@ class Fit:
             with np.errstate(all="ignore"):
                 logits, reach = np.log(value / (1 - value)), margin / (value * (1 - value))
                 return unit_interval.constrain(np.array([logits - reach, logits + reach]))
+        if isinstance(domain, PositiveDefinite):
+            # The diagonal holds variances, which are positive.
+            ends, own = np.array([value - margin, value + margin]), value.diagonal()
+            np.einsum("...ii->...i", ends)[:] = own * np.exp(
+                np.outer([-1, 1], margin.diagonal() / own).clip(-700, 700)
+            )
+            return ends
         if not isinstance(domain, Interval) or domain.unbounded or not margin:
             return np.array([value - margin, value + margin])
         with np.errstate(all="ignore"):

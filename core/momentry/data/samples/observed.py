@@ -180,9 +180,19 @@ class Observed(Sample):
         low, high = quantile(self.points.x[some], [0.25, 0.75])
         return bool(_NARROW * quantile(widths[some], 0.9) < high - low)
 
+    @cached_property
+    def _isolated(self) -> bool:
+        """Whether the closed intervals mostly lie many widths apart, as values on a coarser grid."""
+        low, high = self.ends.values[np.isfinite(self.ends.values[:, :2]).all(axis=1), :2].T
+        if self.blurred or not len(gaps := np.diff(np.unique(low + high)) / 2):
+            return False
+        return bool(np.median(gaps) > _NARROW * np.median(high - low))
+
     @property
     def sharp(self) -> bool:
-        return self.pointwise or (self.ends.count < _SPARSE * len(self.ends) and self._narrow)
+        if self.pointwise or (self.ends.count < _SPARSE * len(self.ends) and self._narrow):
+            return True
+        return self._isolated
 
     @property
     def rigid(self) -> bool:

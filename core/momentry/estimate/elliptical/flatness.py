@@ -64,7 +64,7 @@ class Flatness:
             weights * self.count,
             np.sqrt(narrowness),
             fewest_rows=fewest,
-            neighbours=partial(_neighbours, means, spreads),
+            neighbours=partial(self._neighbours, means, spreads),
             dim=1 if spreads.ndim == 3 else self.rows.dim,
         )
 
@@ -125,17 +125,25 @@ class Flatness:
         rows = (whole * masses).sum(axis=1) * self.count / self.rows.count
         return np.asarray((shares < _SUSPECT).any(axis=1) & (rows < 2 * (involved.sum(axis=1) + 1)))
 
+    def _neighbours(self, means: Array, spreads: Array) -> Neighbours:
+        """Two components are compared along the line that separates them best (Fisher).
 
-def _neighbours(means: Array, spreads: Array) -> Neighbours:
-    """Two components are compared along the line that separates them best (Fisher)."""
-    gaps, k = means[:, :, None] - means[:, None], means.shape[1]
-    sums = spreads[:, :, None] + spreads[:, None]
-    if spreads.ndim == 3:
-        lines = gaps / sums
-        variances = np.vecdot(lines * lines, spreads[:, :, None])
-    else:
-        lines = np.linalg.solve(sums, gaps[..., None])[..., 0]
-        variances = np.vecdot(lines @ spreads, lines)
-    sd = np.sqrt(np.abs(variances))
-    apart = (np.vecdot(lines, gaps) > degeneracy.APART * (sd + sd.mT)).sum(axis=2) == k - 1
-    return Neighbours(apart, apart)
+        Each is taken to be as wide as a step of the data, or a column of two values would part any.
+        """
+        steps = self.gaps * np.ones(self.rows.dim)
+        if spreads.ndim == 3:
+            spreads = spreads + steps**2
+        else:
+            blur = np.diag(steps) if self.root is None else np.linalg.inv(self.root) * steps
+            spreads = spreads + blur @ blur.T
+        gaps, k = means[:, :, None] - means[:, None], means.shape[1]
+        sums = spreads[:, :, None] + spreads[:, None]
+        if spreads.ndim == 3:
+            lines = gaps / sums
+            variances = np.vecdot(lines * lines, spreads[:, :, None])
+        else:
+            lines = np.linalg.solve(sums, gaps[..., None])[..., 0]
+            variances = np.vecdot(lines @ spreads, lines)
+        sd = np.sqrt(np.abs(variances))
+        apart = (np.vecdot(lines, gaps) > degeneracy.APART * (sd + sd.mT)).sum(axis=2) == k - 1
+        return Neighbours(apart, apart)

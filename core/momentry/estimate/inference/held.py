@@ -74,14 +74,21 @@ class Surface(ABC):
 
 
 def _with_sound_metric(here: newton.Expansion) -> newton.Expansion:
-    """Its correlations shrunk where, far out on a profile, rounding has left it indefinite."""
+    """Its correlations shrunk where, far out on a profile, rounding has left it indefinite.
+
+    A point is forbidden whose curvature is so great that products of it would overflow.
+    """
     metric = np.nan_to_num(here.metric, posinf=0, neginf=0)
     sizes, own = np.sqrt(np.abs(metric.diagonal(0, 1, 2))) + 1e-100, np.eye(metric.shape[1])
     scales = sizes[:, :, None] * sizes[:, None]
     correlations = np.where(own, 1, np.clip(metric / scales, -1, 1))
     least = np.linalg.eigvalsh(correlations)[:, :1, None]
     lift = np.where(least < -1e-13, -2 * least, 0)
-    return here._replace(metric=(correlations + lift * own) / (1 + lift) * scales)
+    steep = ~(np.abs(here.hessian).max(axis=(1, 2)) < 1e150)
+    return here._replace(
+        value=np.where(steep, -np.inf, here.value),
+        metric=(correlations + lift * own) / (1 + lift) * scales,
+    )
 
 
 class Held:

@@ -83,3 +83,49 @@ def test_a_spike_of_almost_no_weight_is_not_taken_for_an_empty_component(step):
     terms = [weight * part.to_scipy().pdf(x) for weight, part in fit.distribution.components]
     assert fit.log_likelihood == approx(np.log(sum(terms)).sum(), abs=1e-3)
     assert fit.collapsed or fit.log_likelihood < 0
+
+
+def least_eigenvalue(fit):
+    return min(np.linalg.eigvalsh(part.covariance)[0] for _, part in fit.distribution.components)
+
+
+@pytest.mark.parametrize(
+    ("code", "direction", "seed"),
+    [
+        *(("EVV", [1, -1], seed) for seed in range(30)),
+        *((code, [1, 3, -0.2], 1) for code in ("EVV", "VVV", "VVE")),
+        ("EVI", [0, 1, 2], 2),
+    ],
+)
+def test_a_far_class_on_a_line_has_collapsed(code, direction, seed):
+    x = np.random.default_rng(seed).normal(size=(90, len(direction)))
+    x[:30] = np.outer(x[:30, 0], direction) + 40
+    assert mt.fit(f"mixture(gaussian, k=2, structure={code})", x).collapsed
+
+
+@pytest.mark.parametrize(("seed", "columns", "unit"), [(1, 4, 1), (5, 3, 1e-3)])
+def test_no_regular_fit_has_a_class_that_is_flat_on_ratings(seed, columns, unit):
+    noise = np.random.default_rng(seed).normal(size=(300, columns)) * 0.9
+    rows = np.clip(np.round(noise + np.repeat([2.2, 3.9], [120, 180])[:, None]), 1, 5)
+    fits = mt.select(None, rows * unit, k=[2, 4])
+    assert min(least_eigenvalue(fit) for fit in fits if not fit.collapsed) > 1e-3 * unit**2
+    assert len(fits[0].family.components) == 2
+
+
+def test_a_rare_answer_is_no_collapse():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(np.repeat([0, 8], 200)), np.arange(400) % 100 == 0])
+    assert not mt.fit("mixture(gaussian, k=2, shared=covariance)", x).collapsed
+
+
+@pytest.mark.parametrize(("name", "step", "seed"), [("weibull", 50, 0), ("lognormal", 24, 7)])
+@pytest.mark.parametrize("rounded", [None, 1])
+def test_no_regular_component_sits_on_tied_lifetimes(name, step, seed, rounded):
+    rng = np.random.default_rng(seed)
+    hours = np.ceil(20 * rng.weibull(rng.uniform(1, 3), 70)) * step
+    end = np.quantile(hours, 0.17) + 1
+    fit = mt.fit(
+        f"mixture({name}, k=3)", np.minimum(hours, end), event=hours < end, rounded=rounded
+    )
+    spans = [np.diff(part.ppf([0.1, 0.9]))[0] for _, part in fit.distribution.components]
+    assert fit.collapsed or min(spans) > step / 2
