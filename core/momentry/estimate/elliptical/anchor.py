@@ -14,11 +14,11 @@ import numpy as np
 
 from momentry import progress
 from momentry.estimate import effort
-from momentry.estimate.elliptical.elliptical_climber import EllipticalClimber, are_clear
+from momentry.estimate.elliptical.elliptical_climber import EllipticalClimber
 from momentry.estimate.elliptical.scene import Scene
 from momentry.estimate.elliptical.structured_steps import Mixture
 from momentry.estimate.search.directions import LINES, telling
-from momentry.estimate.search.race import Candidates, improved, search
+from momentry.estimate.search.race import Candidates, are_clear, improved, search
 from momentry.estimate.units import thinned
 from momentry.model.structures import Structure
 from momentry.numeric.ndarrays import Array

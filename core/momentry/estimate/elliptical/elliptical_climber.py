@@ -19,6 +19,7 @@ from momentry.estimate.search.race import (
     STARTS_PER_COMPONENT,
     Candidates,
     Climber,
+    are_clear,
     probed_rows,
     search,
 )
@@ -35,14 +36,6 @@ _GAIN = 4e-6
 _LOOSE_ROWS, _LOOSE_STEPS = 15, 3
 #: On many rows, moves are proposed from so many, or from so many for each column.
 _PROPOSAL_ROWS, _PROPOSAL_ROWS_PER_COLUMN = 12_000, 400
-#: Classes are clear if their rows belong to them with this probability, on average.
-CLEAR = 0.97
-
-
-def are_clear(classes: Array, frequencies: Array) -> bool:
-    """Whether nearly every row has a clear class, and no class is nearly empty."""
-    masses = classes * frequencies
-    return bool((np.vecdot(masses, classes) > CLEAR * masses.sum(axis=1) + 1).all())
 
 
 class EllipticalClimber(Climber):

@@ -45,7 +45,7 @@ def maximise(last: Stage) -> list[Maximum[Point]]:
     if problem.k == 1:
         found = _from_few_starts(stages, starts, simple)
     else:
-        broad = first.count >= effort.MANY_ROWS and first.dim == 1
+        broad = first.count >= effort.MANY_ROWS if first.dim == 1 else first.has_latent_classes
         found = _searched(stages, starts, effort.BROAD if broad else effort.USUAL)
         retries = [partial(_retried, stages, source) for source in mixture_retries.SOURCES]
     maxima = best_first(found, finish, retries)

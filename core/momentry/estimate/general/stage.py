@@ -26,7 +26,7 @@ from momentry.estimate.search import em
 from momentry.estimate.search.degeneracy import Diagnosis, diagnosis
 from momentry.estimate.search.em import Climb, posterior
 from momentry.estimate.search.moves import Fitted, largest_rise, rearrangements
-from momentry.estimate.search.race import STARTS_PER_COMPONENT, Climber, probed_rows
+from momentry.estimate.search.race import STARTS_PER_COMPONENT, Climber, are_clear, probed_rows
 from momentry.model.leaves import kinds, weights_of
 from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array
@@ -96,6 +96,11 @@ class Stage(Climber):
                 self.likelihood, np.where(gaps < np.inf, (_NARROWEST / 10 * gaps) ** 2, 0) + 1e-300
             )
 
+    @property
+    def has_latent_classes(self) -> bool:
+        """Whether the rows are counts in several columns, whose maxima are many and alike."""
+        return self.dim > 1 and all(support.countable for support in self.family.support)
+
     # Starts
 
     def placed(self, shapes: Shapes) -> Array:
@@ -160,7 +165,9 @@ class Stage(Climber):
         if len(kinds(self.family)) > 1 or corners_and_edges(self.family)[0].any():
             return False
         if self.family.dim > 1:
-            return all(support.countable for support in self.family.support)
+            return self.has_latent_classes and are_clear(
+                self.fitted(state).classes, self.points.frequencies
+            )
         # Between coarse points a narrow bump would seem to gain much.
         with np.errstate(all="ignore"):
             return largest_rise((self.finer or self).fitted(state), self.rng) < _NOISE_RISE

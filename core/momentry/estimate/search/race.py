@@ -21,6 +21,8 @@ PROBES = 24
 _SAME_MAXIMUM = 0.1
 #: Starts for each component; twice as many in several columns (small fits).
 STARTS_PER_COMPONENT = 5
+#: Classes are clear if their rows belong to them with this probability, on average.
+_CLEAR = 0.97
 
 # The columns of `_Lanes.flags`: those of a `Diagnosis`, and two more.
 _COLLAPSED, _DEGENERATE, _REDUNDANT, _SMALL, _FINISHED, _CONVERGED = range(6)
@@ -251,3 +253,9 @@ def probed_rows(frequencies: Array) -> Array:
     """The positions of `PROBES` rows, evenly spaced by mass, so one may serve more than once."""
     mass = np.cumsum(frequencies)
     return np.asarray(mass.searchsorted((np.arange(PROBES) + 0.5) * (mass[-1] / PROBES)))
+
+
+def are_clear(classes: Array, frequencies: Array) -> bool:
+    """Whether nearly every row has a clear class, and no class is nearly empty."""
+    masses = classes * frequencies
+    return bool((np.vecdot(masses, classes) > _CLEAR * masses.sum(axis=1) + 1).all())
