@@ -147,6 +147,13 @@ def test_labels_in_a_file_are_numbers_where_nothing_is_lost(cells, labels, tmp_p
     assert list(mt.fit_many("poisson", path, by="dose")) == labels
 
 
+def test_labels_in_a_file_may_differ_in_their_spaces(tmp_path):
+    (path := tmp_path / "a.csv").write_text(
+        "town,x\nNew York,1\nNew\u00a0York,3\n", encoding="utf-8"
+    )
+    assert list(mt.fit_many("poisson", path, by="town")) == ["New York"]
+
+
 def test_labels_that_look_alike(tmp_path):
     rows = "town,x\nK\u00f6ln,1\nKo\u0308ln,3\nbonn,4\nBonn,5\n"
     (path := tmp_path / "towns.csv").write_text(rows, encoding="utf-8")

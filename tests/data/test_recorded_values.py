@@ -27,6 +27,7 @@ def test_non_detects_are_censored_rows(cli, tmp_path):
         assert fit.params == approx(expected)
         assert any("Non-detects" in warning for warning in fit.warnings)
     assert cli("fit", "lognormal", files[0], "--json").json["params"] == approx(expected)
+    assert fit.classify(frame).tolist() == [0] * 200
     assert mt.select(["lognormal"], files[0])[0].params == approx(expected)
     assert mt.fit_many("lognormal", files[0])["lead"].params == approx(expected, rel=1e-5)
     fits = mt.fit_many("lognormal", files[0], by="well")

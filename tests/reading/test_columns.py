@@ -44,6 +44,7 @@ def test_a_count_with_a_like_name_is_data(read, name):
     [
         ("gaussian", {"id": range(30), "town": ["a"] * 30}),
         ("poisson", {"boys": range(13), "families": RNG.poisson(90, 13)}),
+        ("product(categorical)", {"ResponseId": ["R_1", "R_2"], "answer": [*"ab"]}),
         ("product(categorical)", {"year": [2020, 2021] * 15, "answer": [*"abc"] * 10}),
     ],
 )

@@ -256,3 +256,15 @@ def test_labels_of_unusual_types_need_no_pandas(tmp_path):
         f"{uuid.UUID(int=2)} [2.0, 7.0]",
         "2001-09-09T01:46:40.000000002 [2.0, 7.0]",
     ]
+
+
+def test_series_in_a_mapping_are_matched_by_index():
+    columns = {"x": pd.Series([1, 2, 4]), "n": pd.Series([8, 1, 1], index=[2, 1, 0])}
+    assert mt.fit("poisson", columns, weights="n").params["rate"] == approx(3.5)
+
+
+@pytest.mark.parametrize("form", ["+{}", "{}.0", "{}0"])
+def test_large_integers_in_text_are_exact_however_they_are_spelt(tmp_path, form):
+    (path := tmp_path / "a.csv").write_text("\n".join(map(form.format, 2 * LARGE)))
+    expected = NOISE.var() * (400 if form == "{}0" else 4)
+    assert mt.fit("gaussian", path).params["variance"] == approx(expected)

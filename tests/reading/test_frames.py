@@ -136,3 +136,10 @@ def test_a_stored_index_is_not_data(read, name):
     for frame in [table] if name else [table, pl.from_arrow(table)]:
         found = read(frame)
         assert (found.values.tolist(), "the index" in found.notes) == ([1.5, 2, 4], True)
+
+
+def test_a_wide_frame_of_many_types(read):
+    kinds = ["int8", "float64", "Int64", "category", "bool", "object"] * 5
+    frame = pd.DataFrame({i: pd.Series([1, i % 2, 0], dtype=kind) for i, kind in enumerate(kinds)})
+    found = read(frame.assign(town="a", wait=pd.Timedelta(1, "s")))
+    assert found.values.tolist() == frame.astype(float).to_numpy().tolist()

@@ -94,6 +94,8 @@ def test_every_entry_takes_the_options(cli, tmp_path):
     ("content", "flag"),
     [
         ("a,2.5 mg\n1,2\n3,4\n", "--header"),
+        ("12 kg\n13\n15\n", "--header"),
+        ("town,<18,>65\na,1,2\nb,3,4\n", "--header"),
         ("a~b\n1~2\n3~4\n", "--separator"),
         ("a,b\n1,2\n3,4\n5\n", "--skip"),
     ],
@@ -123,3 +125,8 @@ def test_a_huge_cell_is_refused_in_our_words(read_file, monkeypatch, row):
     lines = ["x,note", *(f"{i}.5,{'ab' * 150_000 * (i == row)}" for i in range(2, 1000))]
     with pytest.raises(mt.DataError, match=f"line {row} is too long"):
         read_file("\n".join(lines))
+
+
+def test_a_year_over_small_numbers_may_be_a_header(read_file):
+    assert "give --header" in read_file("town,2019\na,1\nb,3\n").notes
+    assert "header" not in read_file("a,2019\nb,1870\nc,2304\n").notes

@@ -85,3 +85,9 @@ def test_tags_cover_every_row_also_where_whole_blocks_are_left_out(tmp_path, mon
     blocks = as_source(tmp_path / "rows.csv", tags=["id"]).reduce(lambda t: [t], list.__add__)
     assert [tag for b in blocks for tag in b.tags.cells[0]] == [f"{i:04}" for i in range(900)]
     assert [int(tag) for b in blocks for tag in b.tags.cells[0][b.places]] == seen
+
+
+def test_a_gap_in_an_argument_costs_its_row():
+    fit = mt.fit("poisson", [2, 9, 4, None], exposure=[1, None, 2, 7], missing="drop")
+    assert (fit.n, fit.params["rate"]) == (2, pytest.approx(2))
+    assert "missing exposure were left out: 1" in fit.warnings[1]

@@ -1,12 +1,16 @@
 """Data frames of any library, through narwhals, as named columns."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
 
+from momentry.conversion.typed_cells import aligned, library_of
+
 #: How pandas and Dask name the column that holds an index with no name.
 UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
+_MANY_COLUMNS = 20
 
 
 def is_frame(data: Any) -> bool:
@@ -30,7 +34,10 @@ def named_columns(data: Any) -> tuple[list[str], list[Any]]:
     """The names of a frame's columns, and each as something that numpy can take."""
     if isinstance(data, np.ndarray | Mapping):
         keys = list(data if isinstance(data, Mapping) else data.dtype.names or ())
-        return list(map(str, keys)), [data[key] for key in keys]
+        columns = [data[key] for key in keys]
+        first = next((own for own in columns if hasattr(own, "reindex")), None)
+        names = list(map(str, keys))
+        return names, [aligned(own, first, repr(n)) for own, n in zip(columns, names, strict=True)]
     import narwhals.stable.v2 as nw
 
     try:
@@ -53,6 +60,20 @@ def named_columns(data: Any) -> tuple[list[str], list[Any]]:
 
         return named_columns(pyarrow.table(data))
     return named_columns({name: data[name] for name in data.columns})
+
+
+def bare_columns(data: Any) -> tuple[list[str], list[Any]]:
+    """`named_columns`, which need not keep an index. pandas is slow to make many series."""
+    if library_of(data) != "pandas" or data.shape[1] <= _MANY_COLUMNS:
+        return named_columns(data)
+    positions, found = defaultdict[Any, list[int]](list), dict[int, Any]()
+    for i, kind in enumerate(data.dtypes):
+        positions[kind.str if isinstance(kind, np.dtype) else None].append(i)
+    for kind, own in positions.items():
+        part = data.iloc[:, own]
+        columns = [column for _, column in part.items()] if kind is None else part.to_numpy().T
+        found.update(zip(own, columns, strict=True))
+    return list(map(str, data.columns)), [found[i] for i in range(len(found))]
 
 
 def index_columns(data: Any, names: list[str]) -> list[int]:

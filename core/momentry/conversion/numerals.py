@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from momentry.conversion import spelling
-from momentry.conversion.typed_cells import UNBOUNDED, Numbers, distinct_cells, numbers_of
+from momentry.conversion.typed_cells import (
+    EXACT_INTEGERS,
+    UNBOUNDED,
+    Numbers,
+    distinct_cells,
+    numbers_of,
+)
 from momentry.errors import DataError
 
 #: The cells with a point or a comma that are examined to settle a column's decimal mark.
@@ -96,7 +103,7 @@ class Numerals:
             self._require_grouping(clean, group, locate)
             clean = pc.replace_substring_regex(clean, f"[ '{group}]", "")
         clean = pc.replace_substring(clean, ",", ".")
-        return _cast(clean, "int64", "uint64") or numbers_of(clean.cast(pa.float64()))
+        return _cast(clean, "int64", "uint64") or _numbers(clean, "float64")
 
     def _plainly(self, text: Any) -> Numbers | None:
         """The numbers, where Arrow can read every cell as it stands."""
@@ -178,8 +185,17 @@ def _cast(text: Any, *kinds: str) -> Numbers | None:
             text[:_TRIAL_CELLS].cast(kind)
             # Arrow would read 0x10 as an integer.
             cells = bytes(text.buffers()[2] or b"")
-            return None if b"x" in cells or b"X" in cells else numbers_of(text.cast(kind))
+            return None if b"x" in cells or b"X" in cells else _numbers(text, kind)
     return None
+
+
+def _numbers(text: Any, kind: str) -> Numbers:
+    """Long integers keep their digits also where Arrow reads them only as floats."""
+    found = numbers_of(text.cast(kind))
+    may_round = kind == "float64" and (np.abs(found.values) >= EXACT_INTEGERS).any()
+    if may_round and pc.any(_matches(text, r"^[-+]?\d{16,}(\.0*)?$")).as_py():
+        return numbers_of([cell and Decimal(cell) for cell in text.to_pylist()])
+    return found
 
 
 def _seconds(durations: Any) -> Numbers:

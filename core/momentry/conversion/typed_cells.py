@@ -80,6 +80,8 @@ def cells_of(data: Any) -> Array:
     if isinstance(data, np.ndarray):
         plain = data if np.ma.isMaskedArray(data) else np.asarray(data)
         return plain.astype(object) if plain.dtype.kind in "UST" else plain
+    if hasattr(type(data), "as_py"):
+        return cells_of(data.as_py())
     if (column := _in_arrow(data)) is not None:
         return _arrow_cells(column)
     if library_of(data) == "polars" and data.dtype.is_float():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from momentry.conversion import spelling
-from momentry.conversion.frames import index_columns, is_frame, name_of, named_columns
+from momentry.conversion.frames import bare_columns, index_columns, is_frame, name_of
 from momentry.conversion.typed_cells import aligned, cells_of, distinct_cells, numbers_of
 from momentry.errors import DataError
 from momentry.numeric.ndarrays import Array
@@ -30,7 +30,7 @@ def as_table(
     weights = aligned(weights, data, "the weights", notes)
     assembler = Assembler((), request, notes, gaps or Gaps())
     if is_frame(data):
-        names, native = named_columns(data)
+        names, native = bare_columns(data)
         if len({len(column) if hasattr(column, "__len__") else -1 for column in native}) > 1:
             raise DataError("the columns do not all have the same length")
         head, reserves = heads_of(native)

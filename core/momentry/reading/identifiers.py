@@ -6,15 +6,15 @@ import numpy as np
 
 from momentry.numeric.ndarrays import Array
 
-#: Names, as words in lower case. The second kind are identifiers only if no value comes twice.
-_NAME = re.compile(
-    r"(.* )?(ids?|identifier|[ug]uid|(zip|post|postal) ?code|zip|fips|isbn|phone)|id .*|"
-    r"index|idx|row|rownames?|unnamed|subject|participant|respondent"
-)
+#: Names, as words in lower case. The second kind are identifiers only of whole numbers, and the
+#: third only if none of those comes twice.
+_NAME = re.compile(r"(.* )?(ids?|identifier|[ug]uid|(zip|post|postal) ?code|zip|fips|isbn)|id .*")
+_NUMBERING = re.compile(r"index|idx|row|rownames?|unnamed|subject|participant|respondent|phone")
 _SERIAL = re.compile(r"(.* )?(serial|key)|.+ (no|nr|number)")
 _YEAR, _YEARS = re.compile(r"(.* )?(year|yr)"), (1500, 2200)
 #: In fewer rows, numbers may be distinct by chance; or in fewer still, come in order.
 _ENOUGH_ROWS, _ENOUGH_IN_ORDER = 10, 6
+_BY_NAME = "an identifier's name is on"
 
 
 def are_counts(values: Array | None) -> bool:
@@ -38,10 +38,13 @@ def why_identifier(name: str, values: Array | None) -> str:
     [True, False, False]
     """
     words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+", name)).lower()
-    named, serial, year = (own.fullmatch(words) for own in (_NAME, _SERIAL, _YEAR))
-    if not (named or serial or year) or values is None or not len(values) or not are_counts(values):
+    named = _NAME.fullmatch(words)
+    numbering, serial, year = (own.fullmatch(words) for own in (_NUMBERING, _SERIAL, _YEAR))
+    if values is None:
+        return _BY_NAME * bool(named)
+    if not ((named or numbering or serial or year) and len(values) and are_counts(values)):
         return ""
-    if (named or serial) and len(np.unique(values)) == len(values) >= _ENOUGH_ROWS:
+    if not year and len(np.unique(values)) == len(values) >= _ENOUGH_ROWS:
         return "no value comes twice in"
     are_years = year and _YEARS[0] <= values.min() <= values.max() <= _YEARS[1]
-    return "an identifier's name is on" if named or are_years else ""
+    return _BY_NAME * bool(named or numbering or are_years)

@@ -164,6 +164,8 @@ class Table:
             raise DataError(
                 f"the value in {self.locate(i, axis)} is a non-detect. Those are read in a fit to "
                 "one column of rows, and in very large data only if the first is near the top"
+                + ". If that row is a header, give --header"
+                * bool(self.origin and not i)
             )
 
     def require_finite(self, incomplete: bool = False) -> None:

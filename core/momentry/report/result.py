@@ -405,7 +405,7 @@ class Fit:
             Whole numbers from 0; and −1 for a row that has no cell, or that the fit rules out.
             `class_probabilities` says how sure each is.
         """
-        if are_exact(rows, self.summary, observed):
+        if are_exact(self.distribution, self.summary, rows, observed):
             return self.distribution.classify(rows)
         return likeliest(self.class_probabilities(rows, **observed))
 
@@ -421,7 +421,7 @@ class Fit:
         -------
         numpy.ndarray
         """
-        if are_exact(rows, self.summary, observed):
+        if are_exact(self.distribution, self.summary, rows, observed):
             return self.distribution.class_probabilities(rows)
         return observed_shares(self.distribution, self.summary, rows, observed)
 

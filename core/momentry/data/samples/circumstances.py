@@ -211,12 +211,24 @@ class Circumstances:
             raise DataError(cause)
         if ends == 2 and self.event is not None:
             raise DataError("give event or the ends of intervals, and not both")
-        arrays = {
+        return partial(observed_rows, self.arguments, self._arrays(source, data), ends, left_out)
+
+    def _arrays(self, source: Source, data: Any) -> dict[str, Array]:
+        return {
             name: _column(name, value, data, source)
             for name, value in self.arguments.items()
             if not isinstance(value, str) and not is_one_number(value)
         }
-        return partial(observed_rows, self.arguments, arrays, ends, left_out)
+
+    def complete(self, source: Source, data: Any) -> Source:
+        """Under ``missing``, without the rows for which an array has a gap, as a column may."""
+        arrays = self._arrays(source, data) if self.missing else {}
+        gaps = np.isnan([own for name, own in arrays.items() if name not in WINDOW])
+        lost = np.asarray(gaps.any(axis=0))
+        if source.table is None or not lost.any():
+            return source
+        note = f"Rows with a missing {' or '.join(arrays)} were left out: {lost.sum():,} of them."
+        return in_memory(source.table.taking(~lost), [*source.notes, note])
 
     def of_source(
         self,
@@ -229,6 +241,7 @@ class Circumstances:
         """The arguments are those of `rows`; and the ``bins``, if that is what the source holds."""
         if bins is not None and self.rounded is not None:
             raise DataError("bins are intervals already, so they cannot also be rounded")
+        source = self.complete(source, data)
         build = self.rows(source, ends, data, left_out if bins is None else bins.open_above)
         blocks = source.reduce(lambda table: [build(table)], add)
         table = blocks[0]

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from momentry.conversion.frames import is_frame, named_columns
-from momentry.conversion.typed_cells import is_one_number
+from momentry.conversion.spelling import is_limit
+from momentry.conversion.typed_cells import cells_of, is_one_number
 from momentry.data.samples.circumstances import Censored, Circumstances, is_censored
 from momentry.data.samples.conditions import Known
 from momentry.data.samples.intervals import log_likelihoods
@@ -22,15 +23,18 @@ from momentry.reading.gaps import DROP
 from momentry.reading.source import in_hand
 
 
-def are_exact(rows: Any, fitted: Shown | None, arguments: Mapping[str, Any]) -> bool:
+def are_exact(
+    member: Distribution, fitted: Shown | None, rows: Any, arguments: Mapping[str, Any]
+) -> bool:
     """Whether the rows are plain points of the distribution that was fitted to these data."""
-    observed = isinstance(fitted, Observations) and (fitted.conditions or _has_text(rows))
-    return not (observed or arguments or is_censored(rows))
-
-
-def _has_text(rows: Any) -> bool:
-    """As non-detects are."""
-    return not is_frame(rows) and np.asarray(rows).dtype.kind in "OU"
+    if arguments or is_censored(rows):
+        return False
+    if not isinstance(fitted, Observations):
+        return True
+    names, columns = named_columns(rows) if is_frame(rows) else ([""], [rows])
+    own = columns[names.index(name[0])] if (name := _own_column(member, rows)) else columns[0]
+    cells = cells_of(own)
+    return not (fitted.conditions or (cells.dtype == object and any(map(is_limit, cells.flat))))
 
 
 def observed_shares(
@@ -56,7 +60,8 @@ def observed_shares(
     else:
         like = [rows] if is_one_number(rows) else rows
         source = how.source(like, False, _own_column(member, rows))
-    if (table := in_hand(source).table) is None or table.origin or not table.tags:
+    source = how.complete(in_hand(source), like)
+    if (table := source.table) is None or table.origin or not table.tags:
         raise DataError("rows are classified in an array or a frame")
     known = [own for own in conditions if isinstance(own, Known)]
     how = _as_in_the_fit(how, family, known[0].names if known else (), len(table.tags.rows))

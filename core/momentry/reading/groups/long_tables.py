@@ -125,10 +125,10 @@ def _end_to_end(runs: list[Array]) -> Array:
 
 
 def _composed(label: Any) -> Any:
-    """An accent is the same whether a file has it in its letter or after it."""
+    """An accent is the same in its letter or after it, and a space whether or not it may break."""
     if isinstance(label, tuple):
         return tuple(map(_composed, label))
-    return unicodedata.normalize("NFC", label) if isinstance(label, str) else label
+    return label and " ".join(unicodedata.normalize("NFC", label).split())
 
 
 def _from_text(labels: list[Any], width: int) -> list[Any]:

@@ -8,7 +8,15 @@ from itertools import pairwise
 from momentry.conversion.spelling import is_missing, is_number, is_value, unit_of
 from momentry.errors import DataError
 from momentry.reading.layout.headers import MARKED_UNIT, Head
-from momentry.reading.layout.rows import PROSE, NoRows, Row, all_values, columns_of, is_wordy
+from momentry.reading.layout.rows import (
+    BARE_UNIT,
+    PROSE,
+    NoRows,
+    Row,
+    all_values,
+    columns_of,
+    is_wordy,
+)
 
 #: Under a first row of 0, 1, 2, this many numbers with decimals show it to be pandas' header.
 _FRACTIONS_UNDER_HEADER = 10
@@ -222,7 +230,8 @@ class _Top(Head):
             return True
         unlike_units = all(map(_NO_VALUE.fullmatch, cells)) or any(map(unit_of, cells))
         under_header = headed and not self.rows[index - 1].is_comment
-        return (under_header and unlike_units) or any(map(_SPOILT.fullmatch, cells))
+        quantity = len(cells) == 1 and BARE_UNIT.fullmatch(unit_of(cells[0]) or "")
+        return any([under_header and unlike_units, quantity, *map(_SPOILT.fullmatch, cells)])
 
     def _shared_shapes(self, row: Row) -> list[str]:
         """The text cells that other rows have too, with all digits as 0, so that S1 is like S2."""
@@ -240,7 +249,8 @@ class _Top(Head):
         if len(row.cells) != self.width or any(map(self.names_in, self.rows[:start])):
             return False
         cells = row.cells[1:] if not is_number(row.cells[0]) else row.cells
-        years = len(cells) > 1 and re.fullmatch(r"(19|20)\d\d", cells[0])
+        usual = len(cells) == 1 and any(re.match(r"\d{3}", own) for own in self.columns[-1][1:])
+        years = cells and not usual and re.fullmatch(r"(19|20)\d\d", cells[0])
         first = int(cells[0]) if years else 0
         return (
             bool(cells)
