@@ -2,9 +2,9 @@
 
 import os
 import signal
-import subprocess
 import sys
 import time
+from subprocess import PIPE
 
 import numpy as np
 import psutil
@@ -60,7 +60,10 @@ def is_gone(process):
 def test_sigterm_leaves_no_worker_and_no_rows(tmp_path, code, workers, status):
     rows = "shop,sold\n" + "".join(f"s{i % 40},{i % 7}\n" for i in range(400))
     environment = os.environ | {"TMPDIR": str(tmp_path)}
-    with psutil.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, env=environment) as run:
+    # Some libraries start a process of their own as they are imported.
+    command = [sys.executable, "-c", f"import momentry.cli.main; print(flush=True)\n{code}"]
+    with psutil.Popen(command, stdin=PIPE, stdout=PIPE, env=environment) as run:
+        run.stdout.readline()
         run.stdin.write(rows.encode())
         run.stdin.close()
         children = until(lambda: len(own := run.children(recursive=True)) >= workers and own)

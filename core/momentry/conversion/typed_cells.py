@@ -263,7 +263,12 @@ def _in_arrow(data: Any) -> Any:
         data = data.to_arrow()
     elif library != "pyarrow":
         return None
-    return data.combine_chunks() if hasattr(data, "combine_chunks") else data
+    data = data.combine_chunks() if hasattr(data, "combine_chunks") else data
+    if hasattr(data, "run_ends"):
+        from pyarrow.compute import run_end_decode
+
+        return run_end_decode(data)
+    return data
 
 
 def _viewed(column: Any, kind: Any) -> Array:

@@ -63,18 +63,16 @@ def in_parallel(work: Callable[[S], T], items: Sequence[S], workers: int | None)
         if forks
         else futures.ThreadPoolExecutor(count)
     )
-    own = set[multiprocessing.process.BaseProcess]()
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             results = pool.map(_do if forks else quietly, rest)
-        own = set(multiprocessing.active_children()) - others
         yield from results
     except futures.BrokenExecutor:
         raise MomentryError(
             "a worker died, most likely out of memory; try workers=1 (--workers 1)"
         ) from None
     except (KeyboardInterrupt, SystemExit):
-        for worker in own:
+        for worker in set(multiprocessing.active_children()) - others:
             worker.kill()
         raise
     finally:
