@@ -6,10 +6,11 @@ import math
 import os
 import signal
 import sys
+import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn, TypeVar
@@ -63,19 +64,14 @@ def stream(produce: Callable[[], Iterable[T]], deadline: Deadline) -> Generator[
             deadline.check()
         return
     receiver, sender = Pipe(duplex=False)
-    # Ctrl-C and SIGTERM are held back during the fork, whose hooks would swallow them, until the
-    # child can be ended.
-    mask, parent = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS), os.getpid()
+    parent = os.getpid()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(forking())
+        if (pid := os.fork()) == 0:
+            _work(produce, sender, deadline, parent)
+        held = stack.pop_all()
     try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            pid = os.fork()
-    except OSError:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        raise
-    if pid == 0:
-        _work(produce, sender, deadline, parent)
-    try:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        held.close()
         sender.close()
         while receiver.poll(min(deadline.remaining, 86400)):
             try:
@@ -106,11 +102,30 @@ def call(compute: Callable[[], T], deadline: Deadline) -> T:
         return next(results)
 
 
+@contextlib.contextmanager
+def forking() -> Iterator[None]:
+    """Hold back Ctrl-C and SIGTERM, whose exceptions the hooks of a fork would swallow.
+
+    A mask would not do: another thread may take the signal, and its handler still runs here.
+    """
+    is_main, pending = threading.current_thread() is threading.main_thread(), list[int]()
+    handled = [stop for stop in _STOPS if is_main and callable(signal.getsignal(stop))]
+    handlers = [signal.signal(stop, lambda number, _: pending.append(number)) for stop in handled]
+    try:
+        # Python warns of any fork beside threads, and numpy's library always has some.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            yield
+    finally:
+        for stop, handler in zip(handled, handlers, strict=True):
+            signal.signal(stop, handler)
+        for number in pending:
+            signal.raise_signal(number)
+
+
 def follow_parent(parent: int) -> None:
     """In a forked worker: end at once on Ctrl-C or SIGTERM; and on Linux, when the parent ends."""
     for stop in _STOPS:
         signal.signal(stop, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     if os.getppid() != parent:

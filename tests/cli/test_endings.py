@@ -1,5 +1,6 @@
 """What is left after SIGTERM, a full disk, or a table that a workbook cannot hold."""
 
+import contextlib
 import os
 import signal
 import sys
@@ -68,9 +69,23 @@ def test_sigterm_leaves_no_worker_and_no_rows(tmp_path, code, workers, status):
         run.stdin.close()
         children = until(lambda: len(own := run.children(recursive=True)) >= workers and own)
         run.terminate()
-        assert run.wait(30) == status
+        try:
+            assert run.wait(30) == status
+        finally:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                run.kill()
     until(lambda: all(map(is_gone, children)))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_signal_in_the_hooks_of_a_fork_is_not_lost():
+    code = (
+        "import os, signal, time; from momentry.deadline import Deadline, call\n"
+        "signal.signal(signal.SIGTERM, lambda *_: exit(143))\n"
+        "os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGTERM))\n"
+        "call(lambda: time.sleep(5), Deadline(9))"
+    )
+    assert psutil.Popen([sys.executable, "-c", code]).wait() == 143
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,11 @@ import multiprocessing
 import os
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from momentry import progress
-from momentry.deadline import follow_parent
+from momentry.deadline import follow_parent, forking
 from momentry.errors import MomentryError
 
 S = TypeVar("S")
@@ -64,7 +63,7 @@ def in_parallel(work: Callable[[S], T], items: Sequence[S], workers: int | None)
         else futures.ThreadPoolExecutor(count)
     )
     try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        with forking():
             results = pool.map(_do if forks else quietly, rest)
         yield from results
     except futures.BrokenExecutor:
