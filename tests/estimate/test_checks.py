@@ -7,11 +7,11 @@ from scipy import stats
 
 import momentry as mt
 from momentry.data.samples.many_samples import Samples
-from momentry.estimate import policy
 from momentry.estimate.general.overidentification import least_p_values
 from momentry.estimate.inference import extremes, goodness
 from momentry.reading.ragged import Ragged
 from momentry.reading.table import Table
+from momentry.report import doubts
 
 
 def samples(rng, draw, weighted=False, groups=30):
@@ -119,7 +119,7 @@ def test_a_group_has_the_status_of_its_own_fit_at_the_threshold(case, monkeypatc
     fits = [mt.fit(spec, column, **own) for column, own in zip(x.T, each, strict=True)]
     middle, seen = np.median([fit.goodness[-1].p_value for fit in fits]), []
     for factor in (1.01, 0.99):
-        monkeypatch.setattr(policy, "POOR_FIT", factor * middle)
+        monkeypatch.setattr(doubts, "POOR_FIT", factor * middle)
         fits = [mt.fit(spec, column, **own) for column, own in zip(x.T, each, strict=True)]
         codes = [[w.code for w in fit.warnings] for fit in fits]
         table = mt.fit_many(spec, x, workers=1, **how)

@@ -19,7 +19,6 @@ from momentry.data.samples.many_samples import ObservedSamples, Samples
 from momentry.data.samples.observations import Observations
 from momentry.data.samples.sample import Sample
 from momentry.errors import DataError, FamilyError, MomentryError
-from momentry.estimate import policy
 from momentry.estimate.batched.batch import can_be_lanes
 from momentry.estimate.batched.brief_search import has_one_free_component
 from momentry.estimate.batched.group_maxima import GroupMaxima, group_maxima
@@ -193,7 +192,7 @@ class Fitting(Job):
 
     def _maxima(self, family: Family, samples: Samples) -> list[GroupMaxima]:
         """Where one group's values make a plugin fail, halving finds it, and it is left open."""
-        poor = doubts.POOR_WINNER if self.as_winner else policy.POOR_FIT
+        poor = doubts.POOR_WINNER if self.as_winner else doubts.POOR_FIT
         try:
             return list(filter(None, [group_maxima(family, samples, poor)]))
         except Exception as error:

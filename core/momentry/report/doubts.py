@@ -10,7 +10,6 @@ from typing import Self
 import numpy as np
 
 from momentry.data.samples.sample import Sample
-from momentry.estimate import policy
 from momentry.estimate.inference import extremes
 from momentry.estimate.inference.goodness import Test
 from momentry.estimate.outcome import Estimate
@@ -34,6 +33,8 @@ _RESOLVED, _LEAST_DISTINCT = 1e-5, 20
 _DERIVATIVE_TOLERANCE = 0.01
 #: The winner of a ranking is said to fit poorly below this p-value.
 POOR_WINNER = 0.01
+#: Any other fit is poor below this one.
+POOR_FIT = 1e-4
 #: A sentence about a rival shows at most so many of its parameters.
 _MOST_SHOWN = 12
 
@@ -461,7 +462,7 @@ def _outlying_rows(estimate: Estimate, data: Sample) -> Warnings:
 
 
 def poor_fit(test: Test | None, is_winner: bool) -> Warnings:
-    if test is None or not test.p_value < (POOR_WINNER if is_winner else policy.POOR_FIT):
+    if test is None or not test.p_value < (POOR_WINNER if is_winner else POOR_FIT):
         return
     evidence = f"fits these data poorly ({test.name} test, p = {test.p_value:.1g})."
     yield FitWarning(
