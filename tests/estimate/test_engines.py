@@ -10,7 +10,7 @@ from scipy import optimize, special, stats
 import momentry as mt
 from gaussian_cases import terms_of_cells_seen
 from momentry.api.fitting import prepared
-from momentry.api.label_columns import settled
+from momentry.api.label_columns import levels_from_data
 from momentry.data.samples.circumstances import Circumstances
 from momentry.estimate import fitter
 from momentry.estimate.conclude import conclude
@@ -55,7 +55,9 @@ def solved(case, request=None):
         mt.family(CASES[case][1]),
         Circumstances(missing="keep" if CASES[case][2] else None),
     )
-    (family,), data = settled([family], prepared(rows_for(case), how=how, families=[family]))
+    (family,), data = levels_from_data(
+        [family], prepared(rows_for(case), how=how, families=[family])
+    )
     return fitter.maxima_of(fitter.in_dimension(family, data.dim), data, request or Request())
 
 

@@ -8,7 +8,7 @@ from momentry import limits, progress
 from momentry.api.candidates import require_comparable
 from momentry.api.families import family as find_family
 from momentry.api.fitting import prepared, reusable
-from momentry.api.label_columns import settled
+from momentry.api.label_columns import levels_from_data
 from momentry.data.samples.circumstances import Circumstances
 from momentry.errors import DataError, FamilyError
 from momentry.estimate.batched.likelihood_ratio import likelihood_ratios
@@ -70,7 +70,7 @@ def compared(
     resamples = limits.whole_number("resamples", resamples, 1, limits.RESAMPLES, DataError)
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise DataError(f"the seed must be a whole number, 0 or more, got {seed!r}")
-    pair, given = settled(pair, prepared(data))
+    pair, given = levels_from_data(pair, prepared(data))
     if (given := reusable(given)).incomplete:
         raise DataError(
             'a comparison draws complete rows, so it needs missing="drop". `select` ranks families '

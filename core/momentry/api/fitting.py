@@ -12,7 +12,7 @@ import numpy as np
 
 from momentry import limits, progress
 from momentry.api.families import family as find_family
-from momentry.api.label_columns import label_columns, settled
+from momentry.api.label_columns import label_columns, levels_from_data
 from momentry.data.samples.bins import Bins
 from momentry.data.samples.circumstances import Censored, Circumstances, is_censored
 from momentry.data.samples.exact_rows import sample_of
@@ -135,7 +135,7 @@ def fit(
         else:
             how.require_rows("moments")
             given = _published(moments, n, chosen.dim)
-        (chosen,), given = settled([chosen], given)
+        (chosen,), given = levels_from_data([chosen], given)
         return fit_of(estimate(chosen, given, Request(refine, bootstrap, seed)))
 
 

@@ -25,7 +25,7 @@ def label_columns(families: Sequence[Family]) -> tuple[bool, ...]:
     return next(filter(any, marks), ())
 
 
-def settled(families: Sequence[Family], data: Data) -> tuple[list[Family], Data]:
+def levels_from_data(families: Sequence[Family], data: Data) -> tuple[list[Family], Data]:
     """The families with the levels that they left to the data, and the data in their numbers."""
     own = [support.levels for family in families for support in family.support]
     unsettled = Levels() in own

@@ -20,7 +20,7 @@ from momentry.api.candidates import (
 from momentry.api.families import family as find_family
 from momentry.api.fitting import prepared, reusable
 from momentry.api.joint_selection import fitted_together
-from momentry.api.label_columns import settled
+from momentry.api.label_columns import levels_from_data
 from momentry.api.many import require_numbers, select_groups
 from momentry.data.samples.circumstances import Circumstances
 from momentry.data.samples.grids import Grid, on_a_grid
@@ -160,7 +160,7 @@ def ranked(
 ) -> Ranking:
     """`select`, for data that hold their circumstances already."""
     criterion = _criterion(criterion)
-    named, data = settled(named, prepared(data))
+    named, data = levels_from_data(named, prepared(data))
     sizes, given = None if k is None else sizes_of(k), reusable(data)
     if named:
         tried = [in_dimension(f, given.dim) for base in named for f in with_sizes(base, sizes)]

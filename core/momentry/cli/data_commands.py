@@ -12,7 +12,7 @@ from typer import Argument, Context, Option
 from momentry.api import comparing, fitting, selection
 from momentry.api.families import family
 from momentry.api.guarantees import confidence_region
-from momentry.api.label_columns import settled
+from momentry.api.label_columns import levels_from_data
 from momentry.api.many import fit_groups
 from momentry.api.storage import save
 from momentry.cli import group_options, options
@@ -112,7 +112,7 @@ def fit(
     )
     with logged(verbose), opened as data:
         if isinstance(data, Source):
-            (chosen,), data = settled([chosen], data)
+            (chosen,), data = levels_from_data([chosen], data)
         # Data that cannot be classified are refused before the work of fitting them.
         for option, path in {"--probabilities": probabilities, "--classes": classes}.items():
             if path:

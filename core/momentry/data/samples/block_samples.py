@@ -59,7 +59,7 @@ def samples_of(
         rows = rows.taking(sound)
         table = Table(rows.values, rows.frequencies)
         fitted, kind = Observed.of(replace(given, table=table)).pinned(family)
-        records = rows.with_values(kind.settled(rows.values, fitted))
+        records = rows.with_values(kind.as_records(rows.values, fitted))
         if {replace(kind, ends=Table(records.values)).needs} <= fitted.offers:
             with np.errstate(all="ignore"):
                 own = ObservedSamples.of(records, fitted, kind.conditions, kind.truncated)

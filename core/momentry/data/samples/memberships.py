@@ -68,7 +68,7 @@ def observed_shares(
     given = how.rows(source, 1 + isinstance(rows, Censored), like)(table)
     conditions = (*known, *(own for own in how.conditions if not isinstance(own, Known)))
     sample = Observed(count=given.count, ends=given, conditions=conditions)
-    records = sample.settled(given.values, family)
+    records = sample.as_records(given.values, family)
     with np.errstate(all="ignore"):
         terms = np.array(
             [

@@ -106,7 +106,7 @@ class Observed(Sample):
                 f"column, and {family} has {family.dim}"
             )
         table, support = self.given.table, self._support(family)
-        ends = Table(self.settled(table.values, family), table.frequencies)
+        ends = Table(self.as_records(table.values, family), table.frequencies)
         found = replace(self, ends=ends)
         for formula in {found.needs, *["logpdf"] * found._any_exact} - family.offers:
             raise DataError(
@@ -118,7 +118,7 @@ class Observed(Sample):
     def _support(self, family: Family) -> Support:
         return Support.of(reals) if self.blurred else family.support[0]
 
-    def settled(self, rows: Array, family: Family) -> Array:
+    def as_records(self, rows: Array, family: Family) -> Array:
         """Rows of `Observations` as records, whose intervals hold the atoms that they should.
 
         If masses must be taken from the tails, an exact value becomes such an interval too.

@@ -91,7 +91,7 @@ def simulated(like: Observed, member: Distribution, lanes: int, seed: int) -> li
     whole = member.family.support[0].is_whole and not like.blurred
     widths = given.high - given.low
     uneven = not np.isfinite(widths).all() or np.ptp(widths) > 1e-6 * widths.max()
-    found, records = [], like.settled(rows, member.family)
+    found, records = [], like.as_records(rows, member.family)
     # Above a whole number is at least the next.
     rows[:, 0], rows[:, 2] = rows[:, 0] + whole * (rows[:, 2] < 0), np.maximum(rows[:, 2], 0)
     if not given.grouped:

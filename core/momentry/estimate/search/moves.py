@@ -197,21 +197,21 @@ def largest_rise(fit: Fitted, rng: np.random.Generator) -> float:
     return float(rises.max()) if len(rises) else np.inf
 
 
-def seedings(fit: Fitted, idle: int, most: int) -> Array:
-    """Partitions in which an ``idle`` class begins again, small, at each of so many rows.
+def seedings(fit: Fitted, redundant: int, most: int) -> Array:
+    """Partitions in which an ``redundant`` class begins again, small, at each of so many rows.
 
     Its own rows go to the nearest class. In one column the first and last values are among those.
     """
     rest, x = fit.classes.copy(), fit.points.values @ fit.to_columns
     means = _moments(fit.points, rest)[1] @ fit.to_columns
-    distances = ((means - means[idle]) ** 2).sum(axis=1)
-    distances[idle] = np.inf
-    rest[distances.argmin()] += rest[idle]
+    distances = ((means - means[redundant]) ** 2).sum(axis=1)
+    distances[redundant] = np.inf
+    rest[distances.argmin()] += rest[redundant]
     centres = x[np.linspace(0, len(x) - 1, min(most, len(x))).round().astype(int)]
     squares = np.array([((x - centre) ** 2).mean(axis=1) for centre in centres])
     shares = _SEED_SHARE * np.exp(-squares / (2 * _SEED_WIDTH**2))
     partitions = rest * (1 - shares[:, None])
-    partitions[:, idle] = shares
+    partitions[:, redundant] = shares
     return np.asarray(np.maximum(partitions, 1e-40))
 
 
