@@ -85,6 +85,10 @@ def by_weibull_min(x):
     return stats.weibull_min.logpdf(x, *stats.weibull_min.fit(x, floc=0)).sum()
 
 
+def by_t(x):
+    return stats.t.logpdf(x, *stats.t.fit(x)).sum()
+
+
 def looped(fit):
     return lambda x: timed(lambda: [fit(np.ascontiguousarray(column)) for column in x.T])
 
@@ -155,6 +159,12 @@ def rows():
         )
     x = rng.weibull(rng.uniform(0.5, 4, 10**5), (100, 10**5)) * rng.lognormal(0, 1.5, 10**5)
     yield row("10⁵ × 100, Weibull", "weibull", x, "`scipy.stats`", looped(by_weibull_min), 500)
+    yield heavy_tails()
+
+
+def heavy_tails():
+    x = np.random.default_rng(2).standard_t(4, (200, 1000))
+    return row("1,000 × 200, Student's t", "student_t", x, "`scipy.stats`", looped(by_t), 100)
 
 
 def sparse_counts(length, groups):

@@ -103,7 +103,8 @@ def _require_testable(smaller: Estimate, larger: Estimate) -> None:
             f"a comparison draws as many values as were seen, and the limit is "
             f"{limits.COMPARED_VALUES:,}. `select` ranks families on any number"
         )
-    # Among distinct values a spike is chance, which resamples meet as often. On ties it is not.
+    # Among distinct values a degenerate component is chance, which resamples meet as often.
+    # On ties it is not.
     sample = smaller.sample
     distinct = sample is not None and sample.exact and len(sample.records) == smaller.n
     for own in (smaller, larger):

@@ -45,6 +45,7 @@ _SAME_VALUE = 0.01
 #: Many groups in a block share the cost of each call to numpy, but where each takes long, small
 #: blocks are shared better among the cores (many groups).
 _QUICK_LANES, _SLOW_LANES, _ALONE = 7000, 700, 16
+#: An error whose traceback stays within these did not come from a plugin.
 _OUR_PACKAGES = {"momentry", "momentry_families", "numpy", "scipy", *sys.stdlib_module_names}
 
 
@@ -137,7 +138,8 @@ class Job(ABC):
 def _row(fit: Fit) -> tuple[Family, dict[Key, Any]]:
     """The family with any parameters that the rows gave, and the fit's entries in the table."""
     family, known = fit.family, dict[str, Any]()
-    for condition in fit.summary.conditions if isinstance(fit.summary, Observations) else ():
+    conditions = fit.summary.conditions if isinstance(fit.summary, Observations) else ()
+    for condition in conditions:
         if isinstance(condition, Known) and condition.free:
             family, known = condition.free, _known(condition, condition.typical)
     errors = as_numbers(fit.family, fit.stderr)
@@ -270,11 +272,11 @@ def _known(condition: Known, medians: Sequence[Any]) -> dict[str, Any]:
 
 def _medians(samples: Samples) -> dict[str, Any]:
     """Of the parameters that the rows give, in each group. Their columns follow the two ends."""
-    first = samples.conditions[:1] if isinstance(samples, ObservedSamples) else ()
-    for condition in (own for own in first if isinstance(own, Known)):
-        columns = samples.records.values.T[2 : 2 + condition.width]
-        return _known(condition, list(map(samples.records.medians, columns)))
-    return {}
+    conditions = samples.conditions if isinstance(samples, ObservedSamples) else ()
+    if not conditions or not isinstance(first := conditions[0], Known):
+        return {}
+    columns = samples.records.values.T[2 : 2 + first.width]
+    return _known(first, list(map(samples.records.medians, columns)))
 
 
 def _numbers(

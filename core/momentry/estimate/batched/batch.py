@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,10 +22,7 @@ from momentry.numeric.ndarrays import Array
 from momentry.reading.ragged import Ragged
 
 #: A sample with more records than this is fitted alone, through its histogram.
-MOST_RECORDS = 8192
-#: A step this short in every coordinate leaves an error of about its square, and changes the
-#: standard errors by about its length.
-_SHORT_STEP = 2e-3
+_MOST_RECORDS = 8192
 
 
 @lru_cache(maxsize=128)
@@ -47,7 +45,7 @@ def batch_of(family: Family, data: Samples) -> "Batch | None":
     """Of those samples that can be lanes, for a family that `can_be_lanes`; None if none can."""
     lengths = data.points.lengths
     enough = lengths >= family.size * (len(family.components) > 1 and data.kind.has_values)
-    positions = np.flatnonzero(data.usable(family) & enough & (lengths <= MOST_RECORDS))
+    positions = np.flatnonzero(data.usable(family) & enough & (lengths <= _MOST_RECORDS))
     if not len(positions):
         return None
     data = data.taking(positions)
@@ -64,6 +62,31 @@ def quantile_places(points: Ragged, levels: Array) -> Array:
     """The positions of the points at these levels, of shape (samples, levels)."""
     places = points.running_shares.searchsorted(np.arange(len(points))[:, None] + levels)
     return np.asarray(places.clip(points.starts[:-1, None], points.starts[1:, None] - 1))
+
+
+class Climbs(NamedTuple):
+    """For each lane: its sample, where it has ended, and the expansion there."""
+
+    samples: Array
+    z: Array
+    value: Array
+    gradient: Array
+    hessian: Array
+    metric: Array
+    converged: Array
+    #: Whether it is on its way to a density on a few values, and so to no maximum.
+    degenerate: Array
+
+    def taking(self, lanes: Array) -> "Climbs":
+        return Climbs(*(part[lanes] for part in self))
+
+    def joined(self, other: "Climbs") -> "Climbs":
+        return Climbs(*map(np.concatenate, zip(self, other, strict=True)))
+
+    def highest(self) -> "Climbs":
+        """The best lane of each sample that has any, in their order."""
+        order = np.lexsort((-self.value, self.samples))
+        return self.taking(order[np.unique(self.samples[order], return_index=True)[1]])
 
 
 class Batch:
@@ -115,20 +138,14 @@ class Batch:
         shapes = Shapes.of(self.family, self.coordinates.parameters(z))
         return plain_spikes(self.family, shapes, self._usual_count)
 
-    def is_sharp(self, found: newton.Ascent, samples: Array) -> Array:
-        """Marks the lanes in which tails too heavy for moments pay for a density on one value."""
-        bends = np.abs(found.expansion.hessian.diagonal(0, 1, 2)).max(axis=1, initial=0)
-        most = np.inf if self.family.has_moments else 1e4
-        return np.asarray(bends > most * self.samples.counts[samples])
-
-    def ascended(
+    def climbed(
         self,
         z: Array,
         samples: Array,
         tolerance: float,
         steps: int = 60,
         likelihood: RaggedLikelihood | None = None,
-    ) -> newton.Ascent:
+    ) -> Climbs:
         """Newton's method from each start, on its sample or on another ``likelihood`` for that."""
 
         def objective(points: Array, lanes: Array) -> newton.Expansion:
@@ -138,7 +155,7 @@ class Batch:
             # Squared scores say nothing where records cancel, so curvatures size the steps.
             return found._replace(metric=np.abs(found.hessian) * np.eye(z.shape[1]))
 
-        return newton.ascend(
+        end = newton.ascend(
             objective,
             z,
             self.coordinates.bounds,
@@ -148,5 +165,12 @@ class Batch:
             damping=1e-4,
             creep=tolerance,
             halt=self.is_degenerate,
-            short=_SHORT_STEP,
+            # Such a last step changes the standard errors by about its length.
+            short=2e-3,
         )
+        degenerate = self.is_degenerate(end.z)
+        if not self.family.has_moments:
+            # Tails too heavy for moments can pay for a single density that sharpens onto one value.
+            bends = np.abs(end.expansion.hessian.diagonal(0, 1, 2)).max(axis=1, initial=0)
+            degenerate |= bends > 1e4 * self.samples.counts[samples]
+        return Climbs(samples, end.z, *end.expansion, end.converged, degenerate)

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from momentry.data.samples.condensed import CondensedSamples
 from momentry.data.samples.many_samples import ObservedSamples
-from momentry.estimate.batched.batch import Batch, quantile_places
+from momentry.estimate.batched.batch import Batch, Climbs, quantile_places
 from momentry.estimate.batched.stacked import RaggedLikelihood, StackedLikelihood
 from momentry.estimate.effort import BLOCK_VALUES
 from momentry.estimate.general.placement import Shapes, closed_placement, place
@@ -23,7 +23,6 @@ from momentry.model.family import Family
 from momentry.model.leaves import has_own_weights, kinds, weights_of
 from momentry.model.moments.spreads import spreads
 from momentry.numeric.ndarrays import Array
-from momentry.numeric.newton import Ascent, Expansion
 from momentry.reading.ragged import Ragged
 from momentry.reading.table import Table
 
@@ -45,29 +44,6 @@ class RaceEffort(NamedTuple):
 QUICK, THOROUGH = RaceEffort(16, 2, 4, 2), RaceEffort(32, 10, 8, 1)
 
 
-class Climbs(NamedTuple):
-    """Where lanes have ended, and the sample of each."""
-
-    ascent: Ascent
-    samples: Array
-
-    def joined(self, other: "Climbs") -> "Climbs":
-        a, b = self.ascent, other.ascent
-        expansion = Expansion(*map(np.concatenate, zip(a.expansion, b.expansion, strict=True)))
-        marks = np.append(a.converged, b.converged), np.append(a.halted, b.halted)
-        both = Ascent(np.vstack([a.z, b.z]), expansion, *marks)
-        return Climbs(both, np.append(self.samples, other.samples))
-
-    def highest(self) -> Array:
-        """For each sample that has any, in order, the position of its best lane."""
-        order = np.lexsort((-self.ascent.value, self.samples))
-        return np.asarray(order[np.unique(self.samples[order], return_index=True)[1]])
-
-
-def climbed(batch: Batch, z: Array, samples: Array, tolerance: float) -> Climbs:
-    return Climbs(batch.ascended(z, samples, tolerance), samples)
-
-
 @lru_cache(maxsize=128)
 def _fixed_atoms(family: Family) -> Array:
     fixed = [component.part.family.size == 0 for component in family.components]
@@ -83,12 +59,10 @@ def single_climbs(batch: Batch, tolerance: float) -> Climbs:
     """For one free component. Without atoms, these are the climbs that a single fit makes."""
     every, samples, likelihood = np.arange(len(batch)), batch.samples, batch.likelihood
     if batch.k > 1:
-        tried = np.array([_placed(batch, _beside_atoms(batch, s)) for s in (0.1, 0.5, 0.9)])
-        best = np.argmax([likelihood.value(z, every) for z in tried], axis=0)
-        return climbed(batch, tried[best, every], every, tolerance)
+        return batch.climbed(_placed(batch, _beside_atoms(batch)), every, tolerance)
     overall = Shapes.single(batch.mean[:, None], batch.sd[:, None] ** 2)
     z, own = first_starts(batch.coordinates, overall, samples.points, likelihood.value)
-    found = climbed(batch, z, own, tolerance)
+    found = batch.climbed(z, own, tolerance)
     if not isinstance(samples, ObservedSamples) or not samples.conditions:
         return found
     columns = samples.records.with_values(samples.records.values[:, 2:])
@@ -97,22 +71,22 @@ def single_climbs(batch: Batch, tolerance: float) -> Climbs:
         return found
     z, own = across_dispersion(
         batch.coordinates,
-        found.ascent.z[found.highest()[uneven]],
+        found.highest().z[uneven],
         batch.sd[uneven] ** 2,
         lambda z, lanes: likelihood.expansion(z, uneven[lanes]),
     )
-    return found.joined(climbed(batch, z, uneven[own], tolerance))
+    return found.joined(batch.climbed(z, uneven[own], tolerance))
 
 
 def _placed(batch: Batch, shapes: Shapes) -> Array:
     return place(batch.coordinates, shapes, np.random.default_rng(0))
 
 
-def _beside_atoms(batch: Batch, share: float) -> Shapes:
-    """The atoms take this share of their rows, and the free component the rest."""
+def _beside_atoms(batch: Batch) -> Shapes:
+    """The atoms take half of their rows, and the free component the rest."""
     points, fixed = batch.samples.points, _fixed_atoms(batch.family)
     supports = (component.part.family.support[0] for component in batch.family.components)
-    masses = share * np.array([own.contains(points.x) for own in supports]) * fixed[:, None]
+    masses = np.array([own.contains(points.x) for own in supports]) * fixed[:, None] / 2
     masses[~fixed] = 1 - masses.sum(axis=0)
     x, blur = points.x, points.values[:, 1] if points.values.shape[1] > 1 else 0
     weights, means, variances = np.empty((3, len(points), batch.k))
@@ -215,16 +189,15 @@ class Race:
             z = batch.coordinates.of(theta)
         else:
             z = _placed(batch, shapes_of(classes))
-            found = batch.ascended(z, samples[lanes], 0.05, steps, self._likelihood)
+            found = batch.climbed(z, samples[lanes], 0.05, steps, self._likelihood)
             theta, z, values = batch.coordinates.parameters(found.z), found.z, found.value
         marks = em.posterior(classes := self._terms(stack, theta, lanes))
         if matched:
             z = batch.coordinates.of(matched(_in_order(batch.family, shapes_of(classes))))
         values = np.where(batch.is_degenerate(z) | np.isnan(values), -np.inf, values).reshape(shape)
         marks = (marks * np.sqrt(frequencies)).reshape(*shape, -1)
-        return Candidates(
-            z.reshape(*shape, -1), values, _distinct(values, marks, self._effort.slack)
-        )
+        distinct = _distinct(values, marks, self._effort.slack)
+        return Candidates(z.reshape(*shape, -1), values, distinct)
 
 
 def _distinct(values: Array, marks: Array, slack: float) -> Array:

@@ -8,16 +8,9 @@ import numpy as np
 
 from momentry.data.samples.many_samples import Samples
 from momentry.data.samples.sample import Sample
-from momentry.estimate.batched.batch import Batch, batch_of
-from momentry.estimate.batched.brief_search import (
-    QUICK,
-    THOROUGH,
-    Climbs,
-    Race,
-    climbed,
-    has_one_free_component,
-    single_climbs,
-)
+from momentry.estimate.batched import brief_search
+from momentry.estimate.batched.batch import Batch, Climbs, batch_of
+from momentry.estimate.batched.brief_search import QUICK, THOROUGH, Race, single_climbs
 from momentry.estimate.batched.screening import Suspicions, suspicions
 from momentry.estimate.general.boundary import boundary, information_at, on_closed_ends
 from momentry.estimate.general.finishing import inwards
@@ -34,7 +27,7 @@ from momentry.model.entries import numbers_at
 from momentry.model.family import Family
 from momentry.model.leaves import all_leaves, kinds
 from momentry.numeric.ndarrays import Array
-from momentry.numeric.newton import Ascent
+from momentry.numeric.newton import Expansion
 
 #: A lane that runs to an end of the domain is followed until a step would gain less than this.
 _TOLERANCE = 1e-7
@@ -73,24 +66,23 @@ def group_maxima(family: Family, data: Samples, poor: float) -> GroupMaxima | No
     """
     if (batch := batch_of(family, data)) is None:
         return None
-    several = not has_one_free_component(batch.family)
+    several = not brief_search.has_one_free_component(batch.family)
     climbs = _mixture_climbs(batch) if several else single_climbs(batch, _TOLERANCE)
-    found, groups = _unrivalled(climbs)
-    if not len(groups):
+    if not len((found := _unrivalled(climbs)).z):
         return None
-    found = _in_order(family, batch, found, groups)
-    z, hessians = found.z, found.expansion.hessian
+    found = _in_order(family, batch, found)
+    groups, z, hessians = found.samples, found.z, found.hessian
     errors, variances = _errors(batch, z, hessians)
     if len(weak := np.flatnonzero(variances > _WEAK)):
         hessians[weak] = batch.likelihood.expansion(z[weak], groups[weak]).hessian
         errors[weak], variances[weak] = _errors(batch, z[weak], hessians[weak])
     inside = variances < _VAGUE
-    kept = ~_has_stalled(batch, found, groups, inside) & _are_steady(batch, z, groups, errors)
+    kept = ~_has_stalled(batch, found, inside) & _are_steady(batch, z, groups, errors)
     errors[:, : z.shape[1]] *= batch.frame.factor[groups]
     theta, flaws = batch.coordinates.parameters(z), {}
     ordinary = inside & found.converged & _are_broad(batch, theta, groups, several)
     for i in np.flatnonzero(kept & ~ordinary).tolist():
-        if several or (closer := _closer_look(batch, int(groups[i]), found, i)) is None:
+        if several or (closer := _closer_look(batch, found, i)) is None:
             kept[i] = False
         else:
             theta[i], errors[i], flaws[i] = closer
@@ -133,7 +125,7 @@ def _mixture_climbs(batch: Batch) -> Climbs:
         chosen = (candidates.values > tops[:, None] - 3 * _NOISE) & (losses > _NOISE)[:, None]
         found.append((candidates.z[chosen], chosen.nonzero()[0]))
     z, groups = map(np.concatenate, zip(*found, strict=True))
-    return _along_ridges(batch, climbed(batch, z, groups, _TOLERANCE))
+    return _along_ridges(batch, batch.climbed(z, groups, _TOLERANCE))
 
 
 def _swaps(family: Family) -> tuple[Array, Array]:
@@ -147,37 +139,28 @@ def _swaps(family: Family) -> tuple[Array, Array]:
 
 def _along_ridges(batch: Batch, climbs: Climbs) -> Climbs:
     """With climbs from three deviations to either side of each best maximum that is on a ridge."""
-    best = climbs.highest()
-    best = best[np.isfinite(climbs.ascent.value[best])]
-    maxima = climbs.ascent.expansion.taking(best)
-    values, vectors = np.linalg.eigh(maxima.metric)
+    best = climbs.taking(np.isfinite(climbs.value)).highest()
+    values, vectors = np.linalg.eigh(best.metric)
     basis = vectors / np.sqrt(np.abs(values) + 1e-9)[:, None]
-    shares, axes = np.linalg.eigh(-basis.mT @ maxima.hessian @ basis)
+    shares, axes = np.linalg.eigh(-basis.mT @ best.hessian @ basis)
     steps = 3 * (basis @ axes)[..., 0] / np.sqrt(np.fmax(shares[:, :1], 0.01))
-    flat = shares[:, 0] < _RIDGE
-    z, groups = climbs.ascent.z[best[flat]], np.tile(climbs.samples[best[flat]], 2)
-    starts = np.vstack([z + steps[flat], z - steps[flat]])
-    return climbs.joined(climbed(batch, starts, groups, _TOLERANCE))
+    starts, flat = np.vstack([best.z + steps, best.z - steps]), np.tile(shares[:, 0] < _RIDGE, 2)
+    return climbs.joined(batch.climbed(starts[flat], np.tile(best.samples, 2)[flat], _TOLERANCE))
 
 
 def _unrivalled(climbs: Climbs) -> Climbs:
     """The best lane of each group, unless another ends, or may yet end, nearly as high."""
-    (found, groups), best = climbs, climbs.highest()
-    places = groups[best].searchsorted(groups)
-    behind = found.value[best[places]] - found.value
-    unfinished = np.isfinite(found.value) & ~found.converged & ~found.halted
-    rivals = (behind > 1e-3) & ((behind < _TIE) | unfinished)
-    best = np.delete(best, places[rivals | ~np.isfinite(found.value[best[places]])])
-    own = found.z[best], found.expansion.taking(best), found.converged[best], found.halted[best]
-    return Climbs(Ascent(*own), groups[best])
+    best = (climbs := climbs.taking(np.isfinite(climbs.value))).highest()
+    behind = best.value[best.samples.searchsorted(climbs.samples)] - climbs.value
+    rivals = (behind > 1e-3) & ((behind < _TIE) | ~(climbs.converged | climbs.degenerate))
+    return best.taking(~best.degenerate & ~np.isin(best.samples, climbs.samples[rivals]))
 
 
-def _has_stalled(batch: Batch, found: Ascent, groups: Array, inside: Array) -> Array:
-    """Marks the lanes that are short of a maximum, or that have sharpened onto one value."""
-    trapped = (inwards(found.expansion) * ~batch.coordinates.linear).any(axis=1) & ~inside
-    slopes, bends = found.expansion.gradient, np.abs(found.expansion.hessian.diagonal(0, 1, 2))
-    rising = (slopes * slopes > 0.04 * (bends + _TOLERANCE)).any(axis=1)
-    return np.asarray(trapped | rising | batch.is_sharp(found, groups))
+def _has_stalled(batch: Batch, found: Climbs, inside: Array) -> Array:
+    """Marks the lanes that rest at an end of the domain, or elsewhere, short of a maximum."""
+    moves = inwards(Expansion(found.value, found.gradient, found.hessian, found.metric))
+    rising = found.gradient**2 > 0.04 * (np.abs(found.hessian.diagonal(0, 1, 2)) + _TOLERANCE)
+    return np.asarray(((moves * ~batch.coordinates.linear).any(axis=1) & ~inside) | rising.any(1))
 
 
 def _are_steady(batch: Batch, z: Array, groups: Array, errors: Array) -> Array:
@@ -212,22 +195,19 @@ def _component_flaws(batch: Batch, group: int, theta: Array) -> dict[str, Any]:
     return widths.diagnose(Shapes.of(batch.family, theta[None])).positions()
 
 
-def _in_order(shown: Family, batch: Batch, found: Ascent, groups: Array) -> Ascent:
-    """With the components in their usual order, and the expansion there."""
+def _in_order(shown: Family, batch: Batch, found: Climbs) -> Climbs:
+    """With the components in their usual order."""
     if not shown.swaps:
         return found
-    theta, doubtful = batch.coordinates.parameters(found.z), np.isfinite(found.value)
+    theta, doubtful = batch.coordinates.parameters(found.z), np.ones(len(found.z), dtype=bool)
     if shown is batch.family and len(kinds(shown)) == 1 and len(shown.swaps) == batch.k - 1:
         doubtful &= ~(np.diff(Shapes.of(shown, theta).means[..., 0]) > 0).all(axis=1)
     ordered = theta.copy()
     for i in np.flatnonzero(doubtful):
         ordered[i] = shown.pack(shown.canonical(plain(shown.unpack(theta[i]))))
-    if len(moved := np.flatnonzero(doubtful & (ordered != theta).any(axis=1))):
-        found.z[moved] = batch.coordinates.of(ordered[moved])
-        again = batch.likelihood.expansion(found.z[moved], groups[moved])
-        for whole, part in zip(found.expansion, again, strict=True):
-            whole[moved] = part
-    return found
+    moved = (ordered != theta).any(axis=1)
+    again = batch.climbed(batch.coordinates.of(ordered[moved]), found.samples[moved], _TOLERANCE)
+    return found.taking(~moved).joined(again).highest()
 
 
 def _errors(batch: Batch, z: Array, hessians: Array) -> tuple[Array, Array]:
@@ -246,15 +226,14 @@ class _OneGroup(Problem):
         self.sample = Sample(count=float(batch.samples.counts[group]))
 
 
-def _closer_look(
-    batch: Batch, group: int, found: Ascent, i: int
-) -> tuple[Array, Array, Flaws] | None:
+def _closer_look(batch: Batch, found: Climbs, i: int) -> tuple[Array, Array, Flaws] | None:
     """The parameters, errors and flaws of lane i, as a single fit finds them.
 
     The family has one free component. None where the flaws could mean that there is no maximum.
     """
-    problem, z, height = _OneGroup(batch, group), found.z[i], batch.likelihood.of_group(group)
-    information, free = -np.nan_to_num(found.expansion.hessian[i]), np.ones(len(z), dtype=bool)
+    group, z = int(found.samples[i]), found.z[i]
+    problem, height = _OneGroup(batch, group), batch.likelihood.of_group(group)
+    information, free = -np.nan_to_num(found.hessian[i]), np.ones(len(z), dtype=bool)
     ends = boundary(problem, z, information, free, height)
     limits, errors = ends.limits, information_at(problem, z, ends).errors()
     flaws = Flaws(limits=limits)
@@ -264,5 +243,4 @@ def _closer_look(
         return None
     if any(batch.family.entry_names[j] in limits for j in np.flatnonzero(batch.coordinates.linear)):
         return None
-    value = float(found.value[i])
-    return on_closed_ends(batch.coordinates, z, value, limits, height), errors, flaws
+    return on_closed_ends(batch.coordinates, z, found.value[i], limits, height), errors, flaws

@@ -15,19 +15,14 @@ from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Sample
 from momentry.data.samples.simulation import simulated
 from momentry.errors import DataError
-from momentry.estimate.batched.batch import Batch, batch_of, can_be_lanes
-from momentry.estimate.batched.brief_search import (
-    QUICK,
-    Race,
-    has_one_free_component,
-    single_climbs,
-)
+from momentry.estimate.batched import brief_search
+from momentry.estimate.batched.batch import Batch, Climbs, batch_of, can_be_lanes
+from momentry.estimate.batched.brief_search import QUICK, Race
 from momentry.estimate.engine import Data, Estimator, Request
 from momentry.estimate.outcome import Estimate
 from momentry.estimate.search.partition_starts import on_a_line
 from momentry.model.distribution import Distribution
 from momentry.numeric.ndarrays import Array
-from momentry.numeric.newton import Ascent
 from momentry.reading.ragged import Ragged
 from momentry.reading.source import in_memory
 from momentry.reading.table import Table
@@ -114,18 +109,17 @@ def _heights(batch: Batch, null: Estimate) -> Array:
     """Each sample's at a regular maximum: −inf if it has only degenerate ones, nan if none."""
     heights, left = np.full(len(batch), np.nan), np.arange(len(batch))
 
-    def record(found: Ascent, samples: Array) -> None:
-        degenerate = batch.is_degenerate(found.z) | batch.is_sharp(found, samples)
-        values = np.where(degenerate, -np.inf, found.value)
-        np.fmax.at(heights, samples, np.where(np.isfinite(found.value), values, np.nan))
+    def record(found: Climbs) -> None:
+        found = found.taking(np.isfinite(found.value))
+        np.fmax.at(heights, found.samples, np.where(found.degenerate, -np.inf, found.value))
 
-    if has_one_free_component(batch.family):
-        record(*single_climbs(batch, TOLERANCE))
+    if brief_search.has_one_free_component(batch.family):
+        record(brief_search.single_climbs(batch, TOLERANCE))
     else:
         race = Race(batch, left, QUICK)
         z, values, _ = race.run(_refinements(null, race, batch.k))
         for choices in np.argsort(-values, axis=1).T:
-            record(batch.ascended(z[left, choices[left]], left, TOLERANCE), left)
+            record(batch.climbed(z[left, choices[left]], left, TOLERANCE))
             if not len(left := left[~np.isfinite(heights[left])]):
                 break
     return batch.log_likelihoods(heights, np.arange(len(batch)))
@@ -161,15 +155,14 @@ def likelihood_ratios(
         return np.concatenate([ratios(brief, own) for own in _resamples(smaller, count, seed)])
 
     found = resampled(True)
-    if larger.collapsed and smaller.sample:
+    sample = smaller.sample if smaller.family.dim == 1 else None
+    if sample is None or not (sample.exact or larger.collapsed):
+        return Ratios(0 if larger.collapsed else statistic, found)
+    brief = float(ratios(True, [sample.absolute()])[0])
+    if larger.collapsed:
         # As in a resample, a degenerate fit gives no ground for the larger family.
-        alone = (
-            float(ratios(True, [smaller.sample.absolute()])[0]) if smaller.family.dim == 1 else 0
-        )
-        return Ratios(alone, found)
-    if smaller.sample is None or smaller.family.dim > 1 or not smaller.sample.exact:
-        return Ratios(statistic, found)
-    brief = min(statistic, float(ratios(True, [smaller.sample.absolute()])[0]))
+        return Ratios(brief, found)
+    brief = min(statistic, brief)
     if brief > found.max():
         return Ratios(statistic, found)
     if statistic > max(_MISSED * found.max(), brief + 1):

@@ -43,12 +43,12 @@ class StackedLikelihood(Likelihood):
         spans = (slice(i, i + self._size) for i in range(0, len(self.records), self._size))
         return [(span, self._terms_on(self._stack[lanes, None, None, span])) for span in spans]
 
-    def log_densities(self, z: Array, lanes: Array) -> Array:
-        """At the records of each lane's sample; nan for a member that is not valid."""
+    def value(self, z: Array) -> Array:
+        """With one member for each sample; nan for one that is not valid."""
         theta = self.coordinates.parameters(z)
-        terms = self.terms(theta, self._layout.log_weights(z)[0], lanes)
-        logs = terms[:, 0] if self._k == 1 else posterior(terms)
-        return np.where(self.coordinates.valid(theta)[:, None], logs, np.nan)
+        terms = self.terms(theta, self._layout.log_weights(z)[0], np.arange(len(z)))
+        total = np.vecdot(terms[:, 0] if self._k == 1 else posterior(terms), self.frequencies)
+        return np.where(self.coordinates.valid(theta), total, np.nan)
 
 
 class RaggedLikelihood:
@@ -75,11 +75,9 @@ class RaggedLikelihood:
     def value(self, z: Array, groups: Array) -> Array:
         """−inf where a member is not valid, or some record is impossible."""
         total = np.empty(len(z))
-        with np.errstate(all="ignore"):
-            for batch, stack in self.stacks(groups):
-                logs = stack.log_densities(z[batch], np.arange(len(batch)))
-                total[batch] = np.vecdot(logs, stack.frequencies)
-            total -= self._divisor.value(z, groups) if self._divisor else 0
+        for batch, stack in self.stacks(groups):
+            total[batch] = stack.value(z[batch])
+        total -= self._divisor.value(z, groups) if self._divisor else 0
         return np.where(np.isfinite(total), total, -np.inf)
 
     def of_group(self, group: int) -> Callable[[Array], Array]:

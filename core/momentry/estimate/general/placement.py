@@ -22,12 +22,8 @@ from momentry.numeric.ndarrays import Array
 _RETRIES = np.array([f**s for f in (1.1, 1.5, *(3.0 ** np.arange(1, 24))) for s in (1, -1)])
 #: A start stays this share of a bounded domain away from its ends.
 _MARGIN = 1e-12
-#: Free weights are scaled by this, so that the one that takes the rest stays above 0.
-_ALMOST_ONE = 1 - 200 * _MARGIN
 #: In a search for a placement, how much a variance counts beside a mean, and a guess beside both.
 _VARIANCE_WEIGHT, _GUESS_WEIGHT = 0.3, 0.01
-#: That search takes at most so many steps, which carry a logarithm across the range of floats.
-_MOST_STEPS = 360
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,10 +109,8 @@ class ClosedPlacement:
     """
 
     def __init__(self, family: Family) -> None:
-        self.family, self._free_weights = (
-            family,
-            has_own_weights(family) * (len(family.components) - 1),
-        )
+        self.family = family
+        self._free_weights = len(family.components) - 1 if has_own_weights(family) else 0
         self._leaves = [
             (np.array(kind.members)[:, None], leaves, matching(leaves.family))
             for kind in kinds(family)
@@ -135,7 +129,8 @@ class ClosedPlacement:
     def inside(self, theta: Array) -> Array:
         """The same array, moved off the ends of the domain."""
         np.fmin(np.fmax(theta, self.low, out=theta), self.high, out=theta)
-        theta[:, : self._free_weights] *= _ALMOST_ONE
+        # So the weight that takes the rest stays above 0.
+        theta[:, : self._free_weights] *= 1 - 200 * _MARGIN
         return theta
 
     def __call__(self, shapes: Shapes) -> Array:
@@ -198,9 +193,9 @@ def place(coordinates: Coordinates, shapes: Shapes, rng: np.random.Generator) ->
             if uses.any():
                 logs = np.log(shapes.weights @ uses + 1e-9)
                 starts[:, where] = logs[:, :-1] - logs[:, -1:]
-        return (
-            starts if closed or not family.has_moments else approached(coordinates, shapes, starts)
-        )
+        if closed or not family.has_moments:
+            return starts
+        return approached(coordinates, shapes, starts)
 
 
 def _of_leaf(
@@ -221,16 +216,12 @@ def _of_leaf(
 
 def _leaf_by_leaf(coordinates: Coordinates, shapes: Shapes, rng: np.random.Generator) -> Array:
     """A shared parameter gets the mean of the coordinates that its components ask for."""
-    totals, uses = (
-        np.zeros((len(shapes), coordinates.family.size)),
-        np.zeros(coordinates.family.size),
-    )
+    size = coordinates.family.size
+    totals, uses = np.zeros((len(shapes), size)), np.zeros(size)
     for kind in kinds(coordinates.family):
         for leaves in (own for own in kind.leaves if own.family.size):
-            where, dim = (
-                (slice(None), np.array(kind.members)[:, None, None], leaves.columns),
-                leaves.family.dim,
-            )
+            where = slice(None), np.array(kind.members)[:, None, None], leaves.columns
+            dim = leaves.family.dim
             means, variances = (a[where].reshape(-1, dim) for a in (shapes.means, shapes.variances))
             z = _of_leaf(leaves.family, coordinates.unit, means, variances, rng)
             np.add.at(totals.T, leaves.entries.ravel(), z.reshape(len(shapes), -1).T)
@@ -276,7 +267,8 @@ def approached(coordinates: Coordinates, shapes: Shapes, starts: Array) -> Array
         pull = np.broadcast_to(np.diag(prior), (len(z), family.size, family.size))
         return np.hstack([r, prior * (z - starts[lanes])]), np.hstack([jacobian, pull])
 
-    return least_squares(residuals, starts, coordinates.reach, _MOST_STEPS, tolerance=0.05)[0]
+    # So many steps carry a logarithm across the range of floats.
+    return least_squares(residuals, starts, coordinates.reach, 360, tolerance=0.05)[0]
 
 
 def around(mean: Array, sd: Array, k: int, count: int, rng: np.random.Generator) -> Shapes:

@@ -19,10 +19,6 @@ _QUANTILES = logit((np.arange(9) + 0.5) / 9) / logit(0.75)
 _PURE, _SHARES, _MULTIPLES = (0.5, 1, 2, 5), (0.2, 0.5, 0.8), (0.25, 0.7, 2, 6)
 #: At most so many combinations of guesses are tried.
 _MOST_GUESSES = 600
-#: The best is then moved by these steps, in the coordinates of the search.
-_STEPS = (1.0, 0.5, 0.25)
-#: A quantile that a guess makes impossible costs so much, so that fewer of them still count.
-_IMPOSSIBLE = -1e12
 
 
 def _quantiles(leaf: Family, centre: Array, width: Array) -> Array:
@@ -43,10 +39,8 @@ def _guesses(leaf: Family, j: int, x: Array, centre: Array, width: Array) -> lis
     """For one parameter. Where the family has symmetries, they say what units it is in."""
     domain, (grading, shift), one = leaf.entry_domains[j], probed_symmetries(leaf), 0 * centre + 1
     assert isinstance(domain, Interval)
-    power, places = (
-        None if grading is None else int(grading[j].numerator),
-        [centre, x[:, :1] - width / 8],
-    )
+    power = None if grading is None else int(grading[j].numerator)
+    places = [centre, x[:, :1] - width / 8]
     if np.isfinite(domain.high - domain.low):
         return [one * (domain.low + (domain.high - domain.low) * share) for share in _SHARES]
     if shift is not None and shift[j]:
@@ -59,20 +53,16 @@ def _guesses(leaf: Family, j: int, x: Array, centre: Array, width: Array) -> lis
         size = np.abs(centre) + width / 8
         sizes += [size, 1 / size, width, width**2, 1 / width, size / width, width / size]
     if domain.unbounded:
-        return [
-            0 * one,
-            centre,
-            np.log(np.abs(centre) + width / 8),
-            *sizes[:2],
-            *(-s for s in sizes[:2]),
-        ]
+        signed = [sign * size for sign in (1, -1) for size in sizes[:2]]
+        return [0 * one, centre, np.log(np.abs(centre) + width / 8), *signed]
     return [domain.low + s if np.isfinite(domain.low) else domain.high - s for s in sizes]
 
 
 def _best(leaf: Family, x: Array, theta: Array) -> Array:
     """Of each class's guesses, which have the shape (classes, guesses, parameters)."""
     logs = leaf.logpdf(x[:, None], leaf.unpack(theta[:, :, None]))
-    scores = np.where(np.isfinite(logs), logs, _IMPOSSIBLE).sum(axis=-1)
+    # An impossible quantile has a finite cost, so that a guess with fewer of them is better.
+    scores = np.where(np.isfinite(logs), logs, -1e12).sum(axis=-1)
     scores = np.where(coordinates_of(leaf).admissible(theta, relaxed=True), scores, -np.inf)
     return np.asarray(theta[np.arange(len(theta)), scores.argmax(axis=1)])
 
@@ -90,7 +80,7 @@ def from_quantiles(leaf: Family, centres: Array, variances: Array) -> Array:
     theta = _best(leaf, x, np.stack([own[:, choices[:, j]] for j, own in enumerate(options)], -1))
     coordinates, axes = coordinates_of(leaf), np.eye(1 + leaf.size, leaf.size, -1)
     moves = np.vstack([axes, -axes[1:]]) * ~coordinates.linear
-    for step in _STEPS:
+    for step in (1.0, 0.5, 0.25):
         theta = _best(
             leaf, x, coordinates.parameters(coordinates.of(theta)[:, None] + step * moves)
         )
