@@ -108,7 +108,7 @@ def group_maxima(family: Family, data: Samples, poor: float) -> GroupMaxima | No
 def _mixture_climbs(batch: Batch) -> Climbs:
     """Of the groups whose components are clearly there. A race that leaves doubt is run again."""
     every = np.arange(len(batch))
-    race = Race(batch, every, QUICK)
+    race = Race(batch, every, QUICK._replace(starts=1))
     candidates = race.run()
     leaders, tops = candidates.z[every, candidates.values.argmax(axis=1)], candidates.values.max(1)
     swaps, unlike = _swaps(batch.family)

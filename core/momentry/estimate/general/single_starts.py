@@ -138,11 +138,12 @@ def first_starts(
 
 
 def _parts(family: Family, points: Table, variance: Array) -> Shapes:
-    """Each side of the likeliest split of the points; and the least, if the support ends below."""
+    """Each side of the likeliest split of the points; and the least, if oddly near the end."""
     x, frequencies = points.values[:, 0], points.frequencies
     masses = one_hot(best_runs(x, frequencies, 2), 2) * frequencies
     medians, deviations = quartile_shapes(x[:, None], masses)
-    if 0 < (gap := x[0] - family.support[0].ends[0]) < np.inf:
+    gap = x[0] - family.support[0].ends[0]
+    if 0 < gap < 0.01 * np.sqrt(variance[0]) / points.count:
         medians, deviations = np.vstack([medians, x[:1]]), np.vstack([deviations, [gap]])
     return Shapes.single(medians, np.where(deviations > 0, deviations**2, 1e-3 * variance))
 
