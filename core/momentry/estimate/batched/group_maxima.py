@@ -112,7 +112,8 @@ def _mixture_climbs(batch: Batch) -> Climbs:
     candidates = race.run()
     leaders, tops = candidates.z[every, candidates.values.argmax(axis=1)], candidates.values.max(1)
     swaps, unlike = _swaps(batch.family)
-    losses = tops - race.moved(leaders, (swaps + np.eye(batch.k)) / 2).values.max(axis=1)
+    merged = race.moved(leaders, (swaps + np.eye(batch.k)) / 2)
+    losses = tops - merged.values.max(axis=1)
     certain = (losses > 3 * _NOISE) & (candidates.within(_NOISE).sum(axis=1) == 1)
     found = [(leaders[certain], every[certain])]
     if len(doubtful := every[~certain & (losses > _NOISE)]):
@@ -125,7 +126,12 @@ def _mixture_climbs(batch: Batch) -> Climbs:
         chosen = (candidates.values > tops[:, None] - 3 * _NOISE) & (losses > _NOISE)[:, None]
         found.append((candidates.z[chosen], chosen.nonzero()[0]))
     z, groups = map(np.concatenate, zip(*found, strict=True))
-    return _along_ridges(batch, batch.climbed(z, groups, _TOLERANCE))
+    climbs = batch.climbed(z, groups, _TOLERANCE)
+    # The quantiles can flatter a mixture, so a doubtful one must keep its lead on the rows.
+    own = climbs.taking(~certain[groups]).highest()
+    z = merged.z[own.samples, merged.values[own.samples].argmax(axis=1)]
+    unclear = own.samples[own.value - batch.likelihood.value(z, own.samples) < _NOISE]
+    return _along_ridges(batch, climbs.taking(~np.isin(groups, unclear)))
 
 
 def _swaps(family: Family) -> tuple[Array, Array]:
