@@ -1,12 +1,12 @@
 """Groups whose rows lie anywhere in a table, and share the labels in some of its columns."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, count
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -128,7 +128,7 @@ def _composed(label: Any) -> Any:
     """An accent is the same in its letter or after it, and a space whether or not it may break."""
     if isinstance(label, tuple):
         return tuple(map(_composed, label))
-    return label and " ".join(unicodedata.normalize("NFC", label).split())
+    return " ".join(normalize("NFC", label).split()) if isinstance(label, str) else label
 
 
 def _from_text(labels: list[Any], width: int) -> list[Any]:
