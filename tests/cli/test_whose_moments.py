@@ -44,8 +44,9 @@ def test_the_variety_of_a_lognormal_is_a_gaussians():
 def test_a_proof_script_says_what_it_leaves_unchecked(cli, tmp_path):
     script = tmp_path / "proof.py"
     assert cli("count", "product(lognormal, beta)", "--proof", script).code == 0
-    run = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
-    lines = run.stdout.splitlines()
+    run = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    lines = (run.stdout + run.stderr).splitlines()
+    assert run.returncode == 1
     assert "the moments of (log X1, X2)" in lines[0]
     assert "sigma_1 below stands for sigma_1**2" in lines[1]
     assert sum(line.startswith("checked") for line in lines) == 2

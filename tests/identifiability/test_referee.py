@@ -60,7 +60,7 @@ def test_a_script_checks_the_bounds_that_a_structure_inherits(capsys):
     run(script)
     printed = capsys.readouterr().out
     assert "mixture(gaussian(variance=1), k=2)\nchecked: N >= 3" in printed
-    assert "\nchecked: N <= 4" in printed and printed.count("not checked here") == 2
+    assert "\nchecked: N <= 4" in printed and printed.count("given: N") == 2
     assert fails(script.replace("\norder = 3\n", "\norder = 4\n", 1))
 
 
@@ -74,8 +74,9 @@ def test_a_script_needs_no_momentry_and_reads_its_witness(cli, tmp_path):
 
 
 def test_a_bound_with_no_certificate_is_not_called_checked(capsys):
-    run(proof_script(mt.moment_count("laplace")))
-    assert "not checked here: N <= 2 (injectivity)" in capsys.readouterr().out
+    with pytest.raises(SystemExit, match=r"not checked here: N <= 2 \(injectivity\)"):
+        run(proof_script(mt.moment_count("laplace")))
+    assert "checked: N >= 2" in capsys.readouterr().out
 
 
 def test_a_familys_words_stay_words(capsys):
@@ -86,7 +87,8 @@ def test_a_familys_words_stay_words(capsys):
     )
     count = mt.moment_count(odd)
     loud = replace(count.evidence[-1], method="m\"'\nprint(6 * 7)", status="cited")
-    run(proof_script(replace(count, evidence=(*count.evidence, loud))))
+    with pytest.raises(SystemExit, match="not checked here"):
+        run(proof_script(replace(count, evidence=(*count.evidence, loud))))
     assert "42" not in capsys.readouterr().out
     for language in ("singular", "macaulay2", "julia", "smt2"):
         lines = exported(mixture(odd, k=2), 2, language).splitlines()

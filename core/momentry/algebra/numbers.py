@@ -1,5 +1,6 @@
 """The one door between users' numbers and exact rationals."""
 
+import math
 import numbers
 from decimal import Decimal
 from fractions import Fraction
@@ -8,10 +9,36 @@ import sympy
 from flint import fmpq, fmpz
 
 _DOUBLE_BITS = 53
+#: A float with no more digits than this was typed, and one with more was computed.
+_TYPED_DIGITS = 13
+#: A fraction is simple if its numerator times its denominator is at most this. About one float in a
+#: million is then within `_ROUNDINGS` units in the last place of one by chance.
+_SIMPLE, _ROUNDINGS = 10**8, 2
+
+
+def _is_typed(value: float) -> bool:
+    return value.is_integer() or float(f"{value:.{_TYPED_DIGITS}g}") == value
+
+
+def _simple_fraction(value: float) -> Fraction | None:
+    """The one that a computed float is a rounding of. Next to a whole number, it is left alone."""
+    if not 1 / _SIMPLE <= abs(value) <= _SIMPLE:
+        return None
+    near = Fraction(value).limit_denominator(math.isqrt(int(_SIMPLE / abs(value))) + 1)
+    close = abs(float(near) - value) <= _ROUNDINGS * math.ulp(value)
+    return near if close and near.denominator > 1 else None
+
+
+def is_rounded(value: sympy.Float) -> bool:
+    """Whether `rational` can only guess at the number that was meant, as for a float of √2."""
+    double = value._prec <= _DOUBLE_BITS
+    return double and not _is_typed(float(value)) and _simple_fraction(float(value)) is None
 
 
 def rational(value: object) -> fmpq:
     """Read a number exactly; a float is the decimal that was typed, not its binary neighbour.
+
+    A float of full length that is a simple fraction but for rounding, as 1/3 is, is that fraction.
 
     Parameters
     ----------
@@ -29,8 +56,8 @@ def rational(value: object) -> fmpq:
 
     Examples
     --------
-    >>> rational(0.1), rational(sympy.Rational(2, 6))
-    (1/10, 1/3)
+    >>> rational(0.1), rational(sympy.Rational(2, 6)), rational(1 - 1 / 3)
+    (1/10, 1/3, 2/3)
     """
     if isinstance(value, fmpq | fmpz):
         return fmpq(value)
@@ -41,6 +68,8 @@ def rational(value: object) -> fmpq:
         fits = value._prec <= _DOUBLE_BITS and (value.is_zero or 1e-300 < abs(value) < 1e300)
         value = float(value) if fits else Decimal(str(value))
     if isinstance(value, numbers.Real | Decimal) and Decimal(str(value)).is_finite():
+        if isinstance(value, float) and not _is_typed(value):
+            return rational(_simple_fraction(value) or Fraction(str(value)))
         return rational(Fraction(str(value)))
     raise ValueError(f"{value!r} is not a finite rational number")
 

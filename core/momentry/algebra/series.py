@@ -1,6 +1,6 @@
 """Truncated Laurent series of sympy expressions, with coefficients in flint."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
@@ -8,6 +8,12 @@ import sympy
 
 from momentry.algebra.polynomials import NotPolynomial
 from momentry.algebra.quotients import Field, Quotient
+
+#: Each of these is analytic wherever its value and its slope are finite.
+_ANALYTIC = (
+    "Add Mul Pow exp log sin cos tan cot sec csc sinh cosh tanh coth sech csch asin acos atan "
+    "asinh acosh atanh erf erfc erfi gamma loggamma LambertW"
+)
 
 
 class NotAnalytic(ValueError):
@@ -57,6 +63,36 @@ def taylor(
         if series.precision > order:
             return expansion.dense(series)[: order + 1]
     raise NotAnalytic
+
+
+def converges(
+    expression: sympy.Expr, t: sympy.Symbol, signs: Mapping[sympy.Symbol, sympy.Symbol]
+) -> bool:
+    """True only if the power series at 0, which `taylor` must be able to give, converges near 0.
+
+    ``signs`` replaces each symbol of known sign by one that says so. A hypergeometric series counts
+    only if its lower parameters are positive. With a negative one, its terms pass a pole, as do the
+    formal moments of a heavy tail where the true ones become infinite.
+
+    >>> t = sympy.Symbol("t")
+    >>> converges(sympy.hyper([1], [2], t), t, {}), converges(sympy.hyper([1, 1], [], t), t, {})
+    (True, False)
+    """
+    if expression == t or not expression.has(t):
+        return True
+    if isinstance(expression, sympy.hyper):
+        above, below, z = expression.args
+        excess = len(above) - len(below)
+        return (
+            not (above.has(t) or below.has(t))
+            and all(b.xreplace(signs).is_positive for b in below)
+            and (excess < 1 or (excess == 1 and z.subs(t, 0) == 0))
+            and converges(z, t, signs)
+        )
+    if isinstance(expression, sympy.besseli | sympy.besselj):
+        return bool(expression.order.is_Integer) and converges(expression.argument, t, signs)
+    known = any(expression.func is getattr(sympy, name) for name in _ANALYTIC.split())
+    return known and all(converges(part, t, signs) for part in expression.args)
 
 
 class _Expansion:

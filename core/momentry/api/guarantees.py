@@ -25,7 +25,13 @@ from momentry.deadline import Deadline, call, stream
 from momentry.errors import DataError, FamilyError, OutOfTime
 from momentry.estimate.fitter import in_dimension
 from momentry.guarantees.box import Box
-from momentry.guarantees.equality import Order, are_same, exact_point, rational_point
+from momentry.guarantees.equality import (
+    Order,
+    are_same,
+    exact_point,
+    has_distinct_members,
+    rational_point,
+)
 from momentry.guarantees.neighbourhood import Radius, exact_radius, is_near
 from momentry.guarantees.region import Region, certify
 from momentry.guarantees.sample_size import SampleSize, sizes
@@ -36,9 +42,9 @@ from momentry.guarantees.separation import (
     by_intervals,
     samples_needed,
 )
-from momentry.identifiability.counting import attempt, bounds
+from momentry.identifiability.counting import bounds
+from momentry.identifiability.premises import require_premises
 from momentry.identifiability.stand_ins import polynomial_version
-from momentry.identifiability.validity import require_distributions
 from momentry.model.distribution import member
 from momentry.model.family import Family
 from momentry.model.moments.jacobian import gradient
@@ -53,6 +59,8 @@ Ranges = Mapping[Any, tuple[Any, Any]]
 T = TypeVar("T")
 
 _COUNTING_SECONDS = 15
+#: Nothing can be said without the test of the premises, so it has this long under any time limit.
+_TESTING_SECONDS = 5
 #: Of ε, beside the width of the box. A size is about its inverse square, and may then overflow.
 _LEAST_ACCURACY = 1e-120
 #: The cells spent on a size from the separation: beside the search, and where that overflows.
@@ -81,7 +89,6 @@ def _count(family: Family, deadline: Deadline) -> tuple[int, int | None]:
     """Bounds on N, which are kept unless the caller's own time limit cut them short."""
     if family in _counted:
         return _counted[family]
-    attempt(partial(require_distributions, family), deadline.within(deadline.remaining / 10))
     kinds = {factor.family for factor in family.factors} if family.separable else {family}
     time = deadline.within(min(_COUNTING_SECONDS, deadline.remaining / 2))
     counts = [bounds(kind, provers(), time, witness=False) for kind in kinds if kind.size]
@@ -110,6 +117,7 @@ def _box_and_order(family: Family, box: Ranges, deadline: Deadline) -> tuple[Box
     order = max(_count(family, deadline)[0], order_needed(family))
     moments = math.comb(family.dim + order, order) - 1
     limits.whole_number("the number of moments", moments, 1, limits.BOX_MOMENTS)
+    require_premises(family, order, Deadline(max(deadline.remaining, _TESTING_SECONDS)))
     return checked, order
 
 
@@ -324,6 +332,7 @@ def radius(family: str | Family, theta: Values, time_limit: float | None = 60) -
     if (
         len(chosen.components) > 1
         and (bound := chosen.radius_bound(member(chosen, theta))) is not None
+        and call(partial(has_distinct_members, chosen.components[0].part.family), deadline)
     ):
         return Radius(bound, exact=False)
     chosen = _of_parameters(chosen, "an exact radius")

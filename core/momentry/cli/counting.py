@@ -44,7 +44,7 @@ def count(
         return
     plain = (
         "moments_of lower upper value finite finite_method identifiable reason solutions "
-        "solutions_method generic generic_method"
+        "solutions_method generic generic_method determinacy tested_order"
     )
     witness = [{name: str(x) for name, x in member.items()} for member in found.witness or ()]
     print_json(

@@ -11,12 +11,15 @@ import sympy
 from flint import fmpq
 from sympy.core.evalf import PrecisionExhausted
 
-from momentry.algebra.indices import of_order
+from momentry.algebra.indices import of_order, up_to
 from momentry.algebra.numbers import rational, sympy_number
 from momentry.algebra.polynomials import Polynomial, to_sympy
 from momentry.errors import FamilyError
 from momentry.guarantees.box import coordinates
+from momentry.identifiability.checkers import non_polynomial
 from momentry.identifiability.pairs import pair_of
+from momentry.identifiability.premises import require_determinacy
+from momentry.identifiability.stand_ins import stand_in
 from momentry.model.distribution import member
 from momentry.model.domains import Interval
 from momentry.model.family import Family
@@ -120,6 +123,7 @@ def are_same(family: Family, a: Sequence[Any], b: Sequence[Any], order: Order) -
             if _sign(_value(polynomial, a) - _value(polynomial, b)):
                 return False
         n += 1
+    require_determinacy(family)
     return True
 
 
@@ -143,3 +147,19 @@ def is_injective(family: Family, order: int) -> bool:
         satisfiable(System(pair.up_to(order), pair.conditions, [pair.difference(x)])) is False
         for x in family.ring.gens()
     )
+
+
+def has_distinct_members(kind: Family) -> bool:
+    """True only where distinct parameters give distinct distributions, as the first moments show.
+
+    That distinct members are linearly independent says nothing of parameters without this.
+    """
+    if not (kind.has_moments or kind.underlying):
+        return False
+    own = stand_in(kind).family
+    if not own.polynomial:
+        return non_polynomial.is_injective(own, own.size + 1)
+    first = {str(own.exact_cumulant(index)) for index in up_to(own.dim, 2)}
+    if first >= set(map(str, own.ring.gens())):
+        return True
+    return any(is_injective(own, order) for order in range(1, own.size + 3))

@@ -12,10 +12,17 @@ from flint import fmpq, fmpq_poly
 from momentry.algebra.numbers import sympy_number
 from momentry.algebra.polynomials import Polynomial, Ring, polynomial_ring, substitute
 from momentry.errors import FamilyError, OutOfTime
-from momentry.guarantees.equality import Order, are_same, is_injective, squared_distance
+from momentry.guarantees.equality import (
+    Order,
+    are_same,
+    has_distinct_members,
+    is_injective,
+    squared_distance,
+)
 from momentry.identifiability import regrouping
 from momentry.identifiability.checkers.lower import rank_is_at_most
 from momentry.identifiability.pairs import pair_of
+from momentry.identifiability.premises import require_determinacy
 from momentry.identifiability.validity import conditions_of, has_interior
 from momentry.model.family import Family
 from momentry.real.algebraic import Algebraic, real_roots
@@ -82,7 +89,7 @@ def is_near(
 ) -> bool:
     if not family.size or squared_distance(family)(*theta, *omega) < epsilon**2:
         return True
-    if regrouping.applies(family):
+    if regrouping.applies(family) and has_distinct_members(family.components[0].part.family):
         return regrouping.are_near(family, theta, omega, epsilon)
     if are_same(family, list(map(sympy_number, theta)), list(map(sympy_number, omega)), order):
         return True
@@ -93,6 +100,8 @@ def is_near(
     verdict = satisfiable(nearness(family, order(), given, ring.constant(epsilon), ring.gens()))
     if verdict is None:
         raise OutOfTime("the decision procedure gave up")
+    if verdict:
+        require_determinacy(family)
     return verdict
 
 
@@ -111,6 +120,7 @@ def exact_radius(family: Family, theta: list[fmpq], order: int) -> Radius:
     if is_injective(family, order):
         return Radius(math.inf)
     require_continuous(family)
+    require_determinacy(family)
     if _touches_interior(family, theta) and rank_is_at_most(family, order, family.size - 1):
         return Radius(0)
     size, squared = family.size, squared_distance(family)

@@ -23,6 +23,7 @@ from momentry.guarantees.rays import MARGIN, Cells, Rays
 from momentry.guarantees.supremum import supremum
 from momentry.identifiability.counting import attempt
 from momentry.identifiability.pairs import pair_of
+from momentry.identifiability.premises import require_determinacy
 from momentry.model.moments.jacobian import gradient
 from momentry.numeric.enclosures import Enclosures, exact, halves
 from momentry.numeric.ndarrays import Array
@@ -135,6 +136,7 @@ def _statement(box: Box, order: int, upper: Order) -> tuple[Holds, bool]:
             ),
             True,
         )
+    require_determinacy(family)
     size = 2 * family.size
     ring = polynomial_ring(f"x{i}" for i in range(2 * size + 2))
     given, delta, spare = ring.gens()[:size], ring.gen(size), ring.gens()[size + 1 :]

@@ -17,10 +17,11 @@ from momentry.identifiability.checkers.membership import diagonal_targets
 from momentry.identifiability.counting import attempt, budget, run
 from momentry.identifiability.evidence import Evidence, Known, Prover
 from momentry.identifiability.pairs import Pair, pair_of
+from momentry.identifiability.premises import premises_pass
 from momentry.identifiability.provers.membership import tilting_field
 from momentry.identifiability.provers.rank import generic_point
 from momentry.identifiability.stand_ins import polynomial_version
-from momentry.identifiability.validity import has_whole, require_distributions
+from momentry.identifiability.validity import has_whole
 from momentry.model.family import Family
 from momentry.model.moments.jacobian import independent_moments, last_independent_order
 
@@ -265,7 +266,8 @@ class _Search:
 def follow_chain(family: Family, provers: Sequence[Prover], deadline: Deadline) -> Chain:
     limit = None if deadline.seconds == float("inf") else deadline.seconds
     polynomial = polynomial_version(family, _PURPOSE)[0]
-    attempt(lambda: require_distributions(polynomial), budget(deadline, 0.1))
+    if not premises_pass(polynomial, 0, deadline):
+        return Chain(family, (), None, limit)
     if not family.size:
         return Chain(family, (), "diagonal: the family has no free parameter", limit)
     search = _Search(polynomial, deadline)

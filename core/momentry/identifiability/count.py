@@ -7,11 +7,18 @@ from typing import Any
 import sympy
 
 from momentry.algebra.polynomials import to_sympy
+from momentry.deadline import Deadline
 from momentry.errors import FamilyError
 from momentry.identifiability import factors, inheritance
 from momentry.identifiability.claims import Claims, Subject, claims_hold
 from momentry.identifiability.evidence import Certificate, Evidence, Prover, premise, strongest
 from momentry.identifiability.explanation import explain
+from momentry.identifiability.premises import (
+    Determinacy,
+    determinacy,
+    require_premises,
+    tested_order,
+)
 from momentry.identifiability.stand_ins import stand_in
 from momentry.model.family import Family
 
@@ -89,6 +96,12 @@ class Count:
         about generic members, and none of them moves a bound.
     generic_certificate : dict or None
         What `verify` needs to check ``generic``.
+    determinacy : str
+        Why every moment exists and the moments determine each member: "proved", as the generating
+        function converges near 0; "declared", by a bounded support; or "assumed". In the last case
+        all that is said here is about sequences of moments, and not about distributions.
+    tested_order : int
+        Up to this order, the moments of sampled members were found to be a distribution's.
     provers : sequence of Prover
         Those whose checks `verify` runs.
     """
@@ -109,6 +122,8 @@ class Count:
     generic: int | None = None
     generic_method: str | None = None
     generic_certificate: Certificate | None = None
+    determinacy: Determinacy = "assumed"
+    tested_order: int = 0
 
     @property
     def value(self) -> int | None:
@@ -140,9 +155,17 @@ class Count:
                 and holds(stand_in(self.family).family, self.evidence, self.provers)
                 and self.witness in (None, exact_witness(self.family, low))
                 and self._claims_hold()
+                and self._premises_hold()
             )
         except _MALFORMED:
             return False
+
+    def _premises_hold(self) -> bool:
+        family = stand_in(self.family).family
+        reach = max((item.order for item in self.evidence), default=0)
+        require_premises(family, reach, Deadline(None))
+        stated = self.determinacy in ("assumed", determinacy(family))
+        return stated and self.tested_order <= tested_order(family, reach)
 
     def _claims_hold(self) -> bool:
         counted = stand_in(self.family)

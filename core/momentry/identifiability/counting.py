@@ -14,12 +14,12 @@ from momentry.identifiability import factors, generic, inheritance
 from momentry.identifiability.claims import LOOK_AHEAD, Alone, Claims, FinalRank, Subject
 from momentry.identifiability.count import Count, exact_witness
 from momentry.identifiability.evidence import Evidence, Known, Prover, premise, strongest
+from momentry.identifiability.premises import determinacy, premises_pass, tested_order
 from momentry.identifiability.provers.catalogue import LAST, UNCITED, WITNESSES
 from momentry.identifiability.provers.second_solution import open_pair
 from momentry.identifiability.solutions import solutions_by_order
 from momentry.identifiability.stand_ins import stand_in
 from momentry.identifiability.structure import is_large
-from momentry.identifiability.validity import require_distributions
 from momentry.model.family import Family
 
 T = TypeVar("T")
@@ -29,6 +29,10 @@ _PATIENCE = 600
 #: The share of the time that the provers leave for the claims about generic members.
 _RESERVED = 0.15
 _NO_TIME = "the time ran out"
+_UNTESTED = "the time ran out before the generator was tested"
+_NO_CLAIMS = Claims(
+    finite_method=_UNTESTED, reason=_UNTESTED, solutions_method=_UNTESTED, generic_method=_UNTESTED
+)
 
 
 def budget(deadline: Deadline, share: float) -> Deadline:
@@ -86,7 +90,10 @@ def bounds(
     reserve: float = 0.0,
     start: Sequence[Evidence] = (),
 ) -> Subject:
-    """The bounds alone, from those of ``start``. The provers leave ``reserve`` seconds unused."""
+    """The bounds alone, from those of ``start``. The provers leave ``reserve`` seconds unused.
+
+    A bound is kept only once the premises have passed their test for its order.
+    """
     evidence = list(start)
     for prover in sorted(provers, key=lambda prover: prover.cost):
         low, high = strongest(evidence, "lower"), strongest(evidence, "upper")
@@ -97,7 +104,10 @@ def bounds(
             budget(deadline, prover.share).within(max(deadline.remaining - reserve, 0)),
         )
         if prover.takes(family) and _could_help(prover, known, high, witness):
-            for item in run(prover, family, known):
+            found = run(prover, family, known)
+            if not premises_pass(family, max((item.order for item in found), default=0), deadline):
+                continue
+            for item in found:
                 given = premise(item, evidence)
                 inherits = given is not None and given.status != "exact"
                 evidence.append(replace(item, status="cited") if inherits else item)
@@ -116,9 +126,12 @@ def bounds(
 def count_moments(family: Family, provers: Sequence[Prover], deadline: Deadline) -> Count:
     """The count of the family's stand-in, with members and functions in its own parameters."""
     counted = stand_in(family)
-    attempt(partial(require_distributions, counted.family), budget(deadline, 0.1))
+    if not premises_pass(counted.family, 0, deadline):
+        return Count(family, 0, None, (), provers=provers, **vars(_NO_CLAIMS))
     subject, claims = _investigate(counted.family, provers, deadline)
     determined = tuple(map(counted.original_function, claims.determined))
+    # A structure's bounds are those of other families, whose premises were tested in its place.
+    reach = 0 if family.ties else max((item.order for item in subject.evidence), default=0)
     return Count(
         family=family,
         lower=subject.lower,
@@ -126,6 +139,8 @@ def count_moments(family: Family, provers: Sequence[Prover], deadline: Deadline)
         evidence=tuple(subject.evidence),
         witness=exact_witness(family, strongest(subject.evidence, "lower")),
         provers=provers,
+        determinacy=determinacy(counted.family),
+        tested_order=tested_order(counted.family, reach),
         **vars(replace(claims, determined=determined)),
     )
 
@@ -144,7 +159,8 @@ def _investigate(
             for i, kind in enumerate(kinds)
         ]
         evidence = factors.joined_evidence([subject for subject, _ in found])
-        own = {subject.family: claims for subject, claims in found}
+        finite = max(claims.finite or 0 for _, claims in found)
+        own = {s.family: _solved_at(s.family, claims, finite, deadline) for s, claims in found}
         return Subject(family, evidence), factors.joined_claims(family, own)
     if family.ties:
         return Subject(family, list(_inherited(family, provers, deadline))), inheritance.NO_CLAIMS
@@ -153,6 +169,17 @@ def _investigate(
     subject = bounds(family, first, deadline, reserve=reserve)
     claims, last = _claims(subject, deadline), [p for p in provers if p.name in LAST]
     return bounds(family, last, deadline, reserve=reserve / 2, start=subject.evidence), claims
+
+
+def _solved_at(factor: Family, claims: Claims, order: int, deadline: Deadline) -> Claims:
+    """With the solutions that are left at the product's order, which may be past the factor's."""
+    if claims.solutions in (None, 1) or claims.finite == order:
+        return claims
+    counts, method = attempt(partial(solutions_by_order, factor, order), deadline) or (
+        None,
+        _NO_TIME,
+    )
+    return replace(claims, solutions=counts[order] if counts else None, solutions_method=method)
 
 
 def _inherited(family: Family, provers: Sequence[Prover], deadline: Deadline) -> Iterator[Evidence]:
@@ -188,6 +215,8 @@ def _claims(subject: Subject, deadline: Deadline) -> Claims:
         return Claims(
             finite_method=why, reason=unknown, solutions_method=unknown, generic_method=unknown
         )
+    if not premises_pass(family, final.order, deadline):
+        return _NO_CLAIMS
     claims = Claims(finite=final.order, finite_method=final.method)
     if reason := attempt(partial(derive.refutation, subject, final), budget(deadline, 0.1)):
         find = partial(generic.determined, family, subject.upper)

@@ -11,13 +11,15 @@ if TYPE_CHECKING:
 
 def headline(count: "Count") -> str:
     of = "" if count.moments_of == "X" else f" of {count.moments_of}"
+    whole = "its sequence of moments" if count.determinacy == "assumed" else "it"
     if count.value is not None:
         verb = f"moment{of} determines" if count.value == 1 else f"moments{of} determine"
         if count.family.dim > 1:
             return (
-                f"{count.family}: the moments{of} up to total order N = {count.value} determine it"
+                f"{count.family}: the moments{of} up to total order N = {count.value} determine "
+                + whole
             )
-        return f"{count.family}: N = {count.value} {verb} it"
+        return f"{count.family}: N = {count.value} {verb} {whole}"
     unit = f" moments{of}" if of else ""
     if count.upper is None:
         return f"{count.family}: N ≥ {count.lower}{unit}, and no upper bound was proved"
@@ -32,6 +34,23 @@ def _subject(count: "Count") -> str:
     if changed := count.proof_parameters.values():
         text += f" The proofs, and the solutions, are in {', '.join(map(str, changed))}."
     return text
+
+
+def premises(count: "Count") -> str:
+    """What the count takes as given, and what follows from that."""
+    tested = f"tested up to order {count.tested_order}" if count.tested_order else "not tested"
+    given = f"Premise: the generator is a distribution's ({tested})."
+    if count.determinacy == "assumed":
+        return (
+            f"{given} It is not proved that every moment exists, nor that the moments determine a "
+            "member, so this is a count of moment sequences, and not of distributions."
+        )
+    why = (
+        "It converges near 0"
+        if count.determinacy == "proved"
+        else "Its declared support is bounded"
+    )
+    return f"{given} {why}, so every moment exists and the moments determine each member."
 
 
 def _shown(value: Any) -> str:
@@ -83,4 +102,4 @@ def explain(count: "Count") -> list[str]:
         )
     elif count.generic_method and count.identifiable:
         lines.append(f"The generic count is not settled: {count.generic_method}.")
-    return [*lines, _subject(count)]
+    return [*lines, premises(count), _subject(count)]

@@ -4,13 +4,13 @@ import random
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
-from math import isfinite
+from math import comb, isfinite
 
 import numpy as np
 from flint import arb_mat, ctx, fmpq, fmpq_mat
 
 from momentry.algebra.constants import enclosed
-from momentry.algebra.indices import Index
+from momentry.algebra.indices import Index, up_to
 from momentry.algebra.numbers import rational
 from momentry.algebra.polynomials import Polynomial, from_sympy
 from momentry.errors import FamilyError
@@ -21,10 +21,13 @@ from momentry.model.domains import Interval
 from momentry.model.family import Family
 from momentry.real.satisfiability import System, satisfiable
 
-#: A generator is tried at so many members, out of so many draws, up to this order.
-_MEMBERS = 24
+#: A generator is tried at so many members, out of so many draws; at later orders, at fewer.
+_MEMBERS, _LATER_MEMBERS = 24, 8
 _DRAWS = 200
-_HANKEL_ORDER = 6
+#: In several columns, a polynomial that is squared has at most so many terms, unless it is linear.
+_MOST_MONOMIALS = 21
+#: A Hankel determinant cancels more, the larger it is.
+_BITS_PER_ROW = 64
 #: The sign of a variance is decided for all members, in up to so many parameters.
 _MOST_DECIDED = 4
 
@@ -107,34 +110,56 @@ def sample_members(family: Family) -> Iterator[list[fmpq]]:
             yield point
 
 
-def _leaves(family: Family) -> set[Family]:
-    """The families that this one mixes or multiplies."""
-    parts = {f.family for kind in kinds_of(family) for f in kind.factors}
-    return parts if parts == {family} else set().union(*map(_leaves, parts))
+def can_sample(family: Family) -> bool:
+    return next(sample_members(family), None) is not None
 
 
-def _hankel(dim: int) -> list[list[Index]]:
-    """The moments that give the mean of the square of a polynomial of low degree."""
-    axes = np.eye(dim, dtype=int)
-    powers = [0 * axes[0], *axes]
-    if dim == 1:
-        powers = [n * axes[0] for n in range(_HANKEL_ORDER // 2 + 1)]
-    return [[tuple((a + b).tolist()) for b in powers] for a in powers]
+def _hankels(dim: int, order: int) -> Iterator[list[list[Index]]]:
+    """The moments up to this order that give the mean of the square of a polynomial.
+
+    The polynomials are those in all columns, as far as they are few, and those in each one.
+    """
+    degree = joint = order // 2
+    while dim > 1 and joint > 1 and comb(dim + joint, joint) > _MOST_MONOMIALS:
+        joint -= 1
+    bases = [np.array([(0,) * dim, *up_to(dim, joint)])]
+    if joint < degree:
+        bases += [np.outer(range(degree + 1), axis) for axis in np.eye(dim, dtype=int)]
+    for powers in bases:
+        yield [[tuple((a + b).tolist()) for b in powers] for a in powers]
 
 
-def _faults(kind: Family) -> Iterator[str]:
+def _has_negative_square(kind: Family, hankel: list[list[Index]], point: list[fmpq]) -> bool:
+    """Exactly where the moments are polynomials, and otherwise by leading minors in balls."""
+    indices = sorted({index for row in hankel for index in row}, key=sum)
+    if kind.polynomial:
+        exact = {index: kind.exact_moment(index)(*point) for index in indices}
+        matrix = fmpq_mat([[exact[index] for index in row] for row in hankel]).numer_denom()[0]
+        # No eigenvalue is negative exactly when these coefficients alternate in sign.
+        return any(c * (-1) ** n < 0 for n, c in enumerate(matrix.charpoly().coeffs()[::-1]))
+    with ctx.workprec(BITS + _BITS_PER_ROW * len(hankel)):
+        balls = {index: enclosed(kind.general_moment(index), point) for index in indices}
+        rows = [[balls[index] for index in row] for row in hankel]
+        return any(arb_mat([r[:n] for r in rows[:n]]).det() < 0 for n in range(2, len(rows) + 1))
+
+
+def _faults(kind: Family, order: int, passed: int) -> Iterator[str]:
     """A distribution gives no polynomial's square a negative mean."""
     axes = np.eye(kind.dim, dtype=int)
-    for point in islice(sample_members(kind), _MEMBERS if kind.size else 1):
-        matrix = fmpq_mat([[kind.exact_moment(i)(*point) for i in r] for r in _hankel(kind.dim)])
-        # No eigenvalue is negative exactly when these coefficients alternate in sign.
-        signed = [c * (-1) ** n for n, c in enumerate(matrix.charpoly().coeffs()[::-1])]
+    variances = [kind.general_cumulant(tuple((2 * axis).tolist())) for axis in axes]
+    hankels, members = list(_hankels(kind.dim, order)), _LATER_MEMBERS if passed else _MEMBERS
+    for point in islice(sample_members(kind), members if kind.size else 1):
         at = ", ".join(f"{name} = {x}" for name, x in zip(kind.entry_names, point, strict=True))
-        if any(kind.exact_cumulant(tuple((2 * a).tolist()))(*point) < 0 for a in axes):
+        with ctx.workprec(BITS):
+            negative = any(enclosed(variance, point) < 0 for variance in variances)
+        if negative:
             yield f"its variance is negative{f' at {at}' * bool(at)}"
-        elif min(signed) < 0:
-            yield f"its moments give a square a negative mean{f' at {at}' * bool(at)}"
-    if kind.size <= _MOST_DECIDED and not has_whole(kind):
+        elif any(_has_negative_square(kind, hankel, point) for hankel in hankels):
+            yield (
+                f"its moments give a square a negative mean{f' at {at}' * bool(at)}, so one up to "
+                f"order {order} is wrong, or is in truth infinite"
+            )
+    if not passed and kind.polynomial and kind.size <= _MOST_DECIDED and not has_whole(kind):
         for variance in (kind.exact_cumulant(tuple((2 * a).tolist())) for a in axes):
             if evident_sign(kind, variance) != 1 and satisfiable(
                 System([], [*conditions_of(kind), (-variance, True)])
@@ -142,30 +167,15 @@ def _faults(kind: Family) -> Iterator[str]:
                 yield "its variance is negative on part of its domain"
 
 
-def _enclosed_faults(kind: Family) -> Iterator[str]:
-    """As `_faults`, by leading minors in ball arithmetic, and at sampled members only."""
-    hankel = [list(map(kind.general_moment, row)) for row in _hankel(kind.dim)]
-    for point in islice(sample_members(kind), _MEMBERS if kind.size else 1):
-        with ctx.workprec(BITS):
-            rows = [[enclosed(moment, point) for moment in row] for row in hankel]
-            minors = [arb_mat([row[:n] for row in rows[:n]]).det() for n in range(2, len(rows) + 1)]
-        at = ", ".join(f"{name} = {x}" for name, x in zip(kind.entry_names, point, strict=True))
-        if minors[0] < 0:
-            yield f"its variance is negative{f' at {at}' * bool(at)}"
-        elif any(minor < 0 for minor in minors):
-            yield f"its moments give a square a negative mean{f' at {at}' * bool(at)}"
+def require_distributions(kind: Family, order: int, passed: int = 0) -> None:
+    """Raise `FamilyError` if the moments up to this order show that a member is no distribution.
 
-
-def require_distributions(family: Family) -> None:
-    """Raise `FamilyError` if some member is shown not to be a distribution.
-
-    No finite check shows the opposite, which is the premise of every count.
+    No finite check shows the opposite. ``passed`` is an order at which it has been tested before.
     """
-    for kind in _leaves(family):
-        if not all(isinstance(domain, Interval) for domain in kind.entry_domains):
-            continue
-        if fault := next((_faults if kind.polynomial else _enclosed_faults)(kind), None):
-            raise FamilyError(
-                f"{kind} is not a family of distributions: {fault}. Narrow its domain, or add "
-                "constraints"
-            )
+    if not all(isinstance(domain, Interval) for domain in kind.entry_domains):
+        return
+    if fault := next(_faults(kind, order, passed), None):
+        raise FamilyError(
+            f"{kind} is not a family of distributions: {fault}. Narrow its domain, or add "
+            "constraints"
+        )

@@ -26,6 +26,8 @@ class Composite(Family):
     form: str
     #: Whether equal parts can change places without changing the distribution.
     exchangeable = False
+    #: Whether it is a distribution with a generating function near 0 whenever its parts are.
+    keeps_premises = False
 
     def __init__(
         self, families: Sequence[Family], shared: Iterable[str] = (), *, suffixed: bool = True
@@ -152,13 +154,17 @@ class Composite(Family):
         names = self.parts[i].names
         return [outer for name, outer in names.items() if name not in self.shared]
 
+    def role(self, i: int) -> object:
+        """What part i must have in common with another of its family, to change places with it."""
+        return None
+
     @cached_property
     def _classes(self) -> list[list[tuple[Part, list[str]]]]:
         """Groups of parts that can change places, each with its labels."""
-        classes: dict[Family, list[tuple[Part, list[str]]]] = {}
+        classes: dict[object, list[tuple[Part, list[str]]]] = {}
         for i, part in enumerate(self.parts):
             if self.exchangeable and (labels := self.labels(i)) is not None:
-                classes.setdefault(part.family, []).append((part, labels))
+                classes.setdefault((part.family, self.role(i)), []).append((part, labels))
         return list(classes.values())
 
     def _movable(self, family: Family) -> bool:

@@ -35,6 +35,13 @@ _SCORES, _DEPTH = np.array([0.1, -0.4, 0.7, -0.9, 1.5, -2, 3, -4, 5, -7, 8, 14])
 _FORMULA_ERROR, _ROUNDING = 1e-6, 1e-12
 #: Quadrature is cut at these distances from the mean, or else from the median, in deviations.
 _REACH, _HEAVY_REACH = 2.0 ** np.arange(10), 4.0 ** np.arange(100)
+#: The sixth moment of a heavy tail lies much further out.
+_DENSITY_REACH = 2.0 ** np.arange(40)
+#: A distribution function resolves no tail below the first. What lies beyond that point may add
+#: the second, times the point's power, to a moment.
+_LEAST_TAIL, _HIDDEN_TAIL = 1e-13, 1e-11
+#: So many bisections bring two nodes together to rounding.
+_HALVINGS = 64
 #: Atoms are summed no further from there than this, where there is no mean.
 _FURTHEST_ATOM = 2.0**20
 
@@ -98,10 +105,12 @@ class _Member:
     @cached_property
     def grid(self) -> tuple[Array, Array, Array]:
         """The atoms; and nodes and weights of tanh-sinh rules between all places of interest."""
-        atoms, cuts, reach = [], [self.mean], _REACH if self.indices else _HEAVY_REACH
+        atoms, cuts, reach = [], [self.mean], _HEAVY_REACH
         for component in self.family.components:
             own, values = component.part.family, component.part.values(self.values)
             mean, variance = own.spread(values)
+            if self.indices:
+                reach = _DENSITY_REACH if _has_heavy_tail(own, values) else _REACH
             near = mean + np.sqrt(np.abs(variance)) * np.concatenate([-reach, [0], reach])
             cuts += [near, np.clip(own.ends(values), near.min(), near.max())]
             if own.support[0].has_atoms:
@@ -110,11 +119,43 @@ class _Member:
                 atoms.append(own.support[0].atoms(near.min(), near.max()) if variance else mean)
         between = self.indices or self.family.support[0].has_density
         ends = np.unique(np.concatenate([*(atoms if between else ()), *cuts]))
-        low, width, t = ends[:-1, None], np.diff(ends)[:, None], np.linspace(-4, 4, 97)
-        share = 1 / (1 + np.exp(-np.pi * np.sinh(t)))
-        nodes, weights = low + width * share, width * share * share[::-1] * np.pi * np.cosh(t) / 12
-        inner = ~np.isin(nodes, ends)
-        return np.unique(np.concatenate([np.empty(0), *atoms])), nodes[inner], weights[inner]
+        if self.family.support[0].has_density and "logpdf" in self.family.given_formulas:
+            ends = np.union1d(ends, self._edges(_tanh_sinh(ends)[0]))
+        return np.unique(np.concatenate([np.empty(0), *atoms])), *_tanh_sinh(ends)
+
+    def _edges(self, x: Array) -> Array:
+        """Where the density becomes 0 between two of these points, though no end is declared."""
+
+        def is_empty(points: Array) -> Array:
+            return np.asarray(self.family.logpdf(points, self.values) == -np.inf)
+
+        empty = is_empty(x)
+        steps = np.flatnonzero(empty[1:] != empty[:-1])
+        low, high = x[steps], x[steps + 1]
+        for _ in range(_HALVINGS if len(steps) else 0):
+            middle = (low + high) / 2
+            same = is_empty(middle) == empty[steps]
+            low, high = np.where(same, middle, low), np.where(same, high, middle)
+        return np.concatenate([low, high])
+
+
+def _has_heavy_tail(family: Family, values: Values) -> bool:
+    """Whether a given density still adds to the sixth moment where `_REACH` ends."""
+    if family.support[0].has_atoms or "logpdf" not in family.given_formulas:
+        return False
+    mean, variance = family.spread(values)
+    sd, last = np.sqrt(np.abs(variance)), _REACH[-1]
+    densities = np.exp(family.logpdf(mean + sd * np.array([-last, last]), values))
+    return bool((densities * sd * last**7 > _QUADRATURE_ERROR / 100).any())
+
+
+def _tanh_sinh(ends: Array) -> tuple[Array, Array]:
+    """The nodes, in order, and the weights of a rule between each two of these sorted ends."""
+    low, width, t = ends[:-1, None], np.diff(ends)[:, None], np.linspace(-4, 4, 97)
+    share = 1 / (1 + np.exp(-np.pi * np.sinh(t)))
+    nodes, weights = low + width * share, width * share * share[::-1] * np.pi * np.cosh(t) / 12
+    inner = ~np.isin(nodes, ends)
+    return nodes[inner], weights[inner]
 
 
 _Check = Callable[[_Member], Iterator[str]]
@@ -151,6 +192,9 @@ def _finite_support(member: _Member) -> Iterator[str]:
 
 
 def _density(member: _Member) -> Iterator[str]:
+    if not np.isfinite(member.mean).all():
+        yield "no mass was found; if the density is 0 outside a narrow range, declare its support"
+        return
     atoms, nodes, weights = member.grid
     if not member.family.support[0].has_density:
         nodes, weights = nodes[:0], weights[:0]
@@ -192,9 +236,11 @@ def _distribution_function(member: _Member) -> Iterator[str]:
     """By parts: E[Yⁿ] = ∫ n·yⁿ⁻¹·([y > 0] − F) dy."""
     _, nodes, weights = member.grid
     tail: Array = (nodes > member.mean) - member.family.cdf(nodes, member.values)
-    tail[np.abs(tail) < 1e-13] = 0
+    tail[np.abs(tail) < _LEAST_TAIL] = 0
     found = np.arange(1, 5) * (member.monomials(nodes)[:4] @ (tail * weights / member.sd))
-    yield from member.compare(np.append(1, found), 1e-3 * (1 + np.abs(member.moments[:5])))
+    furthest = np.abs((nodes - member.mean) / member.sd)[tail != 0].max(initial=0)
+    allowed = 1e-3 * (1 + np.abs(member.moments[:5])) + _HIDDEN_TAIL * furthest ** np.arange(5)
+    yield from member.compare(np.append(1, found), allowed)
     if (inversion := _inversion(member.family)) is not None:
         family, x, values = member.family, member.probes, member.values
         below, (lower, upper) = family.cdf(x, values), inversion.log_tails(x, values)
@@ -225,7 +271,12 @@ def _shares_of_draws(member: _Member, draws: Array) -> Iterator[str]:
 
 def _by_simulation(member: _Member, x: Array, weights: Array | float) -> Iterator[str]:
     terms = (member.monomials(x) * weights)[: 5 if member.family.dim == 1 else None]
-    error = terms.std(axis=1) / np.sqrt(len(x))
+    variance = terms.var(axis=1)
+    if member.family.dim == 1:
+        # Draws understate the spread of a heavy tail's powers. The eighth moment is at least m₆²/m₄.
+        m = member.moments
+        variance = np.fmax(variance, np.append(m[::2], m[6] ** 2 / m[4]) - m[:5] ** 2)
+    error = np.sqrt(variance / len(x))
     return member.compare(terms.mean(axis=1), _STANDARD_ERRORS * error + 1e-9)
 
 
@@ -248,7 +299,7 @@ def _sampler(member: _Member) -> Iterator[str]:
             yield f"it drew {value:g}, outside the support, where a value is {support}"
     if family.has_moments:
         yield from _by_simulation(member, x, 1.0)
-    elif family.dim == 1 and "cdf" in family.offers:
+    if family.dim == 1 and "cdf" in family.offers and len(member.probes):
         yield from _shares_of_draws(member, x)
 
 

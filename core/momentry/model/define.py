@@ -78,7 +78,8 @@ def define(
     sample
         A function of a numpy generator and a number of draws.
     crossings, independent
-        Cited facts for the provers, which are taken on trust.
+        Cited facts for the provers, which are taken on trust. The second is about distinct
+        distributions; that distinct parameters give such is proved where an answer needs it.
     limits
         For a parameter, what the family tends to as it grows, for warnings.
     scipy
@@ -208,7 +209,7 @@ class Defined(GivenFormulas):
         return self._constraints
 
     def pinned(self, pins: Values) -> Family:
-        return Pinned(self, pins, self._support_given(pins) if self.dim == 1 else None)
+        return _PinnedDefined(self, pins, self._support_given(pins) if self.dim == 1 else None)
 
     def in_dimension(self, dim: int) -> Family | None:
         return self.multivariate(dim) if self.multivariate else super().in_dimension(dim)
@@ -234,6 +235,12 @@ class Defined(GivenFormulas):
     def cgf(self, t: sympy.Symbol) -> sympy.Expr | None:
         return self.generator.cgf(t) if self.generator else None
 
+    def cgfs_on_lines(self, t: sympy.Symbol) -> list[sympy.Expr] | None:
+        if self.dim == 1 or self.generator is None:
+            return super().cgfs_on_lines(t)
+        cgf = self.generator.cgf_on_ray(t)
+        return None if cgf is None else [cgf]
+
     def spread(self, values: Values) -> tuple[Array, Array]:
         return super().spread(values) if self.has_moments else quartile_spread(self, values)
 
@@ -246,3 +253,22 @@ class Defined(GivenFormulas):
 
     def limit(self, name: str) -> str | None:
         return self.limits.get(name)
+
+
+class _PinnedDefined(Pinned):
+    """Its moments need only be finite at the pinned values, and not on all of the base's domain."""
+
+    base: Defined
+
+    def _generated(self, index: Index) -> Exact:
+        return self._at_pins(self.base._generator().exact_near(index, self._numbers))
+
+    def derive_moment(self, index: Index) -> Exact:
+        if self.base._generator().gives == "moment":
+            return self._generated(index)
+        return Family.derive_moment(self, index)
+
+    def derive_cumulant(self, index: Index) -> Exact:
+        if self.base._generator().gives == "cumulant":
+            return self._generated(index)
+        return Family.derive_cumulant(self, index)

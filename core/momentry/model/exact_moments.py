@@ -130,6 +130,23 @@ class ExactMoments(Parameters):
         """
         return None
 
+    def cgfs_on_lines(self, t: sympy.Symbol) -> list[sympy.Expr] | None:
+        """The cumulant generating function along lines that span the space, if it is known.
+
+        Where all of these converge near 0, the moments exist and determine each member.
+
+        Parameters
+        ----------
+        t
+            The symbol for the place on each line.
+
+        Returns
+        -------
+        list of sympy.Expr, or None
+        """
+        cgf = self.cgf(t) if self.dim == 1 else None
+        return None if cgf is None else [cgf]
+
     @cached_property
     def _spread(self) -> Compiled:
         axes = np.eye(self.dim, dtype=int)

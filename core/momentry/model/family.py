@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -342,5 +343,5 @@ def written(value: Any) -> str:
     """
     if not isinstance(value, fmpq):
         return f"[{', '.join(map(written, value))}]"
-    decimal = value.denominator != 1 and rational(float(value)) == value
+    decimal = value.denominator != 1 and rational(Decimal(repr(float(value)))) == value
     return repr(float(value)) if decimal else str(value)

@@ -9,6 +9,7 @@ from itertools import accumulate
 from typing import Any
 
 from momentry import limits
+from momentry.algebra.numbers import rational
 from momentry.errors import FamilyError
 from momentry.model.family import Family
 
@@ -112,7 +113,10 @@ def _literal(node: ast.expr) -> Any:
             return [_literal(item) for item in items]
         case ast.BinOp(left=left, op=ast.Div(), right=right) if _number(right):
             return Fraction(str(_number(left))) / Fraction(str(_number(right)))
-    return _number(node)
+    number = _number(node)
+    # Text is exact, also where the float that it spells would be taken for a simple fraction.
+    typed = Fraction(str(number))
+    return number if rational(number) == rational(typed) else typed
 
 
 def _number(node: ast.expr) -> int | float:

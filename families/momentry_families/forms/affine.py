@@ -69,6 +69,7 @@ def affine(family: mt.Family | str, /, scale: Any = 1, shift: Any = 0) -> mt.Fam
 
 class Affine(Composite):
     form = "affine"
+    keeps_premises = True
 
     def __init__(self, base: mt.Family, scale: Array, shift: Array) -> None:
         super().__init__([base], suffixed=False)

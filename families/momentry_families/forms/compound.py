@@ -56,6 +56,7 @@ def compound(
 
 class Compound(Composite):
     form = "compound"
+    keeps_premises = True
 
     def __init__(self, families: Sequence[mt.Family], shared: Sequence[str]) -> None:
         if len(families) != 2:

@@ -67,6 +67,7 @@ def convolution(
 
 class Convolution(Composite):
     form = "convolution"
+    keeps_premises = True
     exchangeable = True
 
     def __init__(self, families: Sequence[mt.Family], shared: Sequence[str]) -> None:

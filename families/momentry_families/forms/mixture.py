@@ -147,10 +147,12 @@ class Mixture(Composite):
         return [self._term(i) for i in range(len(self.parts))]
 
     def labels(self, i: int) -> list[str] | None:
-        labels, term = super().labels(i) or [], self._terms[i]
-        if term.weights:
-            return [*term.weights, *labels]
-        return labels if len({other.share for other in self._terms}) == 1 else None
+        return [*self._terms[i].weights, *(super().labels(i) or [])]
+
+    def role(self, i: int) -> object:
+        """A free weight moves with its component, and a pinned one must be the other's too."""
+        term = self._terms[i]
+        return None if term.weights else term.share
 
     @cached_property
     def components(self) -> tuple[Component, ...]:

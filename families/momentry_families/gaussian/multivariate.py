@@ -74,6 +74,12 @@ class MultivariateGaussian(mt.Family):
     def cgf(self, t: sympy.Symbol) -> sympy.Expr | None:
         return self.cumulant(1) * t + self.cumulant(2) * t**2 / 2 if self.dim == 1 else None
 
+    def cgfs_on_lines(self, t: sympy.Symbol) -> list[sympy.Expr]:
+        return [
+            sympy.Symbol(f"mean[{j}]") * t + sympy.Symbol(f"covariance[{j},{j}]") * t**2 / 2
+            for j in range(self.dim)
+        ]
+
     def spread(self, values: Values) -> tuple[Array, Array]:
         return np.asarray(values["mean"]), np.diagonal(values["covariance"], axis1=-2, axis2=-1)
 

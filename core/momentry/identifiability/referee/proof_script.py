@@ -21,6 +21,7 @@ from momentry.identifiability import inheritance
 from momentry.identifiability.checkers.closed_form import sign_changes
 from momentry.identifiability.count import Count
 from momentry.identifiability.evidence import Certificate, Evidence
+from momentry.identifiability.explanation import premises
 from momentry.identifiability.factors import FACTORS, subjects_of
 from momentry.identifiability.provers import transport
 from momentry.identifiability.referee import script_checks
@@ -141,10 +142,13 @@ def _plan(family: Family, item: Evidence, closed: bool) -> tuple[str, Certificat
     return check[0], {key: given[key] for key in check[1].split()}
 
 
-def _unchecked(item: Evidence, why: str) -> str:
+def _stated(item: Evidence, why: str) -> str:
     sign = ">=" if item.bound == "lower" else "<="
-    text = f"not checked here: N {sign} {item.order:d} ({_label(item)}) {why}"
-    return f"print({text!a})"
+    return f"N {sign} {item.order:d} ({_label(item)}) {why}"
+
+
+def _unchecked(item: Evidence, why: str) -> str:
+    return f"unchecked.append({_stated(item, why)!a})"
 
 
 def _label(item: Evidence) -> str:
@@ -186,7 +190,8 @@ def _section(family: Family, evidence: Sequence[Evidence]) -> Iterator[str]:
         return
     if family.ties:
         for item in evidence:
-            yield _unchecked(item, "follows from the bound below, for a family in one column")
+            text = _stated(item, "follows from the bound below, for a family in one column")
+            yield f"print({f'given: {text}'!a})"
             yield from _section(inheritance.source(family, item.bound), inheritance.held_by(item))
         return
     if not family.polynomial:
@@ -266,13 +271,22 @@ def _preamble(count: Count) -> Iterator[str]:
         text = f"For X from {count.family}, N counts the moments of {count.moments_of}."
         yield f"print({comment_text(text)!a})"
     for name, function in count.proof_parameters.items():
-        text = f"not checked here: {name} below stands for {function}, a one-to-one change"
+        text = f"given: {name} below stands for {function}, a one-to-one change"
         yield f"print({text!a})"
 
 
 def proof_script(count: Count) -> str:
-    """A script that exits with an error unless every certificate of the bounds holds."""
-    body = "\n".join([*_preamble(count), *_section(stand_in(count.family).family, count.evidence)])
+    """A script that exits with an error unless each bound has a certificate, and it holds."""
+    proved = any(item.order or item.bound == "upper" for item in count.evidence)
+    body = "\n".join(
+        [
+            f"unchecked = {[] if proved else ['N, on which no bound was proved']}",
+            *_preamble(count),
+            *_section(stand_in(count.family).family, count.evidence),
+            f"\nprint({premises(count)!a})",
+            "conclude(unchecked)",
+        ]
+    )
     imports, functions = _definitions(body)
     if any("six_moments_suffice" in text for text in functions):
         argument = inspect.cleandoc(quadratic_curve.__doc__ or "").rpartition("\n\n")[0]

@@ -40,6 +40,12 @@ def report(claim: str, holds: bool) -> None:
     print(f"checked: {claim}")
 
 
+def conclude(unchecked: list[str]) -> None:
+    """A script passes only if it has checked every bound."""
+    if unchecked:
+        raise SystemExit("\n".join(f"not checked here: {claim}" for claim in unchecked))
+
+
 def is_zero(expression: Any) -> bool:
     return bool(sympy.cancel(expression) == 0 or sympy.simplify(expression) == 0)
 

@@ -10,14 +10,14 @@ import sympy
 
 from momentry.algebra.extended import Exact, Extended, exact, reduced, written_out
 from momentry.algebra.indices import Index, of_order
-from momentry.algebra.numbers import rational, sympy_number
+from momentry.algebra.numbers import is_rounded, rational, sympy_number
 from momentry.algebra.polynomials import NotPolynomial, Ring
 from momentry.algebra.quotients import Field, Quotient
 from momentry.algebra.series import NotAnalytic, taylor
 from momentry.deadline import Deadline, call
 from momentry.errors import FamilyError, OutOfTime
 from momentry.model.domains import Interval, positive
-from momentry.model.moments.poles import pole_inside
+from momentry.model.moments.poles import denominator_factors, pole_inside
 from momentry.model.moments.summation import exponential_sum
 
 KINDS = ("cgf", "mgf", "cumulant", "moment")
@@ -60,6 +60,8 @@ class Generator:
         }
         self._deadline: Deadline | None = None
         self._derived: dict[Index, Exact] = {}
+        #: The floats met so far whose exact value is a guess.
+        self.rounded: set[float] = set()
         self._t = sympy.Dummy("t")
         self._axes = [sympy.Dummy(f"t{axis}") for axis in range(dim if dim > 1 else 0)]
         self._field = Field([*self._symbols.values(), *self._axes])
@@ -69,6 +71,7 @@ class Generator:
         try:
             value = sympy.sympify(self.function(argument, **self._symbols), strict=True)
             floats = {x: sympy_number(rational(x)) for x in value.atoms(sympy.Float)}
+            self.rounded |= {float(x) for x in floats if is_rounded(x)}
             return value.xreplace(floats)
         except Exception as error:
             raise FamilyError(
@@ -99,10 +102,33 @@ class Generator:
     def exact(self, index: Index) -> Exact:
         if index not in self._derived:
             with self._within(_LATER_SECONDS):
-                self._derived[index] = self._derive(index)
+                self._derived[index] = self._derive(index, {})
         return self._derived[index]
 
-    def _derive(self, index: Index) -> Exact:
+    def exact_near(self, index: Index, pins: Mapping[sympy.Symbol, sympy.Expr]) -> Exact:
+        """As `exact`, but it need be finite only where some parameters have these values."""
+        if index in self._derived:
+            return self._derived[index]
+        with self._within(_LATER_SECONDS):
+            return self._derive(index, pins)
+
+    def _is_short_of(self, pins: Mapping[sympy.Symbol, sympy.Expr], pole: sympy.Expr) -> bool:
+        """Whether the pinned values are short of a pole that moves in as the order grows.
+
+        They are if its factor has there the sign of the like factor of a low order, as a − 9 has
+        that of a − 1 at a = 30. Beyond the pole the formula goes on, but the moment is infinite.
+        """
+        if not pins or not (value := pole.xreplace(pins)).is_number:
+            return False
+        terms = set(pole.as_coefficients_dict())
+        return any(
+            set(early.as_coefficients_dict()) == terms and early.xreplace(pins) * value > 0
+            for moment in self._first()
+            if isinstance(moment, Extended)
+            for _, early in denominator_factors(moment)
+        )
+
+    def _derive(self, index: Index, pins: Mapping[sympy.Symbol, sympy.Expr]) -> Exact:
         order = index[0] if self.dim == 1 else index
         fault = f"{self.name} is not polynomial: its {self.gives} of order {order}"
         try:
@@ -124,7 +150,8 @@ class Generator:
                 f"{self.name}: its {self.gives} of order {order} was not derived in the time. Give "
                 "the moments or cumulants by their order, or a logpdf with no generator"
             ) from None
-        if isinstance(found, Extended) and (pole := self._pole_inside(found)) is not None:
+        cleared = partial(self._is_short_of, pins)
+        if isinstance(found, Extended) and (pole := self._pole_inside(found, cleared)) is not None:
             raise FamilyError(
                 f"{fault} is {written_out(found)}, which is not finite where {pole} = 0. Narrow "
                 "the domain or, if some moment never exists, give a logpdf with no generator"
@@ -232,6 +259,13 @@ class Generator:
                 )
         except (NotPolynomial, NotAnalytic, OutOfTime, FamilyError):
             return False
+
+    def cgf_on_ray(self, t: sympy.Symbol) -> sympy.Expr | None:
+        """In several columns, K at t times a direction, whose coordinates are further symbols."""
+        if self.kind not in ("cgf", "mgf"):
+            return None
+        cgf = self._expression if self.kind == "cgf" else sympy.log(self._expression)
+        return cgf.xreplace({**self._plain, self._t: t})
 
     def cgf(self, t: sympy.Symbol) -> sympy.Expr | None:
         closed = self._closed_form

@@ -1,6 +1,6 @@
 """Whether the denominator of a moment keeps its sign on the domain."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import isfinite
 
 import sympy
@@ -82,19 +82,27 @@ def _interior(
     return [(from_sympy(c.gts - c.lts, wide, images), True) for c in (*ends, *constraints)]
 
 
+def denominator_factors(moment: Extended) -> list[tuple[Polynomial, sympy.Expr]]:
+    """Each as a polynomial with a positive leading coefficient, and as it is written."""
+    symbols = [*symbols_of(moment.ring), *moment.extras]
+    return [(f, to_sympy(f, symbols)) for f, _ in moment.value.denominator.factor()[1]]
+
+
 def pole_inside(
-    domains: Sequence[Interval], constraints: Sequence[sympy.Rel], moment: Extended
+    domains: Sequence[Interval],
+    constraints: Sequence[sympy.Rel],
+    moment: Extended,
+    is_cleared: Callable[[sympy.Expr], bool],
 ) -> sympy.Expr | None:
     """A factor of the denominator that is not shown to be non-zero inside the domain.
 
-    One may vanish at an end, as the p in 1/p does. That end is then no member.
+    One may vanish at an end, as the p in 1/p does. That end is then no member. A factor that
+    ``is_cleared`` by the caller is passed over.
     """
-    denominator = moment.value.denominator
-    wide = denominator.context()
-    for factor, _ in denominator.factor()[1]:
-        written = to_sympy(factor, [*symbols_of(moment.ring), *moment.extras])
+    wide = moment.value.denominator.context()
+    for factor, written in denominator_factors(moment):
         # A constant may be 0 by a relation between its terms, as log 6 − log 2 − log 3 is.
-        if abs(ball(written)) > 0 or _is_evident(factor, domains):
+        if abs(ball(written)) > 0 or _is_evident(factor, domains) or is_cleared(written):
             continue
         conditions = _interior(domains, constraints, moment.ring, wide) + _logarithms(moment, wide)
         system = System(

@@ -41,7 +41,7 @@ def in_few_functions(expression: sympy.Expr) -> sympy.Expr:
         lambda e: exp(e.exp * sympy.log(e.base), evaluate=False),
     )
     if expression.has(sympy.erfc):
-        expression = min((_scaled(expression, sign) for sign in (1, -1)), key=_exponentials)
+        expression = min((_scaled(expression, sign) for sign in (1, -1)), key=_awkwardness)
     return expression.replace(lambda e: e.func is exp and e.has(sympy.log), _as_powers)
 
 
@@ -55,8 +55,10 @@ def _scaled(expression: sympy.Expr, sign: int) -> sympy.Expr:
     )
 
 
-def _exponentials(expression: sympy.Expr) -> tuple[int, int]:
-    return expression.count(sympy.exp), expression.count_ops()
+def _awkwardness(expression: sympy.Expr) -> tuple[int, int, int]:
+    """Exponentials may overflow; and a sum that holds erfcx cancels, as 2 − erfc does in a tail."""
+    sums = sum(any(term.has(erfcx) for term in add.args) for add in expression.atoms(sympy.Add))
+    return expression.count(sympy.exp), sums, expression.count_ops()
 
 
 def _as_powers(exponential: sympy.Expr) -> sympy.Expr:

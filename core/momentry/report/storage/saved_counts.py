@@ -10,6 +10,7 @@ from momentry.identifiability.checkers.closed_form import finite_support
 from momentry.identifiability.count import Count, exact_witness
 from momentry.identifiability.evidence import Evidence, Prover, decode, encode, premise, strongest
 from momentry.identifiability.factors import FACTORS, joined_evidence, subjects_of
+from momentry.identifiability.premises import determinacy
 from momentry.identifiability.stand_ins import stand_in
 from momentry.model.family import Family
 from momentry.report.storage.records import Record, family_record
@@ -20,13 +21,14 @@ VERSION = 4
 #: The fields that are saved as they are.
 _PLAIN = ("lower", "upper", "finite", "identifiable", "reason", "solutions", "solutions_method")
 _SINCE_2 = ("finite_method", "generic", "generic_method", "generic_certificate")
+_SINCE_4 = ("determinacy", "tested_order")
 
 
 def count_record(count: Count) -> Record:
     counted = stand_in(count.family)
     return (
         family_record(count.family)
-        | {name: getattr(count, name) for name in _PLAIN + _SINCE_2}
+        | {name: getattr(count, name) for name in _PLAIN + _SINCE_2 + _SINCE_4}
         | {
             "evidence": list(map(asdict, count.evidence)),
             "determined": [encode(counted.own_polynomial(e)) for e in count.determined],
@@ -65,11 +67,14 @@ def read_count(record: Record, family: Family, provers: Sequence[Prover]) -> Cou
             f"{counted.variable}"
         )
     determined = (to_sympy(decode(terms, family.ring)) for terms in record["determined"])
+    # An earlier file does not state its premises, but the family itself gives its determinacy.
+    premises = {name: record[name] for name in _SINCE_4 if name in record}
     return Count(
         family=family,
         evidence=_relabelled(family, evidence) if first else evidence,
         determined=tuple(map(counted.original_function, determined)),
         witness=exact_witness(family, strongest(evidence, "lower")),
         provers=provers,
+        **(premises or {"determinacy": determinacy(counted.family)}),
         **{name: record[name] for name in (_PLAIN if first else _PLAIN + _SINCE_2)},
     )
