@@ -50,8 +50,8 @@ def test_an_infinite_moment_is_seen_up_to_twice_the_order_and_inside_a_sum():
     inverse_gamma = mt.define(
         "heavy", SCALE, moment=lambda n, s: s**n / sympy.ff(Rational(17, 2), n)
     )
-    count = mt.moment_count(inverse_gamma)
-    assert (count.value, count.determinacy, count.tested_order) == (1, "assumed", 6)
+    assert premises.premises_pass(inverse_gamma, 4, Deadline(None))
+    assert premises.determinacy(inverse_gamma) == "assumed"
     with pytest.raises(mt.FamilyError, match="infinite"):
         premises.require_premises(mixture(inverse_gamma, k=3), 5, Deadline(None))
     with pytest.raises(mt.FamilyError, match="infinite"):

@@ -113,6 +113,9 @@ class _Member:
                 reach = _DENSITY_REACH if _has_heavy_tail(own, values) else _REACH
             near = mean + np.sqrt(np.abs(variance)) * np.concatenate([-reach, [0], reach])
             cuts += [near, np.clip(own.ends(values), near.min(), near.max())]
+            if not self.indices:
+                # Quartiles mislead where ends are not declared, so look by each parameter too.
+                cuts.append(np.append(own.pack(values), 0.0))
             if own.support[0].has_atoms:
                 if not self.indices:
                     near = np.clip(near, mean - _FURTHEST_ATOM, mean + _FURTHEST_ATOM)

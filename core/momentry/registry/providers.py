@@ -8,6 +8,7 @@ from momentry import limits
 from momentry.errors import FamilyError
 from momentry.model.composite import Composite
 from momentry.model.family import Family, Pinned
+from momentry.model.transformed import Transformed
 from momentry.registry.discovery import BUILT_IN, REGISTERED_HERE, Entry, registry
 from momentry.registry.specification import names_in, parse
 
@@ -68,7 +69,7 @@ def provided_by(providers: Mapping[str, str], name: str) -> Callable[..., Family
 
 def _has_parts(family: Family) -> TypeGuard[Composite]:
     """Whether its specification is a form applied to other families."""
-    return isinstance(family, Composite) and not repr(family).isidentifier()
+    return isinstance(family, Composite) and not (isinstance(family, Transformed) and family.named)
 
 
 def _parts(family: Family) -> Iterator[Family]:
@@ -76,6 +77,8 @@ def _parts(family: Family) -> Iterator[Family]:
     if isinstance(family, Pinned):
         yield from _parts(family.base)
         return
+    if isinstance(family, Transformed) and family.named and isinstance(family.base, Pinned):
+        family = family.rebuild([family.base.base], ())
     yield family
     if _has_parts(family):
         for part in dict.fromkeys(family.families):
