@@ -9,10 +9,11 @@ import momentry as mt
 from momentry_families import mixture
 
 
-def extreme_values(domain, excess=0.0):
+def extreme_values(domain, excess=0.0, support=None):
     return mt.define(
         "own",
         {"loc": mt.reals, "scale": mt.positive, "c": domain},
+        support=support,
         logpdf=lambda x, loc, scale, c: stats.genextreme.logpdf(x, c, loc, scale) + excess,
         cdf=lambda x, loc, scale, c: stats.genextreme.cdf(x, c, loc, scale),
     )
@@ -23,6 +24,20 @@ def test_a_density_may_end_where_no_support_says_so(domain):
     assert mt.check_family(extreme_values(domain)) == ["logpdf", "cdf"]
     with pytest.raises(mt.FamilyError, match="total mass"):
         mt.check_family(extreme_values(domain, excess=0.002))
+
+
+@pytest.mark.parametrize(
+    "support",
+    [
+        lambda loc, scale, c: stats.genextreme.support(c, loc, scale),
+        lambda loc, scale, c: tuple(np.where([c < 0, c > 0], loc + scale / c, [-np.inf, np.inf])),
+    ],
+)
+@pytest.mark.parametrize("domain", [mt.reals, mt.positive])
+def test_a_support_may_be_undefined_at_the_corners_of_the_domain(support, domain):
+    family = extreme_values(domain, support=support)
+    assert family.support[0].ends == (-np.inf, np.inf)
+    assert mt.check_family(family) == ["logpdf", "cdf"]
 
 
 def test_a_density_may_jump_at_both_of_its_undeclared_ends():

@@ -276,7 +276,7 @@ def _by_simulation(member: _Member, x: Array, weights: Array | float) -> Iterato
     terms = (member.monomials(x) * weights)[: 5 if member.family.dim == 1 else None]
     variance = terms.var(axis=1)
     if member.family.dim == 1:
-        # Draws understate the spread of a heavy tail's powers. The eighth moment is at least m₆²/m₄.
+        # Draws understate the spread of a heavy tail's powers, for which m₈ ≥ m₆²/m₄ serves.
         m = member.moments
         variance = np.fmax(variance, np.append(m[::2], m[6] ** 2 / m[4]) - m[:5] ** 2)
     error = np.sqrt(variance / len(x))

@@ -15,6 +15,8 @@ from momentry.numeric.ndarrays import Array
 
 #: A support that moves is sampled at no more corners of the domain than this.
 _MOST_CORNERS = 64
+#: This stands in for infinity at a corner, and its reciprocal for the distance from a finite end.
+_FAR = 1e100
 
 
 @dataclass(frozen=True)
@@ -89,21 +91,33 @@ class Support:
         It spans the supports at the corners of the ranges and at two points inside. That serves
         to check data, and proves nothing.
         """
+
+        def at(values: Sequence[float]) -> Support:
+            with np.errstate(all="ignore"):
+                return Support.of(
+                    describe(**dict(zip(ranges, map(np.float64, values), strict=True)))
+                )
+
+        def near(corner: Sequence[float]) -> Support:
+            """Where the corner itself gives nan, as ∞ − ∞ does, a point next to it stands in."""
+            if not (support := at(corner)).pieces or not np.isnan(support.ends).any():
+                return support
+            return at(list(map(_next_to, corner, ranges.values())))
+
         corners = [tuple(ends[side] for ends in ranges.values()) for side in (0, 1)]
-        lowest, highest = (
-            Support.of(describe(**dict(zip(ranges, c, strict=True)))) for c in corners
-        )
+        lowest, highest = map(near, corners)
         others = list(islice(product(*map(dict.fromkeys, ranges.values())), _MOST_CORNERS))
         others += [tuple(_inside(ends[0], ends[1], j) for ends in ranges.values()) for j in (1, 2)]
         found = [lowest, highest]
         for values in others:
             # A corner need not be a member, as where it breaks a constraint.
             with contextlib.suppress(ArithmeticError, TypeError, ValueError):
-                found.append(Support.of(describe(**dict(zip(ranges, values, strict=True)))))
+                found.append(near(values))
         if all(support == lowest for support in found):
             return lowest
         ends = [end for support in found if support.pieces for end in support.ends]
         ends = [end for end in ends if not math.isnan(end)]
+        ends = [end * math.inf if abs(end) > _FAR**0.5 else end for end in ends]
         whole = all(piece.interval.whole for piece in lowest.pieces)
         hull = Support.of(Interval(min(ends), max(ends), whole=whole))
         return replace(hull, has_atoms=lowest.has_atoms, has_density=lowest.has_density)
@@ -204,6 +218,13 @@ class Support:
         return Support(
             pieces, self.has_atoms and other.has_atoms, self.has_density or other.has_density
         )
+
+
+def _next_to(end: float, ends: Sequence[float]) -> float:
+    """A finite point of the range beside one of its ends."""
+    if math.isinf(end):
+        return math.copysign(_FAR, end)
+    return end + (1 if end == ends[0] else -1) * (ends[0] != ends[1]) / _FAR
 
 
 def _inside(low: float, high: float, steps: int) -> float:
