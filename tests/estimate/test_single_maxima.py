@@ -92,3 +92,20 @@ def test_a_heavy_tail_may_start_from_the_least_value():
         lambda z: -stats.lomax.logpdf(x, np.exp(z[0]), scale=np.exp(z[1])).sum(), [-2, -16]
     )
     assert mt.fit("lomax", x).log_likelihood == pytest.approx(-found.fun, abs=1e-4)
+
+
+def test_a_limit_that_two_parameters_reach_together_is_left_again():
+    """The coarse sample points to the Poisson limit, and all the rows away from it."""
+    rng, shape = np.random.default_rng([0, 2691127935]), (500, 150)
+    exposure = rng.lognormal(0, 0.4, 500)
+    counts = rng.poisson(exposure[:, None] * rng.lognormal(1, 1, 150) * rng.gamma(10, 0.1, shape))
+    x = (counts * (rng.random(shape) > rng.normal(0.1, 0.1, 150)))[:, 99]
+    fit = mt.fit("mixture(point(at=0), negative_binomial)", x, exposure=exposure)
+
+    def loss(z):
+        zero, size, odds = np.exp(z)
+        masses = stats.nbinom.pmf(x, size, 1 / (1 + odds * exposure))
+        return -np.log(zero * (x == 0) + (1 - zero) * masses).sum()
+
+    best = optimize.minimize(loss, np.log([0.1, 10, 0.1]), method="Nelder-Mead")
+    assert fit.log_likelihood == pytest.approx(-best.fun, abs=1e-3)

@@ -12,9 +12,13 @@ MOST_PARAMETERS = 400
 PRODUCTS_PER_DENSITY = 60
 #: Rows and lanes are taken in blocks of about so many numbers, which stay in cache.
 BLOCK_VALUES = 1 << 16
+#: A table that only saves time is kept up to so many numbers.
+TABLE_VALUES = 8_000_000
 
 #: From so many rows on, moments are more than noise, and a coarse sample pays (small fits).
 MANY_ROWS = 2000
+#: Past so many columns, work that grows with their square is cut short (high dimensions).
+MANY_COLUMNS = 16
 #: Starts in several columns race on at most about so many rows.
 SEARCH_ROWS = 8000
 #: The most lanes in a race, and the most work for one step of them all.
@@ -28,7 +32,13 @@ NEGLIGIBLE = 3e-3
 CLEAR_GAIN = 1.0
 #: A maximum this far behind may yet lead on other rows, or once the leader has collapsed.
 CONTENDER_GAP = 5.0
-#: EM on all the rows, and on a resample, rests at a change of this share of a component's width.
+#: A further component or maximum that gains no more than this may be fitting noise.
+NOISE = 10.0
+#: A lane in a race takes at most so many steps, and the last climb so many.
+RACE_STEPS, LAST_STEPS = 120, 1000
+#: EM in a race rests at a change of this share of a component's width.
+RACE_CHANGE = 1e-4
+#: On all the rows, and on a resample, it rests at these.
 FINAL_CHANGE, RESAMPLE_CHANGE = 1e-9, 1e-6
 
 #: Rows in several columns are kept, for profiles and alternatives, up to so many values.

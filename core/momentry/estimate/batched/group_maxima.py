@@ -8,6 +8,7 @@ import numpy as np
 
 from momentry.data.samples.many_samples import Samples
 from momentry.data.samples.sample import Sample
+from momentry.estimate import effort
 from momentry.estimate.batched import brief_search
 from momentry.estimate.batched.batch import Batch, Climbs, batch_of
 from momentry.estimate.batched.brief_search import QUICK, THOROUGH, Race, single_climbs
@@ -34,9 +35,6 @@ _TOLERANCE = 1e-7
 #: Above the first variance of a coordinate, even a short last step may change the curvature, which
 #: is taken again. Above the second, the maximum may be a limit.
 _WEAK, _VAGUE = 0.05, 20.0
-#: A bump on noise can gain this much log-likelihood. So a start that is no further behind goes on,
-#: and a mixture is searched alone if merging two of its components would lose less.
-_NOISE = 10.0
 #: A maximum is on a ridge if, in some direction, unknown classes leave under this share of the
 #: information that known ones would give.
 _RIDGE = 0.2
@@ -114,23 +112,25 @@ def _mixture_climbs(batch: Batch) -> Climbs:
     swaps, unlike = _swaps(batch.family)
     merged = race.moved(leaders, (swaps + np.eye(batch.k)) / 2)
     losses = tops - merged.values.max(axis=1)
-    certain = (losses > 3 * _NOISE) & (candidates.within(_NOISE).sum(axis=1) == 1)
+    certain = (losses > 3 * effort.NOISE) & (candidates.within(effort.NOISE).sum(axis=1) == 1)
     found = [(leaders[certain], every[certain])]
-    if len(doubtful := every[~certain & (losses > _NOISE)]):
+    if len(doubtful := every[~certain & (losses > effort.NOISE)]):
         candidates = Race(batch, doubtful, THOROUGH).run()
-        chosen = candidates.within(_NOISE)
+        chosen = candidates.within(effort.NOISE)
         found.append((candidates.z[chosen], doubtful[chosen.nonzero()[0]]))
     if unlike.any():
         # Unlike components in each other's place are another maximum, of nearly the same shape.
         candidates = race.moved(leaders, swaps[unlike])
-        chosen = (candidates.values > tops[:, None] - 3 * _NOISE) & (losses > _NOISE)[:, None]
+        chosen = (candidates.values > tops[:, None] - 3 * effort.NOISE) & (losses > effort.NOISE)[
+            :, None
+        ]
         found.append((candidates.z[chosen], chosen.nonzero()[0]))
     z, groups = map(np.concatenate, zip(*found, strict=True))
     climbs = batch.climbed(z, groups, _TOLERANCE)
     # The quantiles can flatter a mixture, so a doubtful one must keep its lead on the rows.
     own = climbs.taking(~certain[groups]).highest()
     z = merged.z[own.samples, merged.values[own.samples].argmax(axis=1)]
-    unclear = own.samples[own.value - batch.likelihood.value(z, own.samples) < _NOISE]
+    unclear = own.samples[own.value - batch.likelihood.value(z, own.samples) < effort.NOISE]
     return _along_ridges(batch, climbs.taking(~np.isin(groups, unclear)))
 
 
@@ -164,7 +164,7 @@ def _unrivalled(climbs: Climbs) -> Climbs:
 
 def _has_stalled(batch: Batch, found: Climbs, inside: Array) -> Array:
     """Marks the lanes that rest at an end of the domain, or elsewhere, short of a maximum."""
-    moves = inwards(Expansion(found.value, found.gradient, found.hessian, found.metric))
+    moves = inwards(found.z, Expansion(found.value, found.gradient, found.hessian, found.metric))
     rising = found.gradient**2 > 0.04 * (np.abs(found.hessian.diagonal(0, 1, 2)) + _TOLERANCE)
     return np.asarray(((moves * ~batch.coordinates.linear).any(axis=1) & ~inside) | rising.any(1))
 

@@ -15,6 +15,7 @@ from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Sample
 from momentry.data.samples.simulation import simulated
 from momentry.errors import DataError
+from momentry.estimate import effort
 from momentry.estimate.batched import brief_search
 from momentry.estimate.batched.batch import Batch, Climbs, batch_of, can_be_lanes
 from momentry.estimate.batched.brief_search import QUICK, Race
@@ -27,8 +28,6 @@ from momentry.reading.ragged import Ragged
 from momentry.reading.source import in_memory
 from momentry.reading.table import Table
 
-#: Resamples are drawn in batches of about so many values.
-_BATCH_VALUES = 1 << 19
 #: The brief search has missed something real if the fits' own statistic is so many times the
 #: greatest that it finds in any resample, and it does not find such a one in the data.
 _MISSED = 1.5
@@ -45,7 +44,10 @@ class Ratios(NamedTuple):
 
 def _resamples(null: Estimate, count: int, seed: int) -> Iterator[list[Data]]:
     member, like, rows = Distribution(null.family, null.params), null.sample, round(null.n or 0)
-    batch, seeds = max(1, _BATCH_VALUES // (rows * null.family.dim)), np.random.default_rng(seed)
+    batch, seeds = (
+        max(1, 8 * effort.BLOCK_VALUES // (rows * null.family.dim)),
+        np.random.default_rng(seed),
+    )
     for start in range(0, count, batch):
         progress.note("resample %d of %d", start + 1, count)
         lanes, own = min(batch, count - start), int(seeds.integers(2**62))

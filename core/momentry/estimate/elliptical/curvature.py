@@ -27,8 +27,8 @@ from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
-#: The information is formed up to so many parameters, and so many numbers in the states of all.
-_MOST_PARAMETERS, _MOST_NUMBERS = 1500, 1e7
+#: The information is formed up to so many parameters.
+_MOST_PARAMETERS = 1500
 #: Where classes overlap much, a sample of the rows in doubt misstates the errors by its noise. So
 #: one is drawn only past this much work, and has at least so many rows for each parameter.
 _MOST_WORK, _ROWS_PER_PARAMETER = 5e8, 40
@@ -161,7 +161,7 @@ class LocalModel:
         if (
             regular
             and self.size <= _MOST_PARAMETERS
-            and self.size * len(self.scale) <= _MOST_NUMBERS
+            and self.size * len(self.scale) <= effort.TABLE_VALUES
         ):
             matrix, chain = self.derivatives
             inverse = inverted(matrix, accuracy=1e-6)

@@ -28,14 +28,12 @@ from momentry.model.structures import Structure
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
-#: Lanes in a race rest at this change, and take at most so many steps.
-RACE_CHANGE, RACE_STEPS = 1e-4, 120
-#: Or at this gain for each row, with at least 500 counted.
+#: Lanes in a race also rest at this gain for each row, with at least 500 counted.
 _GAIN = 4e-6
 #: With fewer rows than this for each column of a covariance, starts take so many loose steps.
 _LOOSE_ROWS, _LOOSE_STEPS = 15, 3
-#: On many rows, moves are proposed from so many, or from so many for each column.
-_PROPOSAL_ROWS, _PROPOSAL_ROWS_PER_COLUMN = 12_000, 400
+#: On many rows, moves are proposed from so many for each column, or from those of a race.
+_PROPOSAL_ROWS_PER_COLUMN = 400
 
 
 class EllipticalClimber(Climber):
@@ -115,7 +113,7 @@ class EllipticalClimber(Climber):
         if scene.large:
             # The rows for a proposal are copied twice.
             wanted = min(_PROPOSAL_ROWS_PER_COLUMN * scene.dim, int(0.3 * len(scene.rows)))
-            scene = scene.on(thinned(scene.rows, max(_PROPOSAL_ROWS, wanted)), large=True)
+            scene = scene.on(thinned(scene.rows, max(effort.SEARCH_ROWS, wanted)), large=True)
         if scene.incomplete and scene.proposals.points.dim == scene.dim:
             drawn = scene.proposals.drawn_cells(mixture, scene.classes(mixture)[0], self.rng)
             scene = replace(scene.on(drawn), incomplete=False)
@@ -134,9 +132,9 @@ class EllipticalClimber(Climber):
             self._step,
             self.steps,
             states,
-            change=RACE_CHANGE,
+            change=effort.RACE_CHANGE,
             gain=gain,
-            most=RACE_STEPS,
+            most=effort.RACE_STEPS,
             rivalry=rivalry,
         )
 
@@ -201,8 +199,8 @@ def not_below(
     scene: Scene,
     found: list[Maximum[Mixture]],
     nested: Iterable[Maximum[Mixture]],
-    change: float = RACE_CHANGE,
-    most: int = RACE_STEPS,
+    change: float = effort.RACE_CHANGE,
+    most: int = effort.RACE_STEPS,
 ) -> list[Maximum[Mixture]]:
     """With the best of the nested maxima climbed further and put first, if it is the higher.
 

@@ -25,8 +25,6 @@ from momentry.estimate.elliptical.anchor import (
 )
 from momentry.estimate.elliptical.curvature import EllipticalSurface, LocalModel
 from momentry.estimate.elliptical.elliptical_climber import (
-    RACE_CHANGE,
-    RACE_STEPS,
     EllipticalClimber,
     maxima_under,
     through_nested,
@@ -53,12 +51,8 @@ from momentry.reading.table import Table, joined
 
 Maxima = list[Maximum[Mixture]]
 
-#: The last climb takes at most so many steps.
-_MOST_STEPS = 1000
-#: After a search on some of the rows it rests at this change, which is far within a standard error.
+#: After a search on some of the rows, the last climb rests at this change: far within an error.
 _CHANGE_OF_MANY = 1e-5
-#: In more columns, with more rows than are searched, nested structures are not searched first.
-_NESTED_COLUMNS = 16
 
 
 class EllipticalEngine(Engine[Mixture]):
@@ -116,7 +110,7 @@ class EllipticalEngine(Engine[Mixture]):
         if (
             space.whitened
             or self._k == 1
-            or (space.is_thinned and self.family.dim > _NESTED_COLUMNS)
+            or (space.is_thinned and self.family.dim > effort.MANY_COLUMNS)
         ):
             return [own]
         chain = list(filter(space.has_units_for, own.nested))
@@ -161,7 +155,7 @@ class EllipticalEngine(Engine[Mixture]):
     def _at_maximum(self, near: Maximum[Mixture]) -> Maximum[Mixture]:
         loose = self._space.is_thinned and not self._space.whitened
         return self._whole.polished(
-            near.state, _CHANGE_OF_MANY if loose else effort.FINAL_CHANGE, _MOST_STEPS
+            near.state, _CHANGE_OF_MANY if loose else effort.FINAL_CHANGE, effort.LAST_STEPS
         )
 
     def with_unexplained_rows(self, maxima: Maxima) -> Maxima:
@@ -178,7 +172,7 @@ class EllipticalEngine(Engine[Mixture]):
         far = far[np.argsort(logs[far])[: len(searched.rows) // 10]]
         scene = searched.on(joined([searched.rows, rows.taking(far)]))
         again = maxima_under(scene, self._structure, self._k, [replace(best, value=-np.inf)])
-        other = self._whole.polished(again[0].state, RACE_CHANGE, RACE_STEPS)
+        other = self._whole.polished(again[0].state, effort.RACE_CHANGE, effort.RACE_STEPS)
         return [other] if other.beats(best) else []
 
     def presentable(self, best: Maximum[Mixture]) -> Maximum[Mixture]:
@@ -294,7 +288,7 @@ class EllipticalEngine(Engine[Mixture]):
                 found.append(extended(scene, self._anchor, effort.RESAMPLE_CHANGE))
             else:
                 found.append(
-                    scene.polished(best.state, effort.RESAMPLE_CHANGE, 2 * RACE_STEPS).state
+                    scene.polished(best.state, effort.RESAMPLE_CHANGE, 2 * effort.RACE_STEPS).state
                 )
         return list(map(self.parameters, found))
 

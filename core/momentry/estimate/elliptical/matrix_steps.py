@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from momentry.estimate import effort
 from momentry.estimate.search.em import Expectation, Steps, Terms
 from momentry.numeric.conditioning import Completed, Patterns, completed, patterns_of
 from momentry.numeric.ndarrays import Array
@@ -15,8 +16,6 @@ Kernel = Callable[[Array, int], Array]
 RIDGE, FLOOR = 1e-12, 1e-24
 #: Sums about the origin lose digits, so each variance gains this share of the squared mean.
 ROUNDING = 1e-14
-#: Features are kept for rows with up to this many of them in all.
-_MOST_FEATURES = 6_000_000
 
 
 def definite(matrices: Array, least: float) -> Array:
@@ -164,7 +163,7 @@ class QuadraticSteps(MatrixSteps):
         self._features = np.empty(0)
 
     def _features_of(self, rows: Array) -> Array | None:
-        if len(rows) * len(self._halves) > _MOST_FEATURES:
+        if len(rows) * len(self._halves) > effort.TABLE_VALUES:
             return None
         if rows is not self._rows:
             x = np.ascontiguousarray(rows.T)

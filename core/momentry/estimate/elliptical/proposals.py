@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from momentry.estimate import effort
 from momentry.estimate.elliptical.structured_steps import Mixture
 from momentry.estimate.search import partition_starts
 from momentry.estimate.search.directions import LINES, telling
@@ -14,8 +15,6 @@ from momentry.reading.table import Table
 
 #: A covariance matrix of all the rows says something if there are so many for each column.
 ROWS_PER_COLUMN = 3
-#: In more columns than this, unless they are whitened, half as many principal components serve.
-_VIEW_COLUMNS = 16
 
 
 class Proposals:
@@ -46,9 +45,9 @@ class Proposals:
     def points(self) -> Table:
         """The rows in few enough coordinates for a covariance matrix of each class."""
         x, dim = self._filled, self._rows.dim
-        if self._root is None and dim > min(_VIEW_COLUMNS, len(x) // 2):
+        if self._root is None and dim > min(effort.MANY_COLUMNS, len(x) // 2):
             some = x[:: 1 + len(x) // 1000]
-            size = max(2, min(_VIEW_COLUMNS // 2, len(x) // 4))
+            size = max(2, min(effort.MANY_COLUMNS // 2, len(x) // 4))
             if len(some) < dim:
                 axes = some.T @ np.linalg.eigh(some @ some.T)[1][:, -size:]
             else:

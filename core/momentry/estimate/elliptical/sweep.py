@@ -38,8 +38,8 @@ _RACE = ((3, 3), (4, 1))
 _CONTENDERS, _MARGIN, _MARGIN_PER_ROW, _SEARCHES = 5, 30.0, 0.02, 8
 #: A lane rests at this change, or at this gain over a few steps for each 500 rows.
 _CHANGE, _GAIN = 1e-3, 0.05
-#: The steps of a lane before the structures exchange their results, and the most after.
-_FIRST_STEPS, _MOST_STEPS = 8, 60
+#: The steps of a lane before the structures exchange their results.
+_FIRST_STEPS = 8
 
 
 def _model(own: Maximum[Mixture]) -> Model:
@@ -91,7 +91,7 @@ class Sweep:
             self._first_race(k, [own for own in below if own.state.k == k - 1])
             self._climb(k, _FIRST_STEPS)
             self._exchange(k, self._ranked(k)[:_DIVISIONS])
-            self._climb(k, _MOST_STEPS)
+            self._climb(k, effort.RACE_STEPS // 2)
             below = self._ranked(k)[:1]
         for _ in range(_SEARCHES):
             leaders = self._ranked()[:_CONTENDERS]
@@ -177,13 +177,13 @@ class Sweep:
         self.best[model] = first if _is_better(first, own) else own
         if _is_better(first, own, effort.CLEAR_GAIN):
             self._exchange(own.state.k, [first])
-            self._climb(own.state.k, _MOST_STEPS)
+            self._climb(own.state.k, effort.RACE_STEPS // 2)
 
     def _most_steps(self, own: Maximum[Mixture]) -> int:
         """For one lane on all the rows. However many those are, it takes a few."""
         least = 2 * _FIRST_STEPS if _model(own) in self.rivals else _FIRST_STEPS // 2
         work = self.scene.work(*_model(own)) * self.scene.count / self.scene.rows.count
-        return int(np.clip(3 * effort.WORK_PER_STEP / work, least, _MOST_STEPS))
+        return int(np.clip(3 * effort.WORK_PER_STEP / work, least, effort.RACE_STEPS // 2))
 
     def polished(self, own: Maximum[Mixture]) -> Maximum[Mixture]:
         """On the scene's rows, as closely as a ranking needs."""

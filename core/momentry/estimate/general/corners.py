@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from momentry.data.samples.sample import Sample
+from momentry.estimate import effort
 from momentry.estimate.general.likelihood import Likelihood
 from momentry.model.coordinates import coordinates_of
 from momentry.model.distribution import plain
@@ -16,8 +17,8 @@ from momentry.model.smoothness import corners_of_leaf
 from momentry.numeric.ndarrays import Array
 from momentry.numeric.newton import Bounds
 
-#: Points in each grid of a line search: on few records, and on more than `_MANY_RECORDS`.
-_GRID, _SHORT_GRID, _MANY_RECORDS = 17, 7, 20_000
+#: Points in each grid of a line search: on few records, and on many.
+_GRID, _SHORT_GRID = 17, 7
 
 
 @lru_cache(maxsize=256)
@@ -68,7 +69,7 @@ def line_searches(likelihood: Likelihood, z: Array, along: Array, span: float) -
     """Maximise along each chosen coordinate in turn, on ever finer grids and with no derivative."""
     z, best = z.copy(), float(likelihood.value(z[None])[0])
     reach = span * widths(likelihood, z)
-    grid = np.linspace(-1, 1, _GRID if len(likelihood.records) < _MANY_RECORDS else _SHORT_GRID)
+    grid = np.linspace(-1, 1, _GRID if len(likelihood.records) < effort.SMALL_WORK else _SHORT_GRID)
     for j in np.flatnonzero(along):
         width = reach[j]
         while width > 1e-13 * max(1, abs(z[j])):

@@ -53,19 +53,26 @@ def released(coordinates: Coordinates, z: Array, which: Array | bool = True) -> 
     return np.where(coordinates.logits & which, np.clip(z, -_NEAR_END, _NEAR_END), z)
 
 
-def inwards(lanes: Expansion) -> Array:
-    """Moves for coordinates that rest at an end of their domain though the slope points inwards.
+def inwards(z: Array, lanes: Expansion) -> Array:
+    """Moves for lanes that rest at an end of their domain though the slope points inwards.
 
     There the likelihood is linear in eᶻ, so its slope and curvature in z are equal, and both tiny.
+    Several coordinates can reach a limit together, so the Hessian's own axes are tried too.
     """
-    slopes, bends = lanes.gradient, lanes.hessian.diagonal(0, 1, 2)
-    sizes = np.abs(slopes)
-    trapped = (np.abs(bends - sizes) < sizes / 2) & (sizes < _FELT)
-    return (
-        np.where(trapped, np.copysign(np.log(_FELT / (sizes + 1e-300)), slopes), 0)
-        if trapped.any()
-        else np.zeros(slopes.shape)
-    )
+    moves, size = np.zeros(z.shape), z.shape[1]
+    if not (np.abs(z) > _NEAR_END).any():
+        return moves
+    joint = np.linalg.eigh(np.nan_to_num(lanes.hessian, posinf=0, neginf=0))[1].mT
+    for axes in (joint / np.abs(joint).max(axis=2, keepdims=True), np.eye(size)[None]):
+        slopes, bends = (
+            np.vecdot(axes, lanes.gradient[:, None]),
+            np.vecdot(axes @ lanes.hessian, axes),
+        )
+        sizes = np.abs(slopes)
+        trapped = (np.abs(bends - sizes) < sizes / 2) & (sizes < _FELT)
+        lengths = np.where(trapped, np.copysign(np.log(_FELT / (sizes + 1e-300)), slopes), 0)
+        moves = np.where(trapped.any(axis=1)[:, None], (lengths[:, None] @ axes)[:, 0], moves)
+    return moves
 
 
 def _climbed(stage: Stage, z: Array, frozen: Array) -> Maximum[Point]:
@@ -100,7 +107,7 @@ def _climbed(stage: Stage, z: Array, frozen: Array) -> Maximum[Point]:
         moved, narrow = slopes.any(axis=0), narrowness < _HELD_WIDTH
         collapsed = moved[narrow].any(axis=0) & ~moved[~narrow].any(axis=0)
         floor = np.where(narrowness < floor, narrowness / 100, floor)
-    if (moves := inwards(found.expansion)[0] * ~(frozen | coordinates.linear)).any():
+    if (moves := inwards(found.z, found.expansion)[0] * ~(frozen | coordinates.linear)).any():
         other = ascended(found.z[0] + moves)
         found = other if other.value[0] > found.value[0] and not other.halted[0] else found
     if stage.corners.any() and np.isfinite(found.value[0]):

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from momentry.data.samples.sample import Sample
+from momentry.estimate import effort
 from momentry.estimate.general.local_terms import (
     IMPOSSIBLE,
     Term,
@@ -26,8 +27,6 @@ from momentry.numeric.ndarrays import Array
 from momentry.numeric.newton import Expansion
 from momentry.reading.table import Table
 
-#: Records and lanes are taken in blocks of about so many numbers, which stay in cache.
-_BLOCK_VALUES, _LEAST_BLOCK = 1 << 16, 512
 #: A difference of log-likelihoods is trusted while it is over this share of each.
 _CANCELLING = 1e-7
 
@@ -70,7 +69,7 @@ class Likelihood:
         self._corners = None
         if corners is not None and corners.any():
             self._corners = np.append(corners, False)[self._layout.entries]
-        self._size = min(len(self.records), max(_LEAST_BLOCK, _BLOCK_VALUES // self._width))
+        self._size = min(len(self.records), effort.block_rows(self._width))
         support = self.family.support[0]
         self._mixed = sample.pointwise and support.has_atoms and support.has_density
 
@@ -111,7 +110,7 @@ class Likelihood:
         return self._blocks
 
     def _chunks(self, lanes: int, width: int) -> Iterator[slice]:
-        step = max(1, _BLOCK_VALUES // (self._size * width))
+        step = max(1, effort.BLOCK_VALUES // (self._size * width))
         return (slice(start, start + step) for start in range(0, lanes, step))
 
     def _frequency(self, lanes: Array | None, span: slice) -> Array:

@@ -34,16 +34,14 @@ from momentry.reading.table import Table
 
 #: In a race, a lane is stopped once a component is narrower than this share of the local gap.
 _NARROWEST = 0.2
-#: Lanes in a race are converged to within this much log-likelihood, in at most so many steps.
-_TOLERANCE, _ITERATIONS = 1e-3, 80
-#: Where EM is exact, it rests at this gain, and Newton's method takes over after so many steps.
-_EM_GAIN, _EM_STEPS = 5e-3, 30
+#: Lanes in a race are converged to within this much log-likelihood.
+_TOLERANCE = 1e-3
+#: Where EM is exact, Newton's method takes over after so many steps.
+_EM_STEPS = 30
 #: With more parameters than this, Newton's steps cost so much that EM goes on for longer first.
 CHEAP_NEWTON_PARAMETERS = 20
 #: Past so many parameters the moment equations are too ill-conditioned to give a start.
 _MOMENT_PARAMETERS = 12
-#: A further component that would gain less than this is fitting noise (one dimension).
-_NOISE_RISE = 8.0
 #: A start whose support misses a row has its components widened, up to so many times.
 _WIDENINGS = 12
 #: A class is also tried with its variance multiplied by this, which puts an edge past its last row.
@@ -170,7 +168,7 @@ class Stage(Climber):
             )
         # Between coarse points a narrow bump would seem to gain much.
         with np.errstate(all="ignore"):
-            return largest_rise((self.finer or self).fitted(state), self.rng) < _NOISE_RISE
+            return largest_rise((self.finer or self).fitted(state), self.rng) < effort.NOISE
 
     def moment_starts(self, states: Array) -> Array:
         """Solutions of the moment equations, or the nearest members, sought from these states."""
@@ -278,7 +276,12 @@ class Stage(Climber):
         with np.errstate(all="ignore"):
             most = _EM_STEPS * (10 if wide else 1)
             states, values, reached = em.converged(
-                self._step, self.steps, states, change=1e-4, gain=_EM_GAIN, most=most
+                self._step,
+                self.steps,
+                states,
+                change=effort.RACE_CHANGE,
+                gain=effort.NEGLIGIBLE,
+                most=most,
             )
         # Along a ridge EM is too slow to say which lane is the highest.
         open_lanes = ~reached & (values > values[0] - effort.CLEAR_GAIN)
@@ -300,7 +303,7 @@ class Stage(Climber):
         walled = self.k == 1 and self.coordinates.whole.any()
         bounds = bounds_with_walls(self.likelihood, z[0]) if walled else None
         found = self.ascended(
-            z, _TOLERANCE, _ITERATIONS, frozen=frozen, bounds=bounds, rivalry=rivalry
+            z, _TOLERANCE, effort.RACE_STEPS, frozen=frozen, bounds=bounds, rivalry=rivalry
         )
         z, values, halted = found.z, found.value.copy(), found.halted | collapsed
         reached = found.converged | halted

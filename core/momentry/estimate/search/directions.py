@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from momentry.estimate import effort
 from momentry.estimate.effort import block_rows
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
@@ -13,8 +14,6 @@ from momentry.reading.table import Table
 LINES = 3
 #: Steps up the contrast, from each starting direction.
 _POWER_STEPS = 8
-#: A class of fewer rows gives too noisy cumulants for those steps to pay.
-_ROWS_FOR_CUMULANTS = 1500
 #: The strength, summed over directions, at which a class evidently holds more than one component.
 _EVIDENT = 4
 
@@ -121,7 +120,7 @@ def splitting(
     # In place, so that the rows are copied once.
     for block in own.blocks(2048):
         block.values[:] = (block.values - mean) @ whiten.T
-    if evident or len(own) >= _ROWS_FOR_CUMULANTS:
+    if evident or len(own) >= effort.MANY_ROWS:
         found = telling(own, 4)
         vectors = found.vectors[: max(1, int((found.strengths > 1).sum()))]
         if evident:

@@ -16,10 +16,8 @@ from momentry.reading.table import Table
 
 #: Starts for each class (latent classes).
 _STARTS_PER_CLASS = 14
-#: Where classes overlap EM is slow, so each round of a race is so many times its usual length.
+#: Where classes overlap EM is slow, so each climb is so many times its usual length.
 _RACE_FACTOR = 3
-#: The finalists take at most so many steps, and the last climb so many.
-_FINAL_STEPS, _MOST_STEPS = 400, 3000
 #: At a start each class takes this share of every value; and this, when it climbs once more.
 _SOFT_START, _SOFT_AGAIN = 0.1, 1e-3
 #: In a random start, the log odds of a row's classes have about this deviation.
@@ -96,7 +94,7 @@ class ClassClimber(Climber):
             states,
             change=1e-6,
             gain=1e-4,
-            most=_FINAL_STEPS,
+            most=_RACE_FACTOR * effort.RACE_STEPS,
             rivalry=rivalry,
         )
 
@@ -139,5 +137,5 @@ def climbed(
         steps.improved(summary, state[None], _SOFT_AGAIN),
         change=change,
         gain=10 * change,
-        most=_MOST_STEPS,
+        most=_RACE_FACTOR * effort.LAST_STEPS,
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from momentry.estimate import effort
 from momentry.estimate.effort import BLOCK_VALUES
 from momentry.estimate.general.matching_steps import is_polynomial
 from momentry.estimate.search.em import Steps, posterior
@@ -15,8 +16,8 @@ from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
-#: The design is held as a full matrix up to so many values for each column, and so many entries.
-_DENSE_VALUES, _DENSE_ENTRIES = 8, 1 << 23
+#: The design is held as a full matrix up to so many values for each column.
+_DENSE_VALUES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +111,10 @@ class Tabulated(Steps):
     def design(self) -> Any:
         """(rows, values): 1 where the row holds the value."""
         seen, shape = self.cells >= 0, (len(self.cells), self.values)
-        if self.values <= _DENSE_VALUES * len(self.leaves) and np.prod(shape) <= _DENSE_ENTRIES:
+        if (
+            self.values <= _DENSE_VALUES * len(self.leaves)
+            and np.prod(shape) <= effort.TABLE_VALUES
+        ):
             dense = np.zeros(shape)
             dense[seen.nonzero()[0], self.cells[seen]] = 1
             return dense
