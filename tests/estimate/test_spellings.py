@@ -1,4 +1,4 @@
-"""One model gives one estimate, with the same errors, intervals and warnings, however it is spelt."""
+"""One model gives one estimate, with its errors, intervals and warnings, in any spelling."""
 
 import numpy as np
 import pytest

@@ -136,6 +136,8 @@ class _OfSample(_Examined):
         family, sample = self.estimate.family, self._sample
         if sample is None or sample.incomplete or self.estimate.df > effort.MOST_PARAMETERS:
             return None
+        if family.takes_labels:
+            return None
         many = layout_for(family) or self.estimate.df > moment_solutions.SOLVED_PARAMETERS
         return None if elliptical_of(family) and many else Problem(family, sample)
 
@@ -195,8 +197,6 @@ class _OfSample(_Examined):
         )
         if layout and layout.k == 1 and not estimate.family.ties and complete:
             return [estimate.params], True
-        if estimate.family.takes_labels:
-            return [], False
         if (
             problem is None
             or not problem.data.has_values

@@ -53,7 +53,7 @@ class AxisChart(Chart):
         (k, dim), self._aligned = means.shape, code[2] == "I"
         self._means, self._sheared = means, not self._aligned and code[1] == code[2]
         self._roots = np.sqrt(spreads) if self._aligned else np.linalg.cholesky(spreads)
-        self._logs, self._turned, self._pairs = _ties(code, k, dim)
+        self._logs, self._turned, (self._rows, self._columns) = _ties(code, k, dim)
         self._angles: Array | float = 1.0
         if self._aligned:
             self._axes, self._variances = self._roots, spreads
@@ -62,7 +62,9 @@ class AxisChart(Chart):
             self._variances = np.ones((len(self._axes), dim))
         else:
             axes, self._variances = _decomposed(code, spreads, scales)
-            turning = self._turned @ _turning_information(self._variances)[:, *self._pairs]
+            turning = (
+                self._turned @ _turning_information(self._variances)[:, self._rows, self._columns]
+            )
             self._axes, self._angles = axes / scales[:, None], (1 + turning.ravel()) ** -0.5
 
     def _moved(self, moves: Array) -> tuple[Array, Array, Array]:
@@ -72,7 +74,9 @@ class AxisChart(Chart):
         factors = np.exp(logs @ self._logs).reshape(lanes, k, dim)[:, : len(self._variances)]
         if not self._aligned:
             angles = np.zeros((lanes, len(self._turned), dim, dim))
-            angles[..., *self._pairs] = (turns * self._angles).reshape(*angles.shape[:2], -1)
+            angles[..., self._rows, self._columns] = (turns * self._angles).reshape(
+                *angles.shape[:2], -1
+            )
             turns = np.eye(dim) + angles.mT if self._sheared else m_steps.rotations(angles)
         return shifts.reshape(lanes, k, dim), turns, self._variances * factors
 
@@ -106,7 +110,9 @@ class AxisChart(Chart):
                 by_turns = middle @ by_turns @ middle
                 by_turns = by_turns - by_turns.mT
             copies = self._turned[:, : by_turns.shape[1]]
-            angles = (copies @ by_turns.mT[..., *self._pairs]).reshape(lanes, -1) * self._angles
+            angles = (copies @ by_turns.mT[..., self._rows, self._columns]).reshape(
+                lanes, -1
+            ) * self._angles
         logs = logs.reshape(lanes, -1) @ self._logs[:, : logs[0].size].T
         return np.hstack(
             [

@@ -182,7 +182,7 @@ class Observed(Sample):
 
     @cached_property
     def _isolated(self) -> bool:
-        """Whether the closed intervals mostly lie many widths apart, as values on a coarser grid."""
+        """Whether closed intervals mostly lie many widths apart, as values on a coarser grid."""
         low, high = self.ends.values[np.isfinite(self.ends.values[:, :2]).all(axis=1), :2].T
         if self.blurred or not len(gaps := np.diff(np.unique(low + high)) / 2):
             return False

@@ -142,6 +142,8 @@ class Flatness:
             lines = gaps / sums
             variances = np.vecdot(lines * lines, spreads[:, :, None])
         else:
+            # Two classes that are flat in one direction have a singular sum.
+            sums = sums * (1 + RIDGE * self.rows.dim * np.eye(self.rows.dim))
             lines = np.linalg.solve(sums, gaps[..., None])[..., 0]
             variances = np.vecdot(lines @ spreads, lines)
         sd = np.sqrt(np.abs(variances))
