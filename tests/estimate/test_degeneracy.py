@@ -129,3 +129,22 @@ def test_no_regular_component_sits_on_tied_lifetimes(name, step, seed, rounded):
     )
     spans = [np.diff(part.ppf([0.1, 0.9]))[0] for _, part in fit.distribution.components]
     assert fit.collapsed or min(spans) > step / 2
+
+
+@pytest.mark.parametrize("seed", range(6, 12))
+def test_an_outlier_never_leaves_two_copies_of_one_component(seed):
+    rows = np.random.default_rng(seed).normal(size=(70, 2))
+    rows[:30] += 3
+    rows = np.vstack([rows, [15, -12]])
+    fit = mt.fit("mixture(gaussian, k=2)", rows)
+    assert fit.log_likelihood > mt.fit("gaussian", rows).log_likelihood + 5
+    assert fit.collapsed == (min(fit.params["weight_1"], fit.params["weight_2"]) < 6 / 71)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "weibull"])
+@pytest.mark.parametrize("unit", [1e-200, 1e-160, 1e200])
+def test_extreme_units_are_refused_for_a_fit_and_for_a_group(family, unit):
+    x = unit * np.random.default_rng(0).gamma(3, size=40)
+    with pytest.raises(mt.DataError, match="rescale"):
+        mt.fit(family, x)
+    assert "rescale" in mt.fit_many(family, x[:, None]).reasons[0]

@@ -20,6 +20,7 @@ from momentry.estimate.general.problem import Problem
 from momentry.estimate.inference.covariance import Errors, Uncertainty
 from momentry.estimate.outcome import Estimate
 from momentry.estimate.tabulated.tabulated_engine import has_probabilities
+from momentry.estimate.units import are_extreme, unrepresentable
 from momentry.model.family import Family
 from momentry.model.moments.ranks import order_needed
 from momentry.model.parts import Part
@@ -86,6 +87,9 @@ def _through_transform(
         # A refusal should quote the user's own values.
         Problem(family, sample).require_enough_data()
     found = estimate(base, inner, request)
+    if are_extreme(family.pack(found.params)).any():
+        # A scale of X is no location of Y, so working units have not taken it out.
+        raise unrepresentable(family)
     ordered = family.canonical(found.params)
     if found.method == "likelihood" and (family.pack(ordered) != family.pack(found.params)).any():
         return replace(

@@ -17,6 +17,8 @@ from momentry.reading.table import Table, column_name
 _ORDER_EXAMINED = 12
 #: Fractional frequencies are scaled for the search until the least is 1, or their mean is this.
 _MOST_MEAN_FREQUENCY = 100
+#: Past this size, or its inverse, the second derivatives in a number overflow or underflow.
+_LARGEST = 1e140
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +124,12 @@ def constant_error(columns: tuple[str, ...], dim: int, axes: Array, value: float
     return DataError(
         f"{subject} constant: every row holds {value:.15g}, and a fit needs distinct values"
     )
+
+
+def are_extreme(numbers: Array) -> Array:
+    """Marks those that a climb could not take as they are."""
+    sizes = np.abs(numbers)
+    return np.asarray((sizes > _LARGEST) | ((sizes < 1 / _LARGEST) & (sizes > 0)))
 
 
 def unrepresentable(subject: object) -> DataError:

@@ -12,7 +12,7 @@ from momentry.estimate.general.corners import corners_and_edges
 from momentry.estimate.general.placement import Shapes
 from momentry.estimate.general.stage import CHEAP_NEWTON_PARAMETERS
 from momentry.estimate.general.widths import plain_spikes
-from momentry.estimate.units import Frame, row_weights
+from momentry.estimate.units import Frame, are_extreme, row_weights
 from momentry.model.coordinates import coordinates_of
 from momentry.model.family import Family
 from momentry.model.moments.ranks import distinguishable
@@ -45,6 +45,7 @@ def batch_of(family: Family, data: Samples) -> "Batch | None":
     """Of those samples that can be lanes, for a family that `can_be_lanes`; None if none can."""
     lengths = data.points.lengths
     enough = lengths >= family.size * (len(family.components) > 1 and data.kind.has_values)
+    enough &= ~are_extreme(data.spread[1])
     positions = np.flatnonzero(data.usable(family) & enough & (lengths <= _MOST_RECORDS))
     if not len(positions):
         return None

@@ -101,8 +101,9 @@ class EllipticalEngine(Engine[Mixture]):
         if not space.whitened:
             return self.finished(found, self.with_unexplained_rows)
         climber = EllipticalClimber(space.searched, structure, k)
-        attempts = min(3, int(effort.WORK_PER_STEP / (climber.work * climber.lanes)))
-        return self.finished(found, *[partial(_from_even_starts, climber)] * attempts)
+        attempts = int(effort.WORK_PER_STEP / (climber.work * climber.lanes))
+        efforts = (effort.USUAL, effort.PATIENT, effort.BROAD)[:attempts]
+        return self.finished(found, *(partial(_from_even_starts, climber, own) for own in efforts))
 
     def _chain(self) -> list[Structure]:
         """The structures to search in turn. Whitened rows suit no other, and need none."""
@@ -300,7 +301,7 @@ def _close_rivals(leader: Maximum[Mixture], maxima: Maxima) -> Maxima:
     return [own for own in maxima[1:] if own.value > leader.value - 2 * effort.CONTENDER_GAP]
 
 
-def _from_even_starts(climber: EllipticalClimber, maxima: Maxima) -> Maxima:
+def _from_even_starts(climber: EllipticalClimber, spent: effort.Effort, maxima: Maxima) -> Maxima:
     if not maxima[0].degenerate:
         return []
-    return climber.maxima(search(climber, climber.even_starts(), effort.PATIENT))
+    return climber.maxima(search(climber, climber.even_starts(), spent))

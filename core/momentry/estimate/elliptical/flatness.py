@@ -65,8 +65,23 @@ class Flatness:
             np.sqrt(narrowness),
             fewest_rows=fewest,
             neighbours=partial(self._neighbours, means, spreads),
+            repeats=self._repeats(means, spreads),
             dim=1 if spreads.ndim == 3 else self.rows.dim,
         )
+
+    def _repeats(self, means: Array, spreads: Array) -> Array | bool:
+        """Which components are the same as an earlier one, which is a saddle of the likelihood."""
+        sd = np.sqrt(spreads if spreads.ndim == 3 else spreads.diagonal(0, 2, 3))
+        same = (np.abs(means[:, :, None] - means[:, None]) < degeneracy.SAME * sd[:, None]).all(
+            axis=3
+        )
+        if not (same := same & np.tri(means.shape[1], k=-1, dtype=bool)).any():
+            return False
+        sizes = spreads if spreads.ndim == 3 else sd[..., None] * sd[..., None, :]
+        close = (
+            np.abs(spreads[:, :, None] - spreads[:, None]) < 2 * degeneracy.SAME * sizes[:, None]
+        )
+        return np.asarray((same & close.reshape(*same.shape, -1).all(axis=3)).any(axis=2))
 
     @cached_property
     def _joint_resolution(self) -> Array:

@@ -18,8 +18,6 @@ from momentry.numeric.ndarrays import Array
 #: A summary resolves a component whose deviation is this share of the spacing of its points.
 #: A narrower one is real only if it holds this many times what the others put in that space.
 _RESOLVED, _STANDS_OUT = 0.7, 5
-#: Components repeat each other if their means, and their variances, differ by about this share.
-_SAME = 1e-2
 #: A single density has collapsed if, at its height, it would put this mass in the gap to a value.
 _PILED_MASS = 1e4
 
@@ -113,9 +111,11 @@ class Widths:
         """On a summary, one that owes its likelihood to the coarseness is degenerate too."""
         weights, means, variances = shapes.weights, shapes.means, shapes.variances
         squares, others = (means[:, :, None] - means[:, None]) ** 2, variances[:, None]
-        repeats = (squares <= 2 * _SAME**2 * others).all(axis=3) & self._alike
+        repeats = (squares <= 2 * degeneracy.SAME**2 * others).all(axis=3) & self._alike
         if repeats.any():
-            repeats &= (np.abs(variances[:, :, None] - others) <= 2 * _SAME * others).all(axis=3)
+            repeats &= (np.abs(variances[:, :, None] - others) <= 2 * degeneracy.SAME * others).all(
+                axis=3
+            )
         rows, narrowness = weights * self.count, np.full(weights.shape, np.inf)
         thin: Array | bool = False
         if self.can_collapse:

@@ -20,8 +20,8 @@ from momentry.reading.table import Table
 #: A `Response` is probed so many times at least and at most, and no further once the noise in every
 #: standard error is below this share of it.
 _LEAST_PROBES, _MOST_PROBES, _NOISE = 16, 200, 0.03
-#: Nor once the probes times the rows times the numbers pass this.
-_MOST_WORK = 3e10
+#: Nor, after four such rounds, once the probes times the rows times the numbers pass this.
+_MOST_WORK = 1e8
 
 
 class Response(NamedTuple):
@@ -59,7 +59,7 @@ def errors_from_response(family: Family, response: Response) -> Errors:
             list[Array](),
             np.where(complete > 0, complete, np.inf),
         )
-        affordable = _MOST_WORK / (len(frequencies) * len(complete))
+        affordable = max(_MOST_WORK / (len(frequencies) * len(complete)), 4 * _LEAST_PROBES)
         # No frequency is under 1, so half its root keeps it positive.
         reach = np.sqrt(frequencies).clip(max=frequencies) / 2
         scale = np.sqrt(frequencies.sum() / np.vecdot(reach, reach) / factor)
@@ -71,7 +71,7 @@ def errors_from_response(family: Family, response: Response) -> Errors:
             products = last * (last - first)
             added = np.maximum(products.sum(axis=0) / (len(moves) - 1), 0)
             noise = products.std(axis=0) / np.sqrt(len(moves)) / (2 + 2 * added)
-            if len(moves) > affordable or not (noise > _NOISE).any():
+            if len(moves) >= affordable or not (noise > _NOISE).any():
                 break
     return Errors(by_name(family, placed(family, complete * np.sqrt(1 + added), numbers)))
 

@@ -25,6 +25,8 @@ APART = 6
 SMALL_ROWS = 5
 #: A component of fewer rows than this has no weight.
 EMPTY_ROWS = 1e-2
+#: Components repeat each other if their means, and their deviations, differ by about this share.
+SAME = 1e-2
 
 
 class Diagnosis(NamedTuple):
