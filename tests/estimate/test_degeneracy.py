@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from scipy import optimize, stats
+from scipy.spatial.distance import pdist
 
 import momentry as mt
 
@@ -34,11 +35,13 @@ def test_point_masses_apart_from_the_rest_hold_their_own_rows(name, seed):
     assert [w.code for w in fit.warnings] == ["collapsed_component"] * len(masses)
 
 
-def test_few_rounded_rows_in_two_columns_have_a_regular_maximum():
-    rng = np.random.default_rng(0)
-    assert not mt.fit(
-        "mixture(gaussian, k=4)", np.round(2 * rng.normal(size=(30, 2))) / 2
-    ).collapsed
+@pytest.mark.parametrize("seed", [4, 9, 13])
+def test_few_rounded_rows_in_two_columns_have_a_regular_maximum(seed):
+    rows = np.round(2 * np.random.default_rng(seed).normal(size=(30, 2))) / 2
+    fit = mt.fit("mixture(gaussian, k=4)", rows)
+    assert not fit.collapsed
+    # Two copies of one component would be a saddle.
+    assert pdist([own.mean for _, own in fit.distribution.components]).min() > 0.05
 
 
 @pytest.mark.parametrize("k", [3, 4])

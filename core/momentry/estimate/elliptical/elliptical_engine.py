@@ -102,8 +102,11 @@ class EllipticalEngine(Engine[Mixture]):
             return self.finished(found, self.with_unexplained_rows)
         climber = EllipticalClimber(space.searched, structure, k)
         attempts = int(effort.WORK_PER_STEP / (climber.work * climber.lanes))
-        efforts = (effort.USUAL, effort.PATIENT, effort.BROAD)[:attempts]
-        return self.finished(found, *(partial(_from_even_starts, climber, own) for own in efforts))
+        # Patience finds regular maxima among few rows, and moves find those beside an outlier.
+        efforts = [effort.PATIENT, effort.USUAL] * 3
+        return self.finished(
+            found, *(partial(_from_even_starts, climber, own) for own in efforts[:attempts])
+        )
 
     def _chain(self) -> list[Structure]:
         """The structures to search in turn. Whitened rows suit no other, and need none."""
