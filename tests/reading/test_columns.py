@@ -18,6 +18,11 @@ IDENTIFIERS = {
     "Birth year": RNG.integers(1930, 2000, 300),
     "postcode": RNG.choice([1011, 2513, 9712], 300),
     "ZIP code": RNG.choice([1011, 2513, 9712], 300),
+    "USERID": RNG.integers(10**5, 10**6, 300),
+    "customerid": RNG.integers(10**5, 10**6, 300),
+    "No.": np.cumsum(RNG.integers(1, 4, 300)),
+    "timestamp": 1_700_000_000 + RNG.integers(0, 10**6, 300),
+    "Sale date": 20240100 + RNG.integers(1, 32, 300),
 }
 
 
@@ -39,9 +44,79 @@ def test_a_count_with_a_like_name_is_data(read, name):
     assert read({name: RNG.poisson(3, 300), "spend": SPEND}).columns == (name, "spend")
 
 
+@pytest.mark.parametrize("name", ["customer", "site_no", "Order number", "index"])
+def test_a_serial_number_is_distinct_or_in_order(read, name):
+    for numbers in (7 * RNG.permutation(300), np.arange(300) // 40):
+        assert read({name: numbers, "spend": SPEND}).columns == ("spend",)
+    assert read({name: RNG.poisson(100, 300), "spend": SPEND}).columns == (name, "spend")
+
+
+@pytest.mark.parametrize("name", ["hours per year", "hours/year", "ID (mm)", "No", "days to date"])
+def test_a_measurement_in_the_range_of_years_is_data(read, name):
+    values = 1500 + 2 * RNG.permutation(300)
+    assert read({name: values, "spend": SPEND}).columns == (name, "spend")
+
+
+def test_later_parts_follow_the_first(read, tmp_path):
+    frame = pd.DataFrame({"guest": range(23), "spend": SPEND[:23], "tip": SPEND[-23:]})
+    parts = [frame[:20], frame[20:][["tip", "guest", "spend"]]]
+    for kind in ("csv", "parquet"):
+        (folder := tmp_path / kind).mkdir()
+        for i, part in enumerate(parts):
+            getattr(part, f"to_{kind}")(folder / f"{i}.{kind}", index=False)
+    for data in (iter(parts), tmp_path / "csv", tmp_path / "parquet"):
+        assert read(data).values == approx(frame[["spend", "tip"]].to_numpy())
+    with pytest.raises(mt.DataError, match="not those of the first"):
+        read(iter([frame[:20], frame[20:].assign(more=0.5)]))
+
+
+@pytest.mark.parametrize("name", ["customer_id", "guest", "year"])
+def test_an_empty_first_partition_hides_no_identifier(name):
+    from dask.dataframe import from_pandas
+
+    frame = pd.DataFrame({name: range(1700, 2000), "shop": "a", "spend": SPEND})
+    lazy = from_pandas(frame, npartitions=6)
+    lazy = lazy[lazy[name] >= 1800]
+    means = [
+        mt.fit("gaussian", lazy).params["mean"],
+        *mt.fit_many("gaussian", lazy, by="shop").to_frame()["mean"],
+        *mt.fit_many("gaussian", lazy).to_frame()["mean"],
+    ]
+    assert means == approx([SPEND[100:].mean()] * 3)
+
+
+def test_signs_apart_from_their_limits_are_not_overlooked(read, tmp_path):
+    frame = pd.DataFrame({"remark": ["<", None, "=", "<"], "lead": [0.05, 0.3, 1.2, 0.05]})
+    frame.to_csv(path := tmp_path / "a.csv", index=False)
+    for data in (frame, path):
+        with pytest.raises(mt.DataError, match="'remark' marks non-detects"):
+            read(data)
+        assert "'remark' marks non-detects" in read(data, columns="lead").notes
+
+
+@pytest.mark.parametrize("word", ["ND", "<LOD", "n.d."])
+@pytest.mark.parametrize("other", ["north", "2.5"])
+def test_non_detects_with_no_limit_are_refused_by_their_cell(read_file, word, other):
+    text = "x,lead\n" + "".join(f"{other},{cell}\n" for cell in [word] * 3 + [0.3, 0.5])
+    with pytest.raises(mt.DataError, match=r"row 1 .*'lead'.* with its limit, as in <0.05$"):
+        read_file(text)
+
+
+def test_header_tells_that_numbers_name_the_rows(read_file):
+    found = read_file("a b\n3 0 10\n7 3 1\n12 4 7\n", header=True)
+    assert (found.columns, found.values.tolist()) == (("a", "b"), [[0, 10], [3, 1], [4, 7]])
+
+
+def test_skip_is_not_ignored_in_parquet(tmp_path):
+    pd.DataFrame({"spend": SPEND}).to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(mt.DataError, match="--skip"):
+        mt.fit("gaussian", tmp_path / "a.parquet", skip=3)
+
+
 @pytest.mark.parametrize(
     ("family", "frame"),
     [
+        ("gaussian", {"cell number": 37 * RNG.permutation(300), "mass": SPEND}),
         ("gaussian", {"id": range(30), "town": ["a"] * 30}),
         ("poisson", {"boys": range(13), "families": RNG.poisson(90, 13)}),
         ("product(categorical)", {"ResponseId": ["R_1", "R_2"], "answer": [*"ab"]}),

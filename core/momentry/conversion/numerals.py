@@ -94,10 +94,10 @@ class Numerals:
         if (fault := _first(pc.invert(_matches(clean, spelling.NUMBER[mark])))) is not None:
             cell = text[fault].as_py()
             cause = f"the value {cell[:40]!r} in {locate(fault)} is not a number"
-            layout = "If that row is no data, give --header or --skip" * (
-                self._at_top and not fault
-            )
-            raise DataError(". ".join(filter(None, [cause, spelling.advice(cell), layout])))
+            sentences = [cause, spelling.advice(cell)]
+            if self._at_top and not fault and not spelling.UNDETECTED.fullmatch(cell):
+                sentences.append("If that row is no data, give --header or --skip")
+            raise DataError(". ".join(filter(None, sentences)))
         group = spelling.OTHER_MARK[mark]
         if pc.any(_matches(clean, f"[ '{group}]")).as_py():
             self._require_grouping(clean, group, locate)

@@ -4,7 +4,8 @@ The patterns are in the syntax that Python and Arrow share, so that both read a 
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from momentry.conversion.typed_cells import DATE_ADVICE
@@ -42,6 +43,8 @@ _SIMPLE = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 _TO_PLAIN = str.maketrans(PLAIN)
 _POINT, _COMMA = (re.compile(NUMBER[mark], re.ASCII) for mark in ".,")
 _DURATION, _LIMIT = re.compile(DURATION, re.ASCII), re.compile(LIMIT)
+#: A non-detect that does not say what the limit was.
+UNDETECTED = re.compile(r"n\.?d\.?|bdl|(< ?)?(lo[dq]|[mr]?dl|rl)|not detected", re.I)
 _DIGITS = r"[-+−]?\d+(?:[.,\s]\d+)*"
 _QUANTITY = re.compile(rf"({_DIGITS})\s*((?:[^\W\d]|[%°$€£¥])[^\s,;]{{0,11}})")
 _PRICE = re.compile(rf"-?([$€£¥])\s*{_DIGITS}")
@@ -77,6 +80,22 @@ def is_limit(cell: object) -> bool:
     return isinstance(cell, str) and bool(_LIMIT.match(cell := cell.strip())) and is_number(cell)
 
 
+def are_numbers(cells: Sequence[str]) -> bool:
+    """Whether a column is meant as numbers: some cells are, and most are that or "ND".
+
+    >>> are_numbers(["ND", "ND", "0.3"]), are_numbers(["ND", "SD"]), are_numbers(["a", "b", "1"])
+    (True, False, False)
+    """
+    meant = (cell for cell in cells if is_number(cell) or UNDETECTED.fullmatch(cell))
+    return any(islice(meant, len(cells) // 2, None)) and any(map(is_number, cells))
+
+
+def are_signs(cells: Sequence[str]) -> bool:
+    """Whether a column holds the < or > of non-detects whose limits are in another."""
+    signs = set(cells) - {"", "="}
+    return bool(signs) and all(map(_LIMIT.fullmatch, signs))
+
+
 def is_missing(cell: str) -> bool:
     """Whether the cell is empty, or is one of the words for a missing value."""
     return cell.lower() in MISSING
@@ -85,6 +104,11 @@ def is_missing(cell: str) -> bool:
 def is_value(cell: str) -> bool:
     """Whether the cell can be fitted: a number, a truth value or a duration."""
     return is_number(cell) or cell.lower() in TRUTH or bool(_DURATION.match(cell))
+
+
+def is_readable(cell: str) -> bool:
+    """Whether the cell is a value or a gap."""
+    return is_value(cell := cell.strip()) or is_missing(cell)
 
 
 def mark_of(cell: str) -> str | None:
@@ -119,7 +143,9 @@ def unit_of(cell: str) -> str | None:
 
 
 def advice(cell: str) -> str:
-    """A sentence on why a cell with digits is not a number, and what to do; or nothing."""
+    """A sentence on why a cell is not a number, and what to do; or nothing."""
+    if UNDETECTED.fullmatch(cell):
+        return "Write a non-detect with its limit, as in <0.05"
     if _DATE.fullmatch(cell):
         return f"It is a date: {DATE_ADVICE}"
     if _TIME.fullmatch(cell):

@@ -13,7 +13,7 @@ from momentry.conversion.typed_cells import aligned, cells_of, distinct_cells, n
 from momentry.errors import DataError
 from momentry.numeric.ndarrays import Array
 from momentry.reading.assembly import Assembler
-from momentry.reading.columns import INDEX, Request, choose
+from momentry.reading.columns import INDEX, SIGNS, Request, choose
 from momentry.reading.gaps import Gaps
 from momentry.reading.layout.rows import HEAD_ROWS, mostly
 from momentry.reading.table import Table
@@ -79,11 +79,10 @@ def _head(column: Any) -> tuple[Array | None, str]:
             # Objects have no one type, so the first that are there must show what they are.
             cells = _present(head) or _present(column)[:HEAD_ROWS]
             texts = [cell.strip() for cell in cells if isinstance(cell, str)]
-            if len(texts) == len(cells) and not mostly(texts, spelling.is_value):
-                return None, ""
-            if len(texts) == len(cells) and not any(
-                map(spelling.is_limit, distinct_cells(column)[0])
-            ):
+            is_text = len(texts) == len(cells)
+            if is_text and not (mostly(texts, spelling.is_value) or spelling.are_numbers(texts)):
+                return None, SIGNS if spelling.are_signs(texts) else ""
+            if is_text and not any(map(spelling.is_limit, distinct_cells(column)[0])):
                 return None, "numbers as text"
             head = cells_of([cell for cell in cells if not isinstance(cell, str)])
         values, _, are_durations = numbers_of(head)

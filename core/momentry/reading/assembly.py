@@ -83,7 +83,7 @@ class Assembler:
                 found = numbers_of(cells, name)
             except NotANumber as fault:
                 cell, place = fault.cell, locate(fault.index[0])
-                if not (isinstance(cell, str) and (self.origin or _is_spelt_out(cell.strip()))):
+                if not (isinstance(cell, str) and (self.origin or spelling.is_readable(cell))):
                     raise DataError(f"the value {cell!r} in {place} is not a real number") from None
                 found = self._parsed(np.ma.filled(cells, np.nan), name, axis, locate)
         shape = found.values.shape if found.values.ndim == 2 else (-1, 1)
@@ -130,10 +130,6 @@ class Assembler:
         if not (lost := self.gaps.lost(absent, own, self.request.missing, self.names)).any():
             return table, weights
         return table.taking(~lost), None if weights is None else weights[~lost]
-
-
-def _is_spelt_out(cell: str) -> bool:
-    return spelling.is_value(cell) or spelling.is_missing(cell)
 
 
 def _distinct(column: Any, subject: str) -> tuple[list[Any], Array]:

@@ -1,9 +1,9 @@
 """A grid of text, from a text file or a sheet, as contents: its rows of data, and no others."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, filterfalse, islice
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from momentry.conversion import spelling
 from momentry.errors import DataError
-from momentry.reading.columns import Request
+from momentry.reading.columns import SIGNS, Request
 from momentry.reading.contents import Block, Contents
 from momentry.reading.gaps import MISSING_VALUE
 from momentry.reading.layout.footers import TOTAL, footer
@@ -78,19 +78,12 @@ class Grid:
 
         head = [
             np.array([spelling.estimate(cell) for cell in cells if spelling.is_number(cell)])
-            if mostly(cells, spelling.is_number)
+            if spelling.are_numbers(cells)
             else None
             for cells in columns
         ]
-        reserves = {
-            i: "true or false" if mostly(cells, str.isalpha) else "durations"
-            for i, cells in enumerate(columns)
-            if head[i] is None and mostly(cells, spelling.is_value)
-        }
-        for i, cells in enumerate(columns):
-            if head[i] is None and i not in reserves and mostly(cells, spelling.unit_of):
-                unit = Counter(filter(None, map(spelling.unit_of, cells))).most_common(1)[0][0]
-                reserves[i] = f"text with the unit {unit!r}"
+        kinds = {i: _kind(cells) for i, cells in enumerate(columns) if head[i] is None}
+        reserves = {i: kind for i, kind in kinds.items() if kind}
         gap = "a missing value or an error, such as #DIV/0!," if self.typed else MISSING_VALUE
         return Contents(self.layout.names, head, reserves, blocks, convention, notes, gap)
 
@@ -200,6 +193,15 @@ def common_mark(columns: Sequence[Sequence[str]]) -> str | None:
     numeric = [cells for cells in columns if mostly(cells, spelling.is_number)]
     marks = {next(filter(None, map(spelling.mark_of, cells)), None) for cells in numeric} - {None}
     return marks.pop() if len(marks) == 1 else None
+
+
+def _kind(cells: Sequence[str]) -> str:
+    """What a column that is not of numbers holds, unless that is mere text."""
+    if mostly(cells, spelling.is_value):
+        return "true or false" if mostly(cells, str.isalpha) else "durations"
+    if mostly(cells, spelling.unit_of):
+        return f"text with the unit {mode(filter(None, map(spelling.unit_of, cells)))!r}"
+    return SIGNS if spelling.are_signs(cells) else ""
 
 
 def _has_value(cells: Sequence[str]) -> bool:

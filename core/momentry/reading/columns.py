@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -12,10 +12,10 @@ import numpy as np
 from momentry import limits
 from momentry.errors import DataError, suggestion
 from momentry.numeric.ndarrays import Array
-from momentry.reading.identifiers import are_counts, counts_rows, why_identifier
+from momentry.reading.identifiers import DOUBTFUL, are_counts, orders_rows, why_identifier
 
-#: Among the reserves of `choose`, the labels of the rows.
-INDEX = "the index"
+#: Among the reserves of `choose`, the labels of the rows; and < or > apart from their numbers.
+INDEX, SIGNS = "the index", "signs"
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _COUNT_WORDS = {"count", "counts", "freq", "freqs", "frequency", "frequencies", "tally"}
@@ -44,6 +44,9 @@ class Request:
     labels: Sequence[bool] = ()
     #: Whether the rows or the columns are to be cut into groups, so that none is `centred` yet.
     in_groups: bool = False
+    #: What `choose` made of the earlier files or chunks: each column's axis, and the identifiers.
+    axes: dict[str, int] = field(default_factory=dict, compare=False)
+    identifiers: set[str] = field(default_factory=set, compare=False)
 
     def is_labelled(self, axis: int) -> bool:
         return bool(self.labels) and self.labels[axis % len(self.labels)]
@@ -148,6 +151,11 @@ def choose(
     if weights in columns:
         raise DataError(f"the column {names[weights]!r} cannot be both the values and the weights")
     notes = []
+    for i in (i for i in others if reserves.get(i) == SIGNS and not request.labels):
+        flag = f"{names[i]!r} marks non-detects. Write each sign before its number, as in <0.05"
+        if not named:
+            raise DataError(f"the column {flag}; or choose other data with --column")
+        notes.append(f"The values were read as they stand, but the column {flag}.")
     if request.weights is None:
         unused_head = [None if i in extras + tags else cells for i, cells in enumerate(head)]
         notes += _look_for_frequencies(names, unused_head, columns, bool(named))
@@ -157,6 +165,9 @@ def choose(
             columns = [i for i in columns if i not in identifiers]
             columns = columns or [i for i in spare if i not in identifiers]
             reserves = {**reserves, **dict.fromkeys(identifiers, "it identifies rows")}
+            request.identifiers.update(names[i] for i in identifiers)
+        if len({folded(names[i]) for i in columns}) == len(columns):
+            columns.sort(key=lambda i: request.axes.setdefault(folded(names[i]), len(request.axes)))
         if request.dim is not None and len(columns) != request.dim:
             raise DataError(
                 f"the family takes {request.dim} column{'s' * (request.dim > 1)}, and the table "
@@ -191,17 +202,19 @@ def _identifiers(
 ) -> set[int]:
     """Those of the columns that only say which row is which. A doubtful case is refused."""
     by_name = {i: why for i in columns if (why := why_identifier(names[i], head[i]))}
-    rest = [i for i in columns if i not in by_name and not counts_rows(head[i])]
+    known = {i for i in columns if names[i] in request.identifiers} | by_name.keys()
+    rest = [i for i in columns if i not in known and not orders_rows(names[i], head[i])]
     numbered = sorted(set(columns) - set(rest) - set(by_name)) if rest else []
-    found = by_name | dict.fromkeys(numbered, "the numbers run on by 1 in")
+    found = by_name | dict.fromkeys(numbered, "the numbers only order the rows in")
     # Beside one column of counts, 0, 1, 2 and so on may be the values of a frequency table.
-    tally = request.weights is None and not by_name and len(rest) == 1 and are_counts(head[rest[0]])
-    if found and (tally or request.labels or found.keys() >= {*columns, *spare}):
-        i, why = next(iter(found.items()))
+    tally = request.weights is None and not known and len(rest) == 1 and are_counts(head[rest[0]])
+    doubted = [i for i, why in found.items() if why == DOUBTFUL]
+    if found and (doubted or tally or request.labels or found.keys() >= {*columns, *spare}):
+        i = [*doubted, *found][0]
         raise DataError(
-            f"{why} the column {names[i]!r}, so it seems to identify rows. Choose the data with "
-            "--column, and name an identifier with --id or frequencies with --weights (columns= "
-            "and weights= in Python)"
+            f"{found[i]} the column {names[i]!r}, so it seems to identify rows. Choose the data "
+            "with --column, and name an identifier with --id or frequencies with --weights "
+            "(columns= and weights= in Python)"
         )
     return set(found)
 

@@ -101,7 +101,7 @@ class File:
         if start.startswith(_PARQUET):
             from momentry.reading.parquet import parquet_contents
 
-            return parquet_contents(path, reading.decimal)
+            return parquet_contents(path, reading)
         if start.startswith(_WORKBOOKS):
             from momentry.reading.workbooks import workbook_contents
 

@@ -7,8 +7,9 @@ import pyarrow.parquet
 
 from momentry.conversion.frames import UNNAMED_INDEX, index_columns
 from momentry.conversion.spelling import Convention
+from momentry.errors import DataError
 from momentry.reading.arrays import heads_of
-from momentry.reading.columns import INDEX
+from momentry.reading.columns import INDEX, Reading
 from momentry.reading.contents import Block, Contents
 from momentry.reading.layout.rows import HEAD_ROWS, NoRows, least_rows
 
@@ -16,8 +17,10 @@ _BUFFER_BYTES = 1 << 20
 _BLOCK_VALUES = 1 << 19
 
 
-def parquet_contents(path: str, decimal: str | None) -> Contents:
+def parquet_contents(path: str, reading: Reading) -> Contents:
     """The columns of a file, among which a data frame's index is not data."""
+    if reading.skip:
+        raise DataError("--skip is for text and workbooks; Parquet has no lines above its table")
     with _opened(path) as file:
         schema, total = file.schema_arrow, file.metadata.num_rows
         if not total:
@@ -38,7 +41,7 @@ def parquet_contents(path: str, decimal: str | None) -> Contents:
                 done += len(batch)
                 yield [batch.column(name) for name in wanted], done / total
 
-    return Contents(names, head, reserves, blocks, Convention(decimal))
+    return Contents(names, head, reserves, blocks, Convention(reading.decimal))
 
 
 def _opened(path: str) -> Any:

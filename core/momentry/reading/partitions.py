@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, TypeVar
 
+import numpy as np
 from dask.delayed import delayed
 
 from momentry.conversion.frames import is_frame
@@ -15,6 +16,7 @@ from momentry.reading.arrays import as_table
 from momentry.reading.columns import Reading, Request
 from momentry.reading.files import File, Parts
 from momentry.reading.gaps import Gaps
+from momentry.reading.identifiers import ENOUGH_ROWS
 from momentry.reading.source import Source, no_rows, with_columns
 from momentry.reading.table import Table
 
@@ -42,9 +44,11 @@ class Partitions(Source):
         self._parts = _parts(data)
         self._weights = [None] * len(self._parts) if weights is None else _parts(weights)
         # Columns are chosen once, so that every partition uses the same.
-        describe = delayed(_describe)(self._parts[0], self._weights[0], request)
-        self.dim, self.columns, self.has_limits, self._notes = describe.compute()
-        self.notes = self._notes
+        top = top_of(data) if is_frame(data) else self._parts[0].compute()
+        ones = None if weights is None else np.ones(len(top))
+        first, notes = as_table(top, ones, request, Gaps())
+        self.dim, self.columns, self.has_limits = first.dim, first.columns, first.has_limits
+        self.notes = self._notes = list(dict.fromkeys(notes))
         self._request = pinned(request, self.columns) if is_frame(data) else request
 
     def reduce(self, summarise: Callable[[Table], T], merge: Callable[[T, T], T]) -> T:
@@ -86,6 +90,12 @@ class RemoteFiles(Source):
         return total
 
 
+def top_of(frame: Any, n: int = 1) -> Any:
+    """Enough partitions to judge the columns by, in memory. A filter may have emptied the first."""
+    top = frame.partitions[:n].compute()
+    return top if len(top) >= ENOUGH_ROWS or n >= frame.npartitions else top_of(frame, 4 * n)
+
+
 def pinned(request: Request, columns: Sequence[str]) -> Request:
     """For these columns by name, which it has given in one partition."""
     own = columns[: len(columns) - len(request.extras)]
@@ -122,11 +132,6 @@ def _sized(array: Any) -> Any:
 def _parts(collection: Any) -> list[Any]:
     parts = collection.to_delayed()
     return list(parts.ravel() if hasattr(parts, "ravel") else parts)
-
-
-def _describe(part: Any, weights: Any, request: Request) -> Any:
-    table, notes = as_table(part, weights, request, Gaps())
-    return table.dim, table.columns, table.has_limits, list(dict.fromkeys(notes))
 
 
 def _summarise(

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
-from itertools import chain
+from itertools import chain, islice
 from operator import add
 from typing import TypeVar
 
@@ -80,15 +80,11 @@ class Stream(Source):
         self.has_limits = any(block.has_limits for block in held)
         self._held: list[Table] | None = None
         self._begun: Iterator[Table] | None = chain(held, blocks)
-        if size <= most_held or (len(held) == 1 and not self._more(blocks, held)):
+        if size > most_held and len(held) == 1:
+            held.extend(islice(blocks, 1))
+        if size <= most_held or len(held) == 1:
             self._held, self.rereadable = list(map(self._checked, held)), True
             self.table = joined(held)
-
-    @staticmethod
-    def _more(blocks: Iterator[Table], held: list[Table]) -> bool:
-        following = next(blocks, None)
-        held += [] if following is None else [following]
-        return following is not None
 
     @property
     def notes(self) -> Sequence[str]:  # type: ignore[override]

@@ -87,17 +87,18 @@ def _matrix(
         return matrix, remainders, range(matrix.shape[1]), named, notes
     open_ends = [name for name in wanted if name in request.open_ends]
     inner = Request(request.columns, False, None, wanted, open_ends, in_groups=True)
-    table, notes = as_table(data.partitions[0].compute() if is_dask(data) else data, None, inner)
+    if is_dask(data):
+        from momentry.reading.groups.scattered import as_matrices
+
+        table, notes, values, remainders = as_matrices(data, inner)
+    else:
+        table, notes = as_table(data, None, inner)
+        values, remainders = table.values, table.remainders
     count = table.dim - len(wanted)
     keys = {
         str(key): key for key in getattr(data, "columns", data if isinstance(data, Mapping) else ())
     }
     labels = [keys.get(name, name) for name in table.columns[:count]]
-    values, remainders = table.values, table.remainders
-    if is_dask(data):
-        from momentry.reading.groups.scattered import as_matrices
-
-        values, remainders = as_matrices(data, inner, table)
     named |= {name: values[:, count + j] for j, name in enumerate(wanted)}
     remainders = None if remainders is None else remainders[:, :count]
     return values[:, :count], remainders, labels, named, notes

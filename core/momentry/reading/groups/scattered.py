@@ -16,7 +16,7 @@ from momentry.reading.groups.blocks import Block
 from momentry.reading.groups.collection import Groups
 from momentry.reading.groups.long_tables import LongTable, left_out, no_labels
 from momentry.reading.groups.matrices import Matrix, block_of
-from momentry.reading.partitions import pinned
+from momentry.reading.partitions import pinned, top_of
 from momentry.reading.source import Source
 from momentry.reading.table import Table, remainders_of
 
@@ -50,14 +50,15 @@ def _on_columns(job: Callable[[Block], T], *parts: Any) -> T:
     return job(block_of(*parts))
 
 
-def as_matrices(frame: Any, request: Request, first: Table) -> tuple[Any, Any]:
-    """The values of a frame; and their remainders, if its ``first`` partition has some."""
+def as_matrices(frame: Any, request: Request) -> tuple[Table, list[str], Any, Any]:
+    """A frame's top and the notes on it; all its values; their remainders, if the top has some."""
+    first, notes = as_table(top_of(frame), None, request)
     has_remainders = first.remainders is not None
     task = delayed(partial(_side_by_side, pinned(request, first.columns), has_remainders))
     parts = zip(frame.to_delayed(), frame.map_partitions(len).compute(), strict=True)
     width = first.dim * (1 + has_remainders)
     both = concatenate([from_delayed(task(part), (n, width), float) for part, n in parts])  # type: ignore[no-untyped-call]
-    return both[:, : first.dim], both[:, first.dim :] if has_remainders else None
+    return first, notes, both[:, : first.dim], both[:, first.dim :] if has_remainders else None
 
 
 def _side_by_side(request: Request, has_remainders: bool, part: Any) -> Any:
@@ -73,7 +74,7 @@ class ScatteredFrame(Groups):
 
     def __init__(self, frame: Any, request: Request) -> None:
         # Columns are chosen once, so that every partition uses the same.
-        first, self.notes = as_table(part := frame.partitions[0].compute(), None, request, Gaps())
+        first, self.notes = as_table(part := top_of(frame), None, request, Gaps())
         self._request = pinned(request, first.columns)
         names, blanks = list(map(str, part.columns)), [None] * len(part.columns)
         self._keys = list(part.columns[choose(names, blanks, self._request, {}).tags])

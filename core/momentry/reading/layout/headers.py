@@ -100,9 +100,10 @@ class Head:
             return True
         if self.separator in (None, "," * (not self.is_told)) or len(set(first)) < len(self.body):
             return False
-        are_names = 0 not in self.numeric or (self.separator != " " and "".join(first).isdigit())
+        are_names = 0 not in self.numeric or "".join(first).isdigit()
         is_title = not all(header.cells) or PROSE.search(header.cells[-1])
-        return _counts_rows(first) or (are_names and not is_title)
+        is_sure = self.is_told or self.separator != " " or 0 not in self.numeric
+        return _counts_rows(first) or (are_names and is_sure and not is_title)
 
     def _refuse_short_header(self, start: int) -> None:
         """Bare commas in numbers split each row into more cells than the header has."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from momentry.conversion.spelling import is_missing, is_number, is_value, unit_of
+from momentry.conversion.spelling import is_number, is_readable, is_value, unit_of
 from momentry.errors import DataError
 from momentry.reading.layout.headers import MARKED_UNIT, Head
 from momentry.reading.layout.rows import (
@@ -184,7 +184,7 @@ class _Top(Head):
         """How many rows such as "Year,2024" come before a blank line and the first header."""
         for i, row in enumerate(self.rows[:_PREAMBLE_ROWS]):
             cells = self._values(row)
-            if cells and not any(is_value(cell) or is_missing(cell) for cell in cells):
+            if cells and not any(map(is_readable, cells)):
                 below = {_shape(other.cells[0]) for other in self.rows[i + 1 :]}
                 labels = [other.cells[0] for other in self.rows[:i] if other.has_value]
                 keys = not any(is_value(label) or _shape(label) in below for label in labels)
@@ -202,7 +202,7 @@ class _Top(Head):
         if (row.is_comment and not self.body[0].is_comment) or not any(cells):
             return False
         named = row is self.asked_row and not self._shared_shapes(row)
-        return all(is_value(cell) or is_missing(cell) for cell in cells) and not named
+        return all(map(is_readable, cells)) and not named
 
     def _is_gaps(self, row: Row) -> bool:
         blank = len(row.cells) == self.width and not any(self._values(row))
