@@ -4,6 +4,7 @@ import json
 import math
 import time
 from dataclasses import replace
+from functools import cache, partial
 
 import pytest
 import sympy
@@ -20,12 +21,18 @@ from momentry.model.moments.fibre import relabellings as group
 from momentry_families import convolution, mixture, product
 
 SCALE = {"s": mt.positive}
+WIDE = "gaussian(mean=0, variance=1000)"
 
 
 def pareto(a):
     return mt.define("heavy", SCALE, mgf=lambda t, s: hyper([-a], [1 - a], s * t))
 
 
+def pareto_by_order(a):
+    return mt.define("heavy", SCALE, moment=lambda n, s: s**n * a / (a - n))
+
+
+@cache
 def stieltjes():
     """Densities f(x)·(1 + c·sin(…)) with f a Weibull of shape 1/3 all have the moments (3n)!."""
     return mt.define(
@@ -55,7 +62,50 @@ def test_an_infinite_moment_is_seen_up_to_twice_the_order_and_inside_a_sum():
     with pytest.raises(mt.FamilyError, match="infinite"):
         premises.require_premises(mixture(inverse_gamma, k=3), 5, Deadline(None))
     with pytest.raises(mt.FamilyError, match="infinite"):
-        mt.moment_count(convolution(pareto(Rational(9, 2)), "gaussian(mean=0, variance=1000)"))
+        mt.moment_count(convolution(pareto_by_order(Rational(9, 2)), WIDE))
+
+
+def test_each_factor_is_tested_to_the_order_of_the_product():
+    with pytest.raises(mt.FamilyError, match="infinite"):
+        mt.moment_count(product("mixture(point, k=3)", pareto_by_order(Rational(13, 2))))
+
+
+@pytest.mark.parametrize("gives", ["moment", "cumulant"])
+def test_a_heavy_tail_whose_formula_has_an_elementary_sum_is_not_proved_to_have_moments(gives):
+    """F(1, 15) has seven moments, and so has a Poisson sum of such terms."""
+
+    def fisher(n, s):
+        return s**n * sympy.rf(Rational(1, 2), n) / sympy.ff(Rational(13, 2), n)
+
+    family = mt.define("fisher", SCALE, **{gives: fisher})
+    assert family.cgf(sympy.Symbol("t")) is not None
+    assert premises.determinacy(family) == premises.determinacy(family(s=2)) == "assumed"
+
+
+def test_a_plugins_own_base_lends_it_no_premise():
+    class Cubed(mt.Family):
+        def __init__(self):
+            self.base = mt.family("exponential")
+            self.dim, self.domains, self.support = 1, self.base.domains, self.base.support
+
+        def __repr__(self):
+            return "cubed"
+
+        def derive_moment(self, index):
+            return self.base.exact_moment((3 * index[0],))
+
+    assert premises.determinacy(Cubed()) == "assumed"
+
+
+def test_a_support_must_be_bounded_at_the_pins():
+    family = mt.define(
+        "own",
+        {"c": mt.Interval(0, 1e9), "s": mt.positive},
+        moment=lambda n, c, s: s**n * (1 + c * n) / 2 ** (n * n),
+        support=lambda c, s: (0, math.inf if c == 7.5 else s),
+    )
+    assert premises.determinacy(family(c=1)) == "declared"
+    assert premises.determinacy(family(c=7.5)) == "assumed"
 
 
 def test_several_columns_are_tested_past_their_covariance():
@@ -141,14 +191,23 @@ def test_no_bound_rests_on_a_test_that_ran_out_of_time(monkeypatch):
     assert count.lower <= 3 and count.upper is None
 
 
-@pytest.mark.parametrize(("rounded", "exact"), [(1 / 3, 3), (0.1 + 0.2 - 0.2, 10), (1 - 6 / 7, 7)])
-def test_a_float_in_a_generator_is_the_fraction_that_was_meant(rounded, exact):
-    family = mt.define(
+def proportional(ratio, inverse):
+    """The variance is a multiple of the mean only if ``ratio`` is exactly 1/``inverse``."""
+    return mt.define(
         "own",
         {"a": mt.positive, "b": mt.positive},
-        cgf=lambda t, a, b: (rounded * a + b) * t + (a + exact * b) * t**2 / 2,
+        cgf=lambda t, a, b: (ratio * a + b) * t + (a + inverse * b) * t**2 / 2,
     )
-    count = mt.moment_count(family)
+
+
+@pytest.mark.parametrize(("rounded", "exact"), [(1 / 3, 3), (0.1 + 0.2 - 0.2, 10), (1 - 6 / 7, 7)])
+def test_a_float_in_a_generator_is_the_fraction_that_was_meant(rounded, exact):
+    family = proportional(rounded, exact)
+    assert sympy.expand(family.cumulant(2) - exact * family.cumulant(1)) == 0
+
+
+def test_and_its_count_is_the_fractions():
+    count = mt.moment_count(proportional(1 / 3, 3))
     assert (count.value, count.identifiable) == (1, False)
 
 
@@ -165,13 +224,34 @@ def test_a_float_that_is_no_simple_fraction_is_refused_by_name_but_still_fitted(
     assert mt.fit(family(b=1), [1.0, 4.0, 9.0, 2.5, 7.0]).params["a"] > 0
 
 
+@pytest.mark.parametrize(
+    "cumulant",
+    [lambda n, r, c: r * c(0.7) ** (n - 1), lambda n, r, c: r * (c(0.3) + c(0.7) * 3**n)],
+)
+def test_typed_decimals_stay_exact_at_every_order(cumulant):
+    typed, exact = (
+        mt.define("own", {"r": mt.positive}, cumulant=partial(cumulant, c=c))
+        for c in (lambda x: x, lambda x: Rational(round(10 * x), 10))
+    )
+    assert typed.cumulant(20) == exact.cumulant(20)
+    assert premises.premises_pass(typed, 5, Deadline(None))
+    assert premises.determinacy(typed) == "proved"
+
+
+@pytest.mark.parametrize("root", [sympy.sqrt(2).evalf(30), 2**0.5 * 1e17])
+def test_a_rounded_float_is_known_at_any_precision_and_size(root):
+    family = mt.define("own", SCALE, cgf=lambda t, s: s * t + root * t**2)
+    with pytest.raises(mt.FamilyError, match="holds the float"):
+        mt.moment_count(family)
+
+
 def test_a_pinned_float_is_the_fraction_and_typed_text_is_exact():
     assert mixture("poisson", k=2, weight_1=1 / 3) == mt.family("mixture(poisson,k=2,weight_1=1/3)")
     assert len(mixture("poisson", k=3, weight_1=1 / 3, weight_2=1 - 2 / 3).swaps) == 2
     typed = "mixture(poisson, k=2, weight_1=0.3333333333333333)"
     assert repr(mt.family(typed)) == typed
     assert rational(1 - 2**-53) < 1 and rational(0.333333) == fmpq(333333, 10**6)
-    assert all(rational(p / q) == fmpq(p, q) for q in range(1, 200) for p in (-1, 7, 1000))
+    assert all(rational(p / q) == fmpq(p, q) for q in range(1, 2000) for p in (-1, 7, 1000))
 
 
 def exposed():

@@ -104,6 +104,18 @@ def test_so_has_one_whose_poles_come_from_above():
         pareto(xi=0.08).moment(15)
 
 
+def test_and_one_whose_poles_come_from_both_sides():
+    log_laplace = mt.define(
+        "own",
+        {"b": mt.Interval(0, 0.1), "s": mt.positive},
+        moment=lambda n, b, s: s**n / (1 - n**2 * b**2),
+    )
+    assert log_laplace(b=0.05, s=1).moment(10) == sympy.Rational(4, 3)
+    assert log_laplace(b=0.05, s=1).moment(15) == sympy.Rational(16, 7)
+    with pytest.raises(mt.FamilyError, match="not finite"):
+        log_laplace(b=0.08).moment(15)
+
+
 def by_cgf(t, xi, w, d):
     return xi * t + w**2 * t**2 / 2 + sympy.log(1 + sympy.erf(d * w * t / sympy.sqrt(2)))
 

@@ -11,13 +11,17 @@ from flint import fmpq, fmpz
 _DOUBLE_BITS = 53
 #: A float with no more digits than this was typed, and one with more was computed.
 _TYPED_DIGITS = 13
+#: A decimal with no more digits than this is never the rounding of another simple fraction.
+_UNMISTAKABLE_DIGITS = 10
 #: A fraction is simple if its numerator times its denominator is at most this. About one float in a
 #: million is then within `_ROUNDINGS` units in the last place of one by chance.
 _SIMPLE, _ROUNDINGS = 10**8, 2
 
 
-def _is_typed(value: float) -> bool:
-    return value.is_integer() or float(f"{value:.{_TYPED_DIGITS}g}") == value
+def _is_short(value: float, digits: int) -> bool:
+    """Whether it is a whole number that no rounding made so, or a decimal of so many digits."""
+    is_whole = value.is_integer() and abs(value) <= 2**_DOUBLE_BITS
+    return is_whole or float(f"{value:.{digits}g}") == value
 
 
 def _simple_fraction(value: float) -> Fraction | None:
@@ -31,8 +35,10 @@ def _simple_fraction(value: float) -> Fraction | None:
 
 def is_rounded(value: sympy.Float) -> bool:
     """Whether `rational` can only guess at the number that was meant, as for a float of √2."""
-    double = value._prec <= _DOUBLE_BITS
-    return double and not _is_typed(float(value)) and _simple_fraction(float(value)) is None
+    if value._prec > _DOUBLE_BITS:
+        digits = "".join(map(str, Decimal(str(value)).as_tuple().digits))
+        return len(digits.rstrip("0")) > _TYPED_DIGITS
+    return not _is_short(float(value), _TYPED_DIGITS) and _simple_fraction(float(value)) is None
 
 
 def rational(value: object) -> fmpq:
@@ -68,10 +74,16 @@ def rational(value: object) -> fmpq:
         fits = value._prec <= _DOUBLE_BITS and (value.is_zero or 1e-300 < abs(value) < 1e300)
         value = float(value) if fits else Decimal(str(value))
     if isinstance(value, numbers.Real | Decimal) and Decimal(str(value)).is_finite():
-        if isinstance(value, float) and not _is_typed(value):
+        if isinstance(value, float) and not _is_short(value, _UNMISTAKABLE_DIGITS):
             return rational(_simple_fraction(value) or Fraction(str(value)))
         return rational(Fraction(str(value)))
     raise ValueError(f"{value!r} is not a finite rational number")
+
+
+def without_floats(expression: sympy.Expr) -> sympy.Expr:
+    """With each float replaced by the number that `rational` reads it as."""
+    floats = expression.atoms(sympy.Float)
+    return expression.xreplace({x: sympy_number(rational(x)) for x in floats})
 
 
 def sympy_number(value: fmpq | fmpz) -> sympy.Rational:

@@ -95,6 +95,11 @@ def converges(
     return known and all(converges(part, t, signs) for part in expression.args)
 
 
+def _evaluated(value: sympy.Expr) -> sympy.Expr:
+    """A hypergeometric series is 1 at 0, which sympy sees only in a slow simplification."""
+    return value.xreplace({f: sympy.S.One for f in value.atoms(sympy.hyper) if f.argument == 0})
+
+
 class _Expansion:
     def __init__(
         self, t: sympy.Symbol, length: int, field: Field, tick: Callable[[], None]
@@ -200,7 +205,7 @@ class _Expansion:
         total, power = self._constant(self.field.zero), self._constant(self.field.one)
         for j in range(len(a)):
             self.tick()
-            value = self._constant(self.field.read(derivative.subs(z, centre)))
+            value = self._constant(self.field.read(_evaluated(derivative.subs(z, centre))))
             total = self._sum(total, self._product(value, power))
             # In a field a derivative stays in lowest terms; as a tree it would swell.
             local = Field([z])

@@ -132,6 +132,9 @@ def count_moments(family: Family, provers: Sequence[Prover], deadline: Deadline)
     determined = tuple(map(counted.original_function, claims.determined))
     # A structure's bounds are those of other families, whose premises were tested in its place.
     reach = 0 if family.ties else max((item.order for item in subject.evidence), default=0)
+    # So far, each factor of a product has been tested only for its own bounds.
+    if not premises_pass(counted.family, reach, deadline):
+        reach = 0
     return Count(
         family=family,
         lower=subject.lower,

@@ -48,7 +48,7 @@ def premises(count: "Count") -> str:
     why = (
         "It converges near 0"
         if count.determinacy == "proved"
-        else "Its declared support is bounded"
+        else "Each part declares a bounded support or converges near 0"
     )
     return f"{given} {why}, so every moment exists and the moments determine each member."
 

@@ -15,12 +15,13 @@ import sympy
 from momentry.algebra.series import converges
 from momentry.deadline import Deadline, call
 from momentry.errors import FamilyError, OutOfTime
+from momentry.identifiability.stand_ins import Substituted
 from momentry.identifiability.structure import kinds_of
 from momentry.identifiability.validity import can_sample, require_distributions, sample_members
 from momentry.model.composite import Composite
 from momentry.model.define import Defined
 from momentry.model.domains import Interval
-from momentry.model.family import Family
+from momentry.model.family import Family, Pinned
 
 #: Why the moments exist and determine each member: by a proof, by a declared support, or unknown.
 Determinacy = Literal["proved", "declared", "assumed"]
@@ -32,7 +33,7 @@ _FIRST_ORDER, _FIRST_JOINT_ORDER = 6, 2
 #: second if the moments are not polynomials, as they then grow long much sooner.
 _LAST_ORDER, _LAST_GENERAL_ORDER = 24, 16
 #: A support that moves must be bounded at so many members.
-_MEMBERS = 8
+_MEMBERS = 64
 #: For each leaf that has passed its test in this process: up to which order, and its determinacy.
 _passed: dict[Family, tuple[int, Determinacy]] = {}
 
@@ -48,10 +49,11 @@ def _leaves(family: Family) -> frozenset[Family]:
 
 
 def _origins(family: Family) -> Iterator[Family]:
-    """The leaf, and what it was before any parameter was pinned or changed."""
-    yield family
-    if not isinstance(family, Composite) and (base := getattr(family, "base", None)):
-        yield from _origins(base)
+    """The leaf in its own parameters, and then what it was before any was pinned."""
+    if not isinstance(family, Substituted):
+        yield family
+    if isinstance(family, Substituted | Pinned):
+        yield from _origins(family.base)
 
 
 def _has_convergent_series(leaf: Family) -> bool:
@@ -78,11 +80,11 @@ def _of_leaf(leaf: Family) -> Determinacy:
     origins = list(_origins(leaf))
     # Summing a generator that is given by its order takes longer than many a count.
     by_order = any(isinstance(o, Defined) and not o.has_generating_function for o in origins)
-    if by_order and any(map(_has_bounded_support, origins)):
+    if by_order and _has_bounded_support(origins[0]):
         return "declared"
     if any(map(_has_convergent_series, origins)):
         return "proved"
-    return "declared" if any(map(_has_bounded_support, origins)) else "assumed"
+    return "declared" if _has_bounded_support(origins[0]) else "assumed"
 
 
 def determinacy(family: Family) -> Determinacy:

@@ -40,7 +40,7 @@ _SUGGESTING_ORDER = 4
 _MOST_COMBINATIONS = 32
 
 
-class _Substituted(Family):
+class Substituted(Family):
     """A leaf in new parameters, which keep the old ones' names. It has moments and facts only."""
 
     def __init__(self, base: Family, substitutions: Substitutions) -> None:
@@ -120,7 +120,7 @@ def _leaf(leaf: Family, changing: bool) -> tuple[Family, Substitutions]:
     for choice in () if not plain else _choices(leaf) if changing else [{}]:
         if leaf.polynomial and not choice:
             break
-        if (changed := _Substituted(leaf, choice)).polynomial:
+        if (changed := Substituted(leaf, choice)).polynomial:
             return changed, choice
     return leaf, {}
 

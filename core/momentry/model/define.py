@@ -236,9 +236,7 @@ class Defined(GivenFormulas):
         return self.generator.cgf(t) if self.generator else None
 
     def cgfs_on_lines(self, t: sympy.Symbol) -> list[sympy.Expr] | None:
-        if self.dim == 1 or self.generator is None:
-            return super().cgfs_on_lines(t)
-        cgf = self.generator.cgf_on_ray(t)
+        cgf = self.generator.cgf_on_ray(t) if self.generator else None
         return None if cgf is None else [cgf]
 
     def spread(self, values: Values) -> tuple[Array, Array]:
@@ -259,6 +257,9 @@ class _PinnedDefined(Pinned):
     """Its moments need only be finite at the pinned values, and not on all of the base's domain."""
 
     base: Defined
+
+    def cgfs_on_lines(self, t: sympy.Symbol) -> list[sympy.Expr] | None:
+        return super().cgfs_on_lines(t) if self.base.cgfs_on_lines(t) else None
 
     def _generated(self, index: Index) -> Exact:
         return self._at_pins(self.base._generator().exact_near(index, self._numbers))

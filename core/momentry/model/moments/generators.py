@@ -10,7 +10,7 @@ import sympy
 
 from momentry.algebra.extended import Exact, Extended, exact, reduced, written_out
 from momentry.algebra.indices import Index, of_order
-from momentry.algebra.numbers import is_rounded, rational, sympy_number
+from momentry.algebra.numbers import is_rounded, without_floats
 from momentry.algebra.polynomials import NotPolynomial, Ring
 from momentry.algebra.quotients import Field, Quotient
 from momentry.algebra.series import NotAnalytic, taylor
@@ -18,13 +18,18 @@ from momentry.deadline import Deadline, call
 from momentry.errors import FamilyError, OutOfTime
 from momentry.model.domains import Interval, positive
 from momentry.model.moments.poles import denominator_factors, pole_inside
-from momentry.model.moments.summation import exponential_sum
+from momentry.model.moments.summation import Summed, exponential_sum
+from momentry.model.moments.tracing import Tail, tail_of
 
 KINDS = ("cgf", "mgf", "cumulant", "moment")
 #: The seconds in which the first moments must be derived; any later one has `_LATER_SECONDS`.
 _FIRST_SECONDS, _LATER_SECONDS = 7.0, 120.0
 #: The share of that time that sympy gets, to find that terms cancel which seem not to.
 _SIMPLIFYING = 0.4
+
+
+def _signs_of_terms(polynomial: sympy.Expr) -> dict[sympy.Expr, sympy.Expr]:
+    return {term: sympy.sign(c) for term, c in polynomial.as_coefficients_dict().items()}
 
 
 class Generator:
@@ -67,18 +72,33 @@ class Generator:
         self._field = Field([*self._symbols.values(), *self._axes])
         self._series: list[Quotient] = []
 
-    def _call(self, argument: object) -> sympy.Expr:
+    def _call(self, argument: Any) -> sympy.Expr:
         try:
             value = sympy.sympify(self.function(argument, **self._symbols), strict=True)
-            floats = {x: sympy_number(rational(x)) for x in value.atoms(sympy.Float)}
-            self.rounded |= {float(x) for x in floats if is_rounded(x)}
-            return value.xreplace(floats)
+            # Floats are read before the order is put in, as 0.7**n would lose digits.
+            has_floats = isinstance(argument, sympy.Integer) and value.has(sympy.Float)
+            if has_floats and (tail := self._tail) and argument > tail.threshold:
+                return self._read_floats(tail.value).subs(tail.n, argument)
+            return self._read_floats(value)
         except Exception as error:
             raise FamilyError(
                 f"{self.name}: its {self.kind} failed at {argument} with "
                 f"{type(error).__name__}: {error}. It takes the parameters by name, as sympy "
                 "symbols, and returns a sympy expression"
             ) from error
+
+    def _read_floats(self, value: sympy.Expr) -> sympy.Expr:
+        self.rounded |= {float(x) for x in value.atoms(sympy.Float) if is_rounded(x)}
+        return without_floats(value)
+
+    @cached_property
+    def _tail(self) -> Tail | None:
+        """The rule of a generator that is given by its order, if it can be traced."""
+        try:
+            return tail_of(self.function, self._symbols)
+        except Exception:
+            # The function is anyone's code, and need not accept anything but a number.
+            return None
 
     @cached_property
     def _expression(self) -> sympy.Expr:
@@ -115,18 +135,22 @@ class Generator:
     def _is_short_of(self, pins: Mapping[sympy.Symbol, sympy.Expr], pole: sympy.Expr) -> bool:
         """Whether the pinned values are short of a pole that moves in as the order grows.
 
-        They are if its factor has there the sign of the like factor of a low order, as a − 9 has
+        They are if its factor has there the sign of every like factor of a low order, as a − 9 has
         that of a − 1 at a = 30. Beyond the pole the formula goes on, but the moment is infinite.
+        Poles may come from both sides, so 15b − 1 is compared with b − 1, and not with b + 1.
         """
         if not pins or not (value := pole.xreplace(pins)).is_number:
             return False
-        terms = set(pole.as_coefficients_dict())
-        return any(
-            set(early.as_coefficients_dict()) == terms and early.xreplace(pins) * value > 0
+        signs = _signs_of_terms(pole)
+        like = [
+            early
             for moment in self._first()
             if isinstance(moment, Extended)
             for _, early in denominator_factors(moment)
-        )
+            if _signs_of_terms(early).keys() == signs.keys()
+        ]
+        like = [early for early in like if _signs_of_terms(early) == signs] or like
+        return bool(like) and all(early.xreplace(pins) * value > 0 for early in like)
 
     def _derive(self, index: Index, pins: Mapping[sympy.Symbol, sympy.Expr]) -> Exact:
         order = index[0] if self.dim == 1 else index
@@ -237,17 +261,15 @@ class Generator:
                 )
 
     @cached_property
-    def _closed_form(self) -> sympy.Expr | None:
+    def _closed_form(self) -> Summed | None:
+        """The generating function; in several columns, along a ray."""
+        if self.kind in ("cgf", "mgf"):
+            return Summed(self._expression)
         if self.dim > 1:
             return None
-        if self.kind in ("cgf", "mgf"):
-            series = self._expression
-        else:
-            first = int(self.gives == "moment")
-            series = exponential_sum(self.function, self._symbols, self._t, first)
-            if series is None or not self._reproduces(series):
-                return None
-        return series if self.gives == "cumulant" else sympy.log(series)
+        first = int(self.gives == "moment")
+        series = exponential_sum(self.function, self._symbols, self._t, first)
+        return series if series and self._reproduces(series.value) else None
 
     def _reproduces(self, series: sympy.Expr) -> bool:
         try:
@@ -260,13 +282,18 @@ class Generator:
         except (NotPolynomial, NotAnalytic, OutOfTime, FamilyError):
             return False
 
-    def cgf_on_ray(self, t: sympy.Symbol) -> sympy.Expr | None:
-        """In several columns, K at t times a direction, whose coordinates are further symbols."""
-        if self.kind not in ("cgf", "mgf"):
-            return None
-        cgf = self._expression if self.kind == "cgf" else sympy.log(self._expression)
+    def _as_cgf(self, series: sympy.Expr, t: sympy.Symbol) -> sympy.Expr:
+        cgf = series if self.gives == "cumulant" else sympy.log(series)
         return cgf.xreplace({**self._plain, self._t: t})
 
-    def cgf(self, t: sympy.Symbol) -> sympy.Expr | None:
+    def cgf_on_ray(self, t: sympy.Symbol) -> sympy.Expr | None:
+        """K at t times a direction, whose coordinates in several columns are further symbols.
+
+        It is None where the sum may be that of a heavy tail's formula, and no generating function.
+        """
         closed = self._closed_form
-        return None if closed is None else closed.xreplace({**self._plain, self._t: t})
+        return self._as_cgf(closed.value, t) if closed and not closed.may_pass_pole else None
+
+    def cgf(self, t: sympy.Symbol) -> sympy.Expr | None:
+        closed = self._closed_form if self.dim == 1 else None
+        return self._as_cgf(closed.value, t) if closed else None

@@ -4,39 +4,56 @@ Proofs about all orders need one, so every step here holds at all orders, or giv
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy
 
+from momentry.algebra.numbers import without_floats
 from momentry.model.moments.tracing import tail_of
 
 #: Orders up to this one may be exceptions to the rule of the later ones.
 _LATEST_START = 24
 
 
+class Summed(NamedTuple):
+    """A series in closed form, and whether its terms may pass a pole between two orders.
+
+    The formula for a heavy tail's moments does, where the true ones become infinite. Its sum can
+    still be elementary, as for an F distribution of odd degrees, and then shows nothing of that.
+    """
+
+    value: sympy.Expr
+    may_pass_pole: bool = False
+
+
 def exponential_sum(
     function: Callable[..., Any], arguments: Mapping[str, sympy.Symbol], t: sympy.Symbol, first: int
-) -> sympy.Expr | None:
+) -> Summed | None:
     """first + Σ_{n≥1} function(n, **arguments)·tⁿ/n!, if the tail is of hypergeometric terms.
 
     >>> t, a = sympy.symbols("t a")
-    >>> exponential_sum(lambda n, a: 5 if n == 1 else a**n, {"a": a}, t, 0)
+    >>> exponential_sum(lambda n, a: 5 if n == 1 else a**n, {"a": a}, t, 0).value
     t*(5 - a) + exp(a*t) - 1
     """
     try:
         tail = tail_of(function, arguments)
         if tail.threshold > _LATEST_START or _counts_down(tail.value, tail.n):
             return None
-        total = sympy.Integer(first)
+        total, rule = sympy.Integer(first), without_floats(tail.value)
         for j in range(1, tail.threshold + 1):
-            exception = function(sympy.Integer(j), **arguments) - tail.value.subs(tail.n, j)
-            total += exception * t**j / sympy.factorial(j)
-        for summand in _summands(tail.value, tail.n):
-            total += _hypergeometric(summand / sympy.factorial(tail.n), tail.n, t)
+            early = without_floats(sympy.sympify(function(sympy.Integer(j), **arguments)))
+            total += (early - rule.subs(tail.n, j)) * t**j / sympy.factorial(j)
+        sums = [
+            _hypergeometric(summand / sympy.factorial(tail.n), tail.n, t)
+            for summand in _summands(rule, tail.n)
+        ]
     except Exception:
         # The function is anyone's code, and need not accept anything but a number.
         return None
-    return None if total.has(sympy.hyper, sympy.nan, sympy.zoo, sympy.I) else total
+    total += sum(part.value for part in sums)
+    if total.has(sympy.hyper, sympy.nan, sympy.zoo, sympy.I):
+        return None
+    return Summed(total, any(part.may_pass_pole for part in sums))
 
 
 def _counts_down(value: sympy.Expr, n: sympy.Symbol) -> bool:
@@ -51,7 +68,7 @@ def _summands(tail: sympy.Expr, n: sympy.Symbol) -> list[sympy.Expr]:
     return [constant * term for term in terms if constant != 0]
 
 
-def _hypergeometric(term: sympy.Expr, n: sympy.Symbol, t: sympy.Symbol) -> sympy.Expr:
+def _hypergeometric(term: sympy.Expr, n: sympy.Symbol, t: sympy.Symbol) -> Summed:
     """Σ_{n≥1} term·tⁿ, where the ratio of successive terms is rational in n.
 
     A term that is 0 says nothing of the next where the ratio has a pole, as C(n, 12) does at 11.
@@ -70,4 +87,7 @@ def _hypergeometric(term: sympy.Expr, n: sympy.Symbol, t: sympy.Symbol) -> sympy
         raise ValueError("the series starts too late")
     above, below = ([start - root for root in side] for side in roots)
     series = sympy.hyperexpand(sympy.hyper([1, *above], below, z))
-    return sympy.Add(*early, sympy.expand_mul(leading * series, deep=False))
+    return Summed(
+        sympy.Add(*early, sympy.expand_mul(leading * series, deep=False)),
+        may_pass_pole=not all(b.is_positive for b in below),
+    )
