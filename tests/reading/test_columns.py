@@ -57,6 +57,12 @@ def test_a_measurement_in_the_range_of_years_is_data(read, name):
     assert read({name: values, "spend": SPEND}).columns == (name, "spend")
 
 
+@pytest.mark.parametrize("name", ["item1", "sample_2", "patient 3", "subject4", "Year 1", "order"])
+def test_one_of_a_series_of_columns_is_data(read, name):
+    for values in (1500 + 2 * RNG.permutation(300), np.arange(300) // 150):
+        assert read({name: values, "spend": SPEND}).columns == (name, "spend")
+
+
 def test_later_parts_follow_the_first(read, tmp_path):
     frame = pd.DataFrame({"guest": range(23), "spend": SPEND[:23], "tip": SPEND[-23:]})
     parts = [frame[:20], frame[20:][["tip", "guest", "spend"]]]

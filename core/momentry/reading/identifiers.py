@@ -11,17 +11,15 @@ from momentry.reading.layout.rows import BARE_UNIT
 ENOUGH_ROWS, _ENOUGH_IN_ORDER = 10, 6
 #: The reason for which a column is refused and not left out: "cell number" may well be a count.
 DOUBTFUL = "the name ends in 'number', and no value comes twice in"
-_THING = (
-    "(customer|client|user|patient|subject|participant|respondent|student|employee|account"
-    "|invoice|order|ticket|policy|record|sample|item|product|site|station|phone|serial|row)"
-)
+_PERSON = "(customer|client|user|patient|subject|participant|respondent|student|employee)"
+_THING = f"({_PERSON}|account|invoice|order|ticket|policy|record|sample|item|product|site|row)"
 #: Names, as words in lower case. The second kind are identifiers only of whole numbers, and the
-#: third only if those are distinct or in order.
+#: third only if those are distinct or in order. "patient 2" is none: it has that one's values.
 _NAME = re.compile(
-    rf"(.* )?({_THING}?ids?|identifier|[ug]uid|(zip|post|postal) ?code|zip|fips|isbn)|id .*"
+    rf"(.* )?({_THING}?ids?|identifier|[ug]uid|(zip|post|postal) ?code|zip|fips|isbn)( \d+)?|id .*"
 )
-_NUMBERING = re.compile(r"idx|row|rownames?|unnamed|subject|participant|respondent|phone")
-_SERIAL = re.compile(rf"(.* )?(serial|key|{_THING} ?(no|number|code))|.+ (no|nr)|index|{_THING}")
+_NUMBERING = re.compile(r"idx|row|rownames?|unnamed.*|subject|participant|respondent|phone")
+_SERIAL = re.compile(rf"(.* )?(serial|key|{_THING} ?(no|number|code))|.+ (no|nr)|index|{_PERSON}")
 _YEAR, _YEARS = re.compile(r"(.* )?(?<!\bper )(year|yr)"), (1500, 2200)
 #: Written as 20240131, or in seconds since 1970, a date is at least this.
 _DATE, _LEAST_DATE = re.compile(r"(.* )?(date|datetime|timestamp)"), 15_000_000
@@ -69,6 +67,5 @@ def why_identifier(name: str, values: Array | None) -> str:
 
 
 def _words(name: str) -> str:
-    return " ".join(
-        re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+", name.replace("/", " per "))
-    ).lower()
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name.replace("/", " per "))
+    return " ".join(words).lower()
