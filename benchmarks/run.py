@@ -24,6 +24,7 @@ PAGES = {
     "latent_classes": "performance",
     "growth": "performance",
     "intervals": "performance",
+    "calibration_of_tests": "performance",
     "counts": "performance",
     "elimination": "performance",
     "guarantees": "performance",

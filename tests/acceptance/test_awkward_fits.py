@@ -324,17 +324,6 @@ def test_conversion_to_scipy(deviations):
         assert own.cdf(member.params["mean"]) == approx(0.5 ** len(deviations), abs=0.02)
 
 
-@pytest.mark.parametrize(
-    "data", [lambda: table("old_faithful")["waiting"], lambda: q(20_000), lambda: q(70)]
-)
-def test_a_statistic_has_its_known_name_only_if_it_is_that_one(data):
-    fit = mt.fit(TWO, data())
-    test, expected = fit.goodness[-1], stats.kstest(data(), fit.distribution.cdf)
-    assert ("Kolmogorov" in test.name) == (len(data()) == 70)
-    if "Kolmogorov" in test.name:
-        assert (test.statistic, test.p_value) == approx((expected.statistic, expected.pvalue))
-
-
 @pytest.mark.parametrize("data", [[0, 0, 0, 0, 0, 0, 1, 5], [-9, 2, 2, 2], [1, 4]])
 def test_a_corner_on_tied_values_has_a_standard_error(data):
     fit = mt.fit("laplace", data)

@@ -58,7 +58,7 @@ def test_a_value_on_the_edge_of_the_support_is_no_outlier():
 
 def test_a_winner_is_tested_as_strictly_as_a_single_one():
     levels, candidates = (np.arange(200) + 0.5) / 200, ["exponential", "rayleigh"]
-    groups = [stats.gamma.ppf(levels, shape) for shape in (1, 1.9)]
+    groups = [stats.gamma.ppf(levels, shape) for shape in (1, 1.45)]
     fits = mt.select(candidates, np.concatenate(groups), by=np.repeat([0, 1], 200))
     assert status_of(mt.fit(fits.families[1], groups[1])) == "ok"
     singles = [status_of(mt.select(candidates, x)[0]) for x in groups]

@@ -257,7 +257,9 @@ def test_near_ties_are_in_the_units_of_the_weights():
 
 def test_large_frequencies_do_not_tie_a_maximum_with_itself():
     x, weights = two_groups(120, dim=3), np.random.default_rng(0).integers(10**7, size=120)
-    assert [mt.fit(spec(code), x, weights=weights).warnings for code in CODES[:4]] == [[]] * 4
+    for code in CODES[:4]:
+        # So many copies of 120 rows are no sample from any density.
+        assert [w.code for w in mt.fit(spec(code), x, weights=weights).warnings] == ["poor_fit"]
 
 
 def test_columns_in_units_too_unlike_to_compare():

@@ -67,7 +67,8 @@ def alone(monkeypatch):
 def test_the_table_holds_each_group_s_own_fit(case, alone):
     family, x, how = CASES[case](np.random.default_rng(list(CASES).index(case)))
     fits = mt.fit_many(family, x, workers=1, **how)
-    assert len(alone) <= 0.6 * x.shape[1] or "tied" in case
+    # A mixture that fits poorly always gets the full search.
+    assert np.sum(fits.status[alone] != "poor_fit") <= 0.6 * x.shape[1] or "tied" in case
     for i in set(range(x.shape[1])) - set(alone):
         fit = mt.fit(family, x[:, i], **how)
         assert fits.status[i] == next((w.code for w in fit.warnings if w.code != "input"), "ok")

@@ -7,8 +7,8 @@ from scipy import stats
 
 import momentry as mt
 from momentry.data.samples.many_samples import Samples
-from momentry.estimate.general.overidentification import least_p_values
-from momentry.estimate.inference import extremes, goodness
+from momentry.estimate.inference import extremes
+from momentry.estimate.inference.cells import merged_cells
 from momentry.reading.ragged import Ragged
 from momentry.reading.table import Table
 from momentry.report import doubts
@@ -25,31 +25,18 @@ def test_cells_are_merged_from_the_left_until_each_expects_enough(law, weighted)
     rng = np.random.default_rng(0)
     tables = samples(rng, lambda n: law.rvs(n, random_state=rng), weighted)
     cells = Ragged.of(tables)
-    merged = goodness.merged_cells(cells, law.cdf(cells.x))
-    tests = goodness.chi_squared(merged, 1)
+    spans = cells.with_values(np.column_stack([cells.x - 1, cells.x]))
+    merged = merged_cells(spans, law.cdf(cells.x - 1), law.cdf(cells.x))
     for i, table in enumerate(tables):
         least, tops = max(5 / table.count, 0.01 * (len(table) > 100)), [-1]
-        for x, level in zip(table.x[:-1], law.cdf(table.x), strict=False):
-            if level - law.cdf(tops[-1]) >= least and 1 - level >= least:
+        gaps = table.count * (law.cdf(table.x - 1) - law.cdf(np.append(-1, table.x[:-1])))
+        for x in np.union1d(table.x, table.x[gaps > 5 + np.log(len(table))] - 1):
+            if law.cdf(x) - law.cdf(tops[-1]) >= least and law.sf(x) >= least:
                 tops.append(x)
         edges = np.append(tops, np.inf)
         observed = np.histogram(table.x, edges + 0.5, weights=table.frequencies)[0]
-        expected = table.count * np.diff(law.cdf(edges))
         assert merged.table(i).frequencies == approx(observed)
-        assert merged.table(i).values[:, 1] == approx(expected)
-        p = stats.chisquare(observed, expected, ddof=1).pvalue if len(tops) > 2 else np.nan
-        assert tests.p_values[i] == approx(p, nan_ok=True)
-
-
-def test_distances_are_those_of_kolmogorov_and_smirnov():
-    rng = np.random.default_rng(1)
-    tables = samples(rng, lambda n: rng.normal(0.1, 1, n))
-    points = Ragged.of(tables)
-    expected = [stats.kstest(table.x, "norm").statistic for table in tables]
-    levels, grouped = stats.norm.cdf(points.x), np.zeros(len(points), dtype=bool)
-    assert goodness.distance(points, levels, grouped).statistics == approx(expected)
-    ranges = points.with_values(np.column_stack([levels, levels]))
-    assert goodness.level_distance(ranges).statistics == approx(expected, abs=1e-6)
+        assert merged.table(i).values[:, 1] == approx(table.count * np.diff(law.cdf(edges)))
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -68,19 +55,6 @@ def test_dominant_rows_are_the_most_extreme_by_weight(weighted):
         expected.append(top @ squares / table.count * (dominant and enough))
     assert found.shares == approx(expected)
     assert 5 < np.count_nonzero(expected) < 100
-
-
-@pytest.mark.parametrize("spec", ["poisson", "negative_binomial", "binomial(trials=9)"])
-def test_the_bound_on_hansens_test_holds(spec):
-    rng = np.random.default_rng(3)
-    columns = rng.binomial(9, rng.beta(1, 4, (20, 10)))
-    fits = [mt.fit(spec, x) for x in columns]
-    theta = np.array([fit.family.pack(fit.params) for fit in fits])
-    data = Samples(records=Ragged.of([Table(1.0 * x[:, None]).distinct() for x in columns]))
-    bounds = least_p_values(fits[0].family, theta, data)
-    exact = np.array([fit.goodness[0].p_value for fit in fits])
-    assert {fit.goodness[0].name for fit in fits} == {"over-identification"}
-    assert (bounds <= exact).all() and (bounds > exact**2 / 100).all()
 
 
 def _censored(rng, n):
@@ -117,7 +91,7 @@ def test_a_group_has_the_status_of_its_own_fit_at_the_threshold(case, monkeypatc
     x, how = draw(np.random.default_rng(4), (120, 25))
     each = [{k: v[:, j] if np.ndim(v) == 2 else v for k, v in how.items()} for j in range(25)]
     fits = [mt.fit(spec, column, **own) for column, own in zip(x.T, each, strict=True)]
-    middle, seen = np.median([fit.goodness[-1].p_value for fit in fits]), []
+    middle, seen = np.median([test.p_value for fit in fits for test in fit.goodness]), []
     for factor in (1.01, 0.99):
         monkeypatch.setattr(doubts, "POOR_FIT", factor * middle)
         fits = [mt.fit(spec, column, **own) for column, own in zip(x.T, each, strict=True)]

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from pytest import approx
-from scipy import stats
 
 import momentry as mt
 from shared_files import shared_path
@@ -42,13 +41,11 @@ def test_intervals_cover(refine):
 
 def test_goodness_of_fit_tells_the_families_apart():
     right, wrong = mt.fit("gamma", X), mt.fit("gaussian", X)
-    assert len(right.goodness) == 2
+    assert len(right.goodness) == 1
     assert min(test.p_value for test in right.goodness) > 0.01
     assert max(test.p_value for test in wrong.goodness) < 1e-4
     assert "poorly" in " ".join(wrong.warnings)
     assert right.warnings == []
-    distance = stats.kstest(X, right.to_scipy().cdf).statistic
-    assert right.goodness[-1].statistic == approx(distance)
 
 
 @pytest.mark.parametrize("k", [1, 2, 3, 4])

@@ -113,7 +113,8 @@ def test_codes_alternatives_and_profiles_come_back(tmp_path):
     x = np.add.outer([-6, 0, 6.1], np.linspace(-1, 1, 20)).ravel()
     fit = mt.fit("mixture(gaussian, k=2)", x)
     loaded = again(fit, tmp_path)
-    assert [w.code for w in loaded.warnings] == [w.code for w in fit.warnings] == ["near_tie"]
+    codes = ["near_tie", "poor_fit"]
+    assert [w.code for w in loaded.warnings] == [w.code for w in fit.warnings] == codes
     assert list(map(repr, loaded.alternatives)) == list(map(repr, fit.alternatives)) != []
     assert loaded.intervals(0.8, "profile")["mean_1"] == approx(
         fit.intervals(0.8, "profile")["mean_1"]

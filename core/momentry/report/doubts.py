@@ -4,7 +4,7 @@ docs/warnings.md lists the codes. None advises fewer components outright: a comp
 nothing may as well be the search's fault as the model's.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
@@ -35,6 +35,8 @@ _DERIVATIVE_TOLERANCE = 0.01
 POOR_WINNER = 0.01
 #: Any other fit is poor below this one.
 POOR_FIT = 1e-4
+#: From so many rows on, a test sees a distribution function that is off by a hundredth.
+_MANY_ROWS = 10_000
 #: A sentence about a rival shows at most so many of its parameters.
 _MOST_SHOWN = 12
 
@@ -461,17 +463,20 @@ def _outlying_rows(estimate: Estimate, data: Sample) -> Warnings:
         )
 
 
-def poor_fit(test: Test | None, is_winner: bool) -> Warnings:
-    if test is None or not test.p_value < (POOR_WINNER if is_winner else POOR_FIT):
-        return
-    evidence = f"fits these data poorly ({test.name} test, p = {test.p_value:.1g})."
-    yield FitWarning(
-        "poor_fit",
-        f"Even this, the best candidate, {evidence} Look at the plot, and try other families or "
-        "more components."
-        if is_winner
-        else f"The family {evidence} Look at the plot, and compare other families with `select`.",
-    )
+def poor_fit(tests: Sequence[Test], estimate: Estimate) -> Warnings:
+    for test in tests:
+        if test.p_value < (POOR_WINNER if estimate.is_winner else POOR_FIT):
+            evidence = f"fits these data poorly ({test.name} test, p = {test.p_value:.1g})."
+            if (estimate.n or 0) >= _MANY_ROWS:
+                evidence += " With so many rows, even a misfit too slight to matter would show."
+            yield FitWarning(
+                "poor_fit",
+                f"Even this, the best candidate, {evidence} Look at the plot, and try other "
+                "families or more components."
+                if estimate.is_winner
+                else f"The family {evidence} Look at the plot, and compare other families with "
+                "`select`.",
+            )
 
 
 def ridge(reason: Exception) -> FitWarning:

@@ -35,8 +35,6 @@ from momentry.report.result import Fit
 
 #: Of the solutions for a product, which multiply, so many are listed.
 _MOST_SOLUTIONS = 64
-#: In several columns, Hansen's test is trusted for a warning from so many rows on.
-_ROWS_FOR_HANSEN = 2000
 
 
 def fit_of(estimate: Estimate, lazily: bool = False) -> Fit:
@@ -147,46 +145,50 @@ class _OfSample(_Examined):
 
     @cached_property
     def _against_cdf(self) -> tuple[Test | None, Cells]:
-        estimate = self.estimate
-        if estimate.sample is None or estimate.flaws.no_density:
+        estimate, flaws = self.estimate, self.estimate.flaws
+        if estimate.sample is None or flaws.no_density or flaws.collapsed:
             return None, []
         member = Distribution(estimate.family, estimate.params)
-        return goodness.goodness_of_fit(member, estimate.sample, estimate.df)
+        return goodness.goodness_of_fit(member, estimate.sample, estimate.df, flaws.edges)
 
     @property
     def test_of_fit(self) -> Test | None:
         return self._against_cdf[0]
 
-    @cached_property
-    def _hansen(self) -> Test | None:
-        if (problem := self._problem) is None or self._is_elliptical:
+    def _on_axes(self) -> Test | None:
+        """Where the rows were not kept, those that are shown are a fair sample of them."""
+        estimate, sample = self.estimate, self._sample
+        rows = sample.records if sample and sample.exact else estimate.shown
+        if not isinstance(rows, Table) or estimate.collapsed or np.isnan(rows.values).any():
             return None
-        return overidentification(
-            problem, problem.frame.working(problem.family.pack(self.estimate.params))
-        )
+        return goodness.goodness_on_axes(Distribution(estimate.family, estimate.params), rows)
+
+    def _of_moments(self) -> Test | None:
+        """Hansen's test, where there is no distribution function or no row to set against it."""
+        family, sample = self.estimate.family, self._sample
+        has_levels = family.dim == 1 and "cdf" in family.offers and sample and sample.points
+        if (has_levels and not self.estimate.flaws.no_density) or not (problem := self._problem):
+            return None
+        return overidentification(problem, problem.frame.working(family.pack(self.estimate.params)))
 
     @cached_property
     def goodness(self) -> list[Test]:
-        return list(filter(None, [self._hansen, self._against_cdf[0]]))
+        test = self._on_axes() if self._is_elliptical else self.test_of_fit or self._of_moments()
+        return [test] if test else []
 
     @cached_property
     def expected(self) -> Cells:
         return self._against_cdf[1]
 
     def own_warnings(self) -> list[FitWarning]:
-        estimate = self.estimate
+        estimate, sample = self.estimate, self._sample
         profiled = bool(estimate.flaws.limits) and self._affords(self.irregular)
         found = list(doubts.about_estimate(estimate, profiled))
         if self._is_elliptical or elliptical_of(estimate.family):
-            return [*found, *doubts.unresolved(estimate)]
-        if self._sample is None:
-            return found
-        # Hansen's test is a last resort: in small samples it rejects true families too often.
-        trusted = estimate.family.dim == 1 or (estimate.n or 0) >= _ROWS_FOR_HANSEN
-        test = self._against_cdf[0] or (self._hansen if trusted else None)
-        if not (estimate.family.takes_labels or self._sample.incomplete):
-            found += doubts.about_rows(estimate, self._sample)
-        return [*found, *doubts.poor_fit(test, estimate.is_winner)]
+            found += doubts.unresolved(estimate)
+        elif sample and not (estimate.family.takes_labels or sample.incomplete):
+            found += doubts.about_rows(estimate, sample)
+        return [*found, *doubts.poor_fit(self.goodness, estimate)]
 
     @cached_property
     def solutions(self) -> tuple[list[dict[str, Any]], bool]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from momentry.data.samples.sample import Sample
 from momentry.errors import DataError
-from momentry.estimate.inference.goodness import AGAINST_CDF, Cells, Test
+from momentry.estimate.inference.goodness import ANDERSON_DARLING, CHI_SQUARED, Cells, Test
 from momentry.numeric.ndarrays import Array
 from momentry.report.doubts import FitWarning
 
@@ -65,7 +65,7 @@ class Findings(ABC):
     @property
     def test_of_fit(self) -> Test | None:
         """The one of `goodness` that sets the whole distribution of one column against the data."""
-        return next((test for test in self.goodness if test.name in AGAINST_CDF), None)
+        return next((t for t in self.goodness if t.name in (CHI_SQUARED, ANDERSON_DARLING)), None)
 
     @property
     def rows(self) -> Sample | None:

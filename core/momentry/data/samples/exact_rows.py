@@ -184,9 +184,8 @@ class Rows(Sample):
                 f"{len(self.points)}"
             )
 
-    def cells(self, family: Family) -> tuple[Array, Array] | None:
-        countable = family.support[0].countable and self.exact
-        return (self.points.x, self.points.frequencies) if countable else None
+    def disjoint_ends(self, family: Family) -> Table:
+        return Table(self.points.values.repeat(2, axis=1), self.points.frequencies)
 
     def shown(self) -> Table:
         points = self.absolute().points

@@ -1,5 +1,6 @@
 """The kind of `Sample` for rows that were censored, truncated, or seen under other conditions."""
 
+import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import ClassVar
@@ -11,6 +12,7 @@ from momentry.data.samples.bins import Bins
 from momentry.data.samples.conditions import Condition
 from momentry.data.samples.observations import Observations, merged, shares, thinned
 from momentry.data.samples.sample import SHOWN_ROWS, Sample, Scorer, has_fractions
+from momentry.data.samples.spans import are_disjoint, just_below
 from momentry.errors import DataError
 from momentry.model.density.density import Density
 from momentry.model.distribution import Distribution
@@ -231,8 +233,9 @@ class Observed(Sample):
                 part, weight = component.part, component.weight(member.params)
                 view = intervals.view_of(part.family, self.conditions, rows)
                 tails = view.log_tails(x, part.values(member.params))
-                terms.append([np.broadcast_to(np.log(weight) + tail, x.shape) for tail in tails])
-            below, above = log_sum_exp(np.array(terms))
+                terms += [np.log(weight) + tail for tail in tails]
+            both = np.array(np.broadcast_arrays(x, *terms)[1:])
+            below, above = log_sum_exp(both.reshape(-1, 2, *both.shape[1:]))
         return below, above
 
     def cumulative(self, member: Distribution, x: Array, rows: Array | None = None) -> Array:
@@ -248,19 +251,28 @@ class Observed(Sample):
         with np.errstate(all="ignore"):
             return np.asarray(np.exp(log_between(first, here) - log_between(first, last)))
 
-    def levels(self, member: Distribution, most: int) -> Table:
-        records = self.ends
-        if len(records) > most:
-            totals = np.cumsum(records.frequencies)
-            drawn = np.random.default_rng(0).uniform(0, totals[-1], min(most, round(records.count)))
-            kept, counts = np.unique(totals.searchsorted(np.sort(drawn)), return_counts=True)
-            records = Table(records.values[kept], 1.0 * counts)
-        rows = records.values
+    def some_rows(self, most: int) -> Array:
+        """The records, each as often as it was seen; of more rows than so many, a random part."""
+        totals = np.cumsum(self.ends.frequencies)
+        count = min(round(totals[-1]), 2**62)
+        # With one seed for all data, the same chance error would enter every test.
+        rng = np.random.default_rng(zlib.crc32(self.ends.values[:100].tobytes()))
+        drawn = rng.choice(count, min(most, count), replace=False)
+        return np.asarray(self.ends.values[totals[:-1].searchsorted(np.sort(drawn) + 0.5)])
+
+    def levels(self, member: Distribution) -> Table:
+        """For each record, the range of P(X ≤ x) that it allows.
+
+        An atom, or a cell that a value was rounded to, gives one level at random from its range.
+        """
+        rows = self.ends.values
         low, high = rows[:, 0], rows[:, 1]
         if (support := member.family.support[0]).has_atoms and not self.blurred:
             low = np.where(low == high, just_below(low, support), low)
-        ends = [self.cumulative(member, end, rows) for end in (low, high)]
-        return Table(np.stack(ends, axis=1), records.frequencies)
+        grouped = np.isfinite(high - low) & bool(self.given and self.given.grouped)
+        low, high = (self.cumulative(member, end, rows) for end in (low, high))
+        drawn = low + (high - low) * np.random.default_rng(0).random(len(rows))
+        return Table(np.where(self._exact | grouped, drawn, [low, high]).T, self.ends.frequencies)
 
     # Other samples that stand for this one
 
@@ -346,28 +358,22 @@ class Observed(Sample):
                 f"{len(self.ends)}"
             )
 
-    def cells(self, family: Family) -> tuple[Array, Array] | None:
-        values, countable = self.ends.values, family.support[0].countable
+    def disjoint_ends(self, family: Family) -> Table | None:
+        values, support = self.ends.values, family.support[0]
         if self.conditions or (values[:, 2:] != values[0, 2:]).any():
             return None
         low, high = values[:, 0], values[:, 1]
-        if len(values) > _SORTED or (self._any_exact and not countable):
+        if (high == np.inf).sum() > 1 and np.ptp(low[high == np.inf]) > 0:
             return None
-        low = np.where(self._exact, just_below(low, family.support[0]), low)
-        tops = np.floor(high) if family.support[0].is_whole else high
-        overlap = (low[1:] < tops[:-1] * (1 - 1e-9 * np.sign(tops[:-1]))).any()
-        return None if overlap else (high, self.ends.frequencies)
+        ends = Table(values[:, :2], self.ends.frequencies).distinct()
+        low, high = ends.values.T
+        if support.countable:
+            low = np.where(low == high, just_below(low, support), low)
+        tops = np.floor(high) if support.is_whole else high
+        return ends if are_disjoint(low, tops) else None
 
     def shown(self) -> Bins | Observations | None:
         return self.given and (self.given.bins or self.given.thinned(SHOWN_ROWS))
-
-
-def just_below(x: Array, support: Support) -> Array:
-    """Far enough below to leave out an atom at x, and no further than that needs."""
-    size = np.abs(np.where(np.isfinite(x), x, 0))
-    if support.countable:
-        return np.asarray(x - np.clip(1e-12 * size, 1e-7, 0.25))
-    return np.asarray(x - 1e-12 * np.maximum(size, size[size > 0].min(initial=1)))
 
 
 def _stand_ins(low: Array, high: Array, support: Support) -> tuple[Array, Array]:

@@ -128,11 +128,7 @@ class Sample:
 
     def cumulative(self, member: Distribution, x: Array) -> Array:
         """The chance that a row is at most x."""
-        return np.asarray(member.cdf(x))
-
-    def levels(self, member: Distribution, most: int) -> Table | None:
-        """For some rows, the range of P(X ≤ x) that each allows, where that is not one function."""
-        return None
+        return member.family.cdf(x, member.params)
 
     # Other samples that stand for this one
 
@@ -198,8 +194,11 @@ class Sample:
     def require_enough(self, family: Family, needed: int, rank: int) -> None:
         """Raise a `DataError` unless there are ``needed`` distinct values for ``rank`` unknowns."""
 
-    def cells(self, family: Family) -> tuple[Array, Array] | None:
-        """The upper ends and the counts of disjoint cells, for a χ² test."""
+    def disjoint_ends(self, family: Family) -> Table | None:
+        """The records as intervals (a, b] in order, with a = b for an exact value.
+
+        None unless they are disjoint, and all rows have one distribution.
+        """
         return None
 
     def shown(self) -> Shown | None:

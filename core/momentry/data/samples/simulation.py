@@ -31,7 +31,7 @@ def _values(like: Observed, member: Distribution, rows: Array, lanes: int, seed:
     return np.asarray(np.rint(x) if whole else x)
 
 
-def _limits(own: Array, censored: Array, rng: np.random.Generator) -> Array:
+def censoring_limits(own: Array, censored: Array, rng: np.random.Generator) -> Array:
     """The value past which each row would have been censored on the right; inf if at none.
 
     A censored row has shown its limit. Another's lies past its value, and is drawn from the
@@ -65,8 +65,8 @@ def _as_censored(rows: Array, x: Array, whole: bool, rng: np.random.Generator) -
     exact = low[like] == high[like]
     width = np.where(exact, 1, (high - low + whole * (left_out == 0))[like])
     first = low[like] + width * np.floor((x - low[like]) / width)
-    upper = _limits(np.where(high < np.inf, high, low), high == np.inf, rng)
-    lower = -_limits(-np.where(low > -np.inf, low, high), low == -np.inf, rng)
+    upper = censoring_limits(np.where(high < np.inf, high, low), high == np.inf, rng)
+    lower = -censoring_limits(-np.where(low > -np.inf, low, high), low == -np.inf, rng)
     ends = np.column_stack([np.where(exact, x, first), np.where(exact, x, first + width), ~exact])
     ends[x >= upper], ends[x <= lower] = (np.nan, np.inf, 0), (-np.inf, np.nan, 0)
     return np.where(np.isnan(ends), np.column_stack([upper, lower, lower]), ends)

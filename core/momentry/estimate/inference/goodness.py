@@ -1,33 +1,39 @@
-"""Whether a fitted member could have produced its data.
-
-Each test takes many samples at once, as a `Ragged`, and gives one number for each. A single fit is
-one such sample. The *level* of a value x is the fitted P(X ≤ x).
-"""
+"""Whether a fitted member could have produced its data: the test that suits each kind of row."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
-from scipy.special import chdtrc, kolmogorov
+from scipy.special import chdtrc, ndtr, softmax
 
+from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Sample
+from momentry.data.samples.simulation import censoring_limits
+from momentry.data.samples.spans import closed_spans, cut, just_below, widened
+from momentry.estimate.inference import score_tests
+from momentry.estimate.inference.cells import LEAST_EXPECTED, Members, merged_cells, rough_quantiles
+from momentry.estimate.inference.score_tests import NODES, Outcomes, Tests
 from momentry.model.distribution import Distribution
+from momentry.model.domains import reals
+from momentry.model.support import Support
 from momentry.numeric.ndarrays import Array
 from momentry.reading.ragged import Ragged
 from momentry.reading.table import Table
 
 Cells = list[tuple[float, float, float, float]]
 
-#: The names of the tests that `goodness_of_fit` gives.
-AGAINST_CDF = ("chi-squared", "Kolmogorov–Smirnov", "grouped distance", "level distance")
+CHI_SQUARED, ANDERSON_DARLING = "chi-squared", "Anderson–Darling"
 
-#: The χ² law is trusted where cells expect so many rows. Cells are merged into at most so many.
-LEAST_EXPECTED, _MOST_CELLS = 5, 100
 #: A pattern that was seen and expects fewer rows than this would decide the test alone.
 _RARE_PATTERN = 0.01
-#: The test of levels draws at most so many rows, and gives each a range at least so wide.
-_MOST_LEVELS, _NARROWEST = 10_000, 1e-7
+#: Where rows differ, so many are tested, and so many of those stand for all in the covariances.
+_MOST_ROWS, _DESIGNS = 10_000, 24
+#: A histogram's cells are too coarse for a test of more rows than this.
+_MOST_SUMMARISED = 200_000
+#: In several columns, at most so many axes are tested.
+_MOST_AXES = 8
 
 
 @dataclass(frozen=True)
@@ -51,133 +57,135 @@ class Test:
     p_value: float
 
 
-class Tests(NamedTuple):
-    """One test of many samples. The p-value is nan for a sample that cannot be tested."""
-
-    statistics: Array
-    p_values: Array
-    df: Array | None = None
-
-    def single(self, name: str) -> Test | None:
-        """The test of the only sample."""
-        df = None if self.df is None else int(self.df[0])
-        test = Test(name, float(self.statistics[0]), df, float(self.p_values[0]))
-        return None if df is not None and df < 1 else test
+def _single(name: str, tests: Tests) -> Test | None:
+    """The test of the only lane, if it has one."""
+    df = None if tests.df is None else int(tests.df[0])
+    test = Test(name, float(tests.statistics[0]), df, float(tests.p_values[0]))
+    return None if math.isnan(test.p_value) else test
 
 
-def merged_cells(cells: Ragged, levels: Array) -> Ragged:
-    """Neighbours joined until each expects enough rows. ``levels`` are those of the cells' tops.
-
-    The result has the observed counts as frequencies, and two columns: top and expected count.
-    """
-    lasts, floors = cells.starts[1:] - 1, 2.0 * np.arange(len(cells))
-    least = np.maximum(LEAST_EXPECTED / cells.counts, (cells.lengths > _MOST_CELLS) / _MOST_CELLS)
-    least, levels = np.minimum(np.maximum(least, math.ulp(2 * len(cells))), 1), levels.copy()
-    levels[lasts] = 1
-    # With each sample's levels above those of the one before, one search serves them all.
-    floor = cells.each(floors)
-    rising = np.maximum.accumulate(np.fmax(levels, 0) + floor)
-    wanted = rising + cells.each(least)
-    # From the top of one merged cell to that of the next, or to the end if too little is left.
-    can_close = wanted <= floor + 1
-    following = rising.searchsorted(wanted)
-    following = np.where(
-        can_close & can_close.take(following, mode="clip"), following, cells.each(lasts)
-    )
-    is_top, firsts = np.zeros(len(levels), dtype=bool), rising.searchsorted(floors + least)
-    is_top[firsts], is_top[lasts] = can_close[firsts], True
-    for _ in range(min(int(cells.lengths.max()), _MOST_CELLS).bit_length()):
-        # Each round doubles the tops that are known, and the stride.
-        is_top[following.compress(is_top)] = True
-        following = following.take(following)
-    (tops,) = is_top.nonzero()
-    starts, bottoms = tops.searchsorted(cells.starts), np.concatenate([[0], tops[:-1] + 1])
-    # The level before a sample's first cell is the 1 at the end of another.
-    expected = (levels[tops] - levels[bottoms - 1] % 1) * cells.each(cells.counts)[tops]
-    observed = np.add.reduceat(cells.frequencies, bottoms)
-    return Ragged(np.array([cells.x[tops], expected]).T, observed, starts)
-
-
-def chi_squared(merged: Ragged, estimated: int) -> Tests:
-    """Pearson's test on `merged_cells`, for so many estimated parameters."""
-    expected, df = merged.values[:, 1], merged.lengths - 1 - estimated
-    statistics = merged.reduced(np.add, (merged.frequencies - expected) ** 2 / expected)
-    return Tests(statistics, chdtrc(np.where(df < 1, np.nan, df), statistics), df)
-
-
-def _kolmogorov(distances: Array, counts: Array) -> Tests:
-    """Stephens (1970) gives this correction for the size of the sample."""
-    root = np.sqrt(counts)
-    return Tests(distances, kolmogorov(distances * (root + 0.12 + 0.11 / root)))
-
-
-def distance(points: Ragged, levels: Array, grouped: Array) -> Tests:
-    """The Kolmogorov–Smirnov test, with a p-value that errs on the side of the family.
-
-    Ties, rounding and histograms would all fail that test, whatever the family. So in the samples
-    marked as ``grouped``, any height within a step of the empirical cdf counts as met.
-    """
-    steps, above = points.frequencies / points.each(points.counts), points.levels - levels
-    distances = points.reduced(np.maximum, np.maximum(above, steps - above))
-    if grouped.any():
-        excess = points.reduced(np.maximum, np.maximum(-above, above - steps)).clip(0)
-        distances = np.where(grouped, np.minimum(excess + 1 / points.counts, distances), distances)
-    return _kolmogorov(distances, points.counts)
-
-
-def mean_levels(ranges: Ragged) -> Ragged:
-    """The distribution function of the rows' levels, each spread evenly over its range.
-
-    Its columns are its corners and its heights. Under the true member it is the identity, but for
-    chance (Czado, Gneiting and Held, 2009). Tied values are spread over as much as their share.
-    """
-    shares, (low, high) = (
-        ranges.frequencies / ranges.each(ranges.counts),
-        np.nan_to_num(ranges.values.T),
-    )
-    tied = np.where(ranges.frequencies != 1, shares, 0)
-    margin = np.maximum(np.maximum(tied, _NARROWEST) - (high - low), 0) / 2
-    slopes, ends = (
-        shares / (high - low + 2 * margin),
-        np.column_stack([low - margin, high + margin]),
-    )
-    bends = Ragged(ends.reshape(-1, 1), np.outer(slopes, [1, -1]).ravel(), 2 * ranges.starts)
-    bends = bends.in_order(bends.order_by(bends.x))
-    heights = np.append(0, np.cumsum(np.cumsum(bends.frequencies)[:-1] * np.diff(bends.x)))
-    heights -= bends.each(heights[bends.starts[:-1]])
-    return bends.with_values(np.column_stack([bends.x, heights]))
-
-
-def level_distance(ranges: Ragged) -> Tests:
-    """How far `mean_levels` is from the identity. The p-value errs on the side of the family."""
-    curves = mean_levels(ranges)
-    gaps = np.abs(curves.values[:, 1] - curves.x.clip(0, 1))
-    return _kolmogorov(curves.reduced(np.maximum, gaps), ranges.counts)
-
-
+@np.errstate(all="ignore")
 def goodness_of_fit(
-    member: Distribution, data: Sample, estimated: int
+    member: Distribution, data: Sample, estimated: int, irregular: Collection[str] = ()
 ) -> tuple[Test | None, Cells]:
-    """The test that suits one sample, if any does; and the merged cells of a χ² test."""
-    family, points = member.family, data.points
+    """The test that suits one sample, if any does; and the merged cells of a χ² test.
+
+    The ``irregular`` parameters are those at which the support ends.
+    """
+    family = member.family
     if family.takes_labels or (family.dim > 1 and data.exact):
         return _test_of_patterns(member, data, estimated), []
-    if family.dim > 1 or "cdf" not in family.offers or data.offset is not None:
+    if family.dim > 1 or "cdf" not in family.offers or data.offset is not None or not data.points:
         return None, []
-    if (found := data.cells(family)) is not None and len(found[0]) > 1:
-        levels = np.append(data.cumulative(member, found[0][:-1]), 1)
-        merged = merged_cells(Ragged.single(Table(found[0][:, None], found[1])), levels)
-        tops, expected = [*merged.x[:-1].tolist(), np.inf], merged.values[:, 1].tolist()
-        cells = zip([-np.inf, *tops], tops, merged.frequencies.tolist(), expected, strict=False)
-        return chi_squared(merged, estimated).single("chi-squared"), list(cells)
-    if (ranges := data.levels(member, _MOST_LEVELS)) is not None:
-        return level_distance(Ragged.single(ranges)).single("level distance"), []
-    # Fractional weights can sum to less than one row, where Stephens's correction has no meaning.
-    if family.support[0].has_atoms or points is None or not data.has_values or points.count < 1:
-        return None, []
-    grouped = not data.exact or (points.frequencies != 1).any()
-    tests = distance(Ragged.single(points), member.cdf(points.x), np.array([grouped]))
-    return tests.single("grouped distance" if grouped else "Kolmogorov–Smirnov"), []
+    if (ends := data.disjoint_ends(family)) is None:
+        assert isinstance(data, Observed)
+        return _single(ANDERSON_DARLING, _test_of_unlike_rows(member, data, irregular)), []
+    if not data.exact and ends.count > _MOST_SUMMARISED:
+        whole = np.diff(np.rint(ends.frequencies.cumsum()), prepend=0).astype(np.int64)
+        # With one seed for all data, the same chance error would enter every test.
+        kept = np.random.default_rng(whole).binomial(whole, _MOST_SUMMARISED / ends.count)
+        ends = Table(ends.values, 1.0 * kept)
+    members = Members.of(family, family.pack(member.params)[None], data.sd, data.cumulative)
+    records, support = Ragged.single(ends), family.support[0]
+    test, cells = None, Cells()
+    low, high = ends.values.T
+    if data.exact and (support.countable or (low < high).all()):
+        both = np.array([np.where(low < high, low, just_below(low, support)), high])
+        levels = members.levels(both.reshape(1, -1)).reshape(2, -1)
+        merged = merged_cells(records.with_values(both.T), *levels)
+        tops = (np.floor(merged.x) if support.is_whole else merged.x).tolist()
+        counts = merged.frequencies.tolist(), merged.values[:, 1].tolist()
+        cells = list(zip([-np.inf, *tops], tops, *counts, strict=False))
+        test = _single(CHI_SQUARED, score_tests.chi_squared(members, merged))
+    if test is None and ends.count >= LEAST_EXPECTED:
+        tests = score_tests.of_records(members, records, support, summary=not data.exact)
+        test = _single(ANDERSON_DARLING, tests)
+    return test, cells
+
+
+def _test_of_unlike_rows(member: Distribution, data: Observed, edges: Collection[str]) -> Tests:
+    """For rows with conditions, windows or limits of their own: each has its own levels."""
+    family, rows = member.family, data.some_rows(_MOST_ROWS)
+    if len(rows) < LEAST_EXPECTED:
+        return Tests(*np.full((2, 1), np.nan))
+    support = Support.of(reals) if data.blurred else family.support[0]
+    theta = family.pack(member.params)[None]
+
+    def levels(records: Array, x: Array, changes: bool = False) -> Array:
+        """At a row of points for each record. A point that repeats the last costs nothing."""
+        is_new = np.diff(x, prepend=np.nan) != 0
+        own = records[is_new.nonzero()[0]]
+        members = Members.of(family, theta, data.sd, partial(data.cumulative, rows=own))
+        found = (members.with_changes if changes else members.levels)(x[is_new][None])[0]
+        return np.asarray(found[is_new.cumsum().reshape(x.shape) - 1])
+
+    ends = widened(rows[:, :2], support)
+    low, high = levels(rows, ends).T
+    at_end = np.array([low, 1 - high]) < 1e-12
+    is_open = at_end & (rows[:, 0] < rows[:, 1])
+    rng = np.random.default_rng(0)
+    first = (-censoring_limits(-high, is_open[0], rng)).clip(0)
+    last = censoring_limits(low, is_open[1], rng).clip(None, 1)
+    # What a few rows could have been gives the covariances. Where intervals overlap, as after
+    # inspections at each row's own times, that is not known and the rows themselves must serve.
+    if spans := closed_spans(ends[~is_open.any(axis=0)]):
+        count, order = min(_DESIGNS, len(rows)), np.lexsort([*rows[:, 2:].T, last - first])
+        some = order[(2 * np.arange(count) + 1) * len(rows) // (2 * count)]
+        wanted = first[some, None] + np.outer((last - first)[some], [0, *NODES, 1 - 1e-4, 1])
+        x = rough_quantiles(
+            partial(levels, rows[some]), wanted.clip(1e-6, 1 - 1e-6), spans, support
+        )
+        rows = np.vstack([rows, rows[some].repeat(x.shape[1] // 2, axis=0)])
+        ends = np.vstack([ends, cut(spans, x.reshape(1, -1))[0].reshape(-1, 2)])
+    # An edge has no score. It lies at one of the rows, and given that row the others are a sample.
+    found = levels(rows, ends, changes=True)[..., ~np.isin(["", *family.entry_names], list(edges))]
+    pins = at_end & ~is_open & bool(edges)
+    counts = 1.0 - (pins & (pins.cumsum(axis=1) == 1)).any(axis=0)
+    seen = Outcomes.between(found[None, : len(low), 0], found[None, : len(low), 1], counts[None])
+    expected = None
+    if spans:
+        cells = Outcomes.of_cells(found[len(low) :].reshape(*x.shape, -1), counts.sum() / count)
+        expected = Outcomes(*(np.concatenate(own)[None] for own in cells))
+    width = last.max() - first.min()
+    return score_tests.anderson_darling(seen, expected, first.min() + width * NODES[None], width)
+
+
+@np.errstate(all="ignore")
+def goodness_on_axes(member: Distribution, rows: Table) -> Test | None:
+    """For a mixture of Gaussians in several columns, whose projections are such mixtures too.
+
+    The axes are those in which the components' mean covariance is the identity and their means are
+    uncorrelated. The least p-value among them is corrected by Šidák's rule.
+    """
+    weights, parts = map(np.array, zip(*member.components, strict=True))
+    means, covariances = np.array([p.mean for p in parts]), np.array([p.covariance for p in parts])
+    means -= (centre := weights @ means)
+    within = np.tensordot(weights, covariances, 1)
+    sd = np.sqrt(within.diagonal())
+    variances, axes = np.linalg.eigh(within / sd / sd[:, None])
+    axes = (axes / sd[:, None] / np.sqrt(variances))[:, ::-1]
+    if len(parts) > 1:
+        axes = axes @ np.linalg.svd(np.sqrt(weights)[:, None] * means @ axes)[2].T
+    axes = axes[:, :_MOST_AXES].T
+    log_sds = np.log(np.einsum("ai,kij,aj->ak", axes, covariances, axes)) / 2
+    z = np.hstack([np.log(weights) + 0 * log_sds, axes @ means.T, log_sds])
+
+    def cdf(z: Array, x: Array) -> Array:
+        logits, places, logs = np.split(z[..., None, :], 3, axis=-1)
+        levels = ndtr((x[..., None] - places) / np.exp(logs))
+        return np.asarray(np.vecdot(softmax(logits, axis=-1), levels))
+
+    projections = (Table(x[:, None], rows.frequencies) for x in axes @ (rows.values - centre).T)
+    points = Ragged.of([own.distinct() for own in projections])
+    members = Members(cdf, z, np.full(z.shape, np.nan))
+    tests = score_tests.of_records(members, points, Support.of(reals))
+    if np.isnan(tests.p_values).any():
+        return None
+    worst = tests.p_values.argmin()
+    p = -np.expm1(len(axes) * np.log1p(-tests.p_values[worst]))
+    return Test(
+        f"{ANDERSON_DARLING} on principal axes", float(tests.statistics[worst]), None, float(p)
+    )
 
 
 def _test_of_patterns(member: Distribution, data: Sample, estimated: int) -> Test | None:
@@ -193,4 +201,4 @@ def _test_of_patterns(member: Distribution, data: Sample, estimated: int) -> Tes
         return None
     statistic = max(float(np.sum(rows.frequencies**2 / expected)) - rows.count, 0.0)
     df = int(patterns) - 1 - estimated
-    return Test("chi-squared", statistic, df, float(chdtrc(df, statistic)))
+    return Test(CHI_SQUARED, statistic, df, float(chdtrc(df, statistic)))

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from momentry.estimate.inference.goodness import mean_levels
+from momentry.data.summaries.turnbull import turnbull
 from momentry.model.distribution import Distribution
 from momentry.numeric.ndarrays import Array
-from momentry.reading.ragged import Ragged
 from momentry.reading.table import Table
 from momentry.report.plots.canvas import BARS
 from momentry.report.plots.scales import Scale
@@ -39,7 +38,16 @@ def quantiles(axes: Any, member: Distribution, data: Table, scale: Scale) -> Non
 
 
 def probabilities(axes: Any, levels: Table) -> None:
-    """Each row is placed by its own fitted distribution, and spread over what it leaves open."""
-    axes.plot(*mean_levels(Ragged.single(levels)).values.T, color="0.3")
-    axes.plot([0, 1], [0, 1], color="C3", linewidth=1)
-    axes.set(title="P–P", xlabel="fitted probability", ylabel="share of the rows below it")
+    """Each row is placed by its own fitted distribution. ``levels`` has the range that it allows.
+
+    A range says nothing of where in it the row lies, so the estimate is Turnbull's.
+    """
+    (low, high), far = np.nan_to_num(levels.values.T), np.full(len(levels), np.inf)
+    low, high, masses = turnbull(low, np.maximum(low, high), levels.frequencies, -far, far)
+    shares = np.cumsum(masses)
+    x, y = np.column_stack([low, high]).ravel(), np.column_stack([shares - masses, shares]).ravel()
+    inner = (x > 1e-12) & (x < 1 - 1e-12)
+    axes.plot(x[inner], y[inner], ".", color="0.3", markersize=4)
+    ends = [x[inner].min(initial=1), x[inner].max(initial=0)]
+    axes.plot(ends, ends, color="C3", linewidth=1)
+    axes.set(title="P–P", xlabel="fitted probability", ylabel="observed probability")

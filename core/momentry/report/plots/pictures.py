@@ -172,7 +172,7 @@ class _Averaging(Picture):
 
     def check(self, axes: Any, member: Distribution) -> None:
         sample = self._sample(member, None)
-        checks.probabilities(axes, sample.levels(member, len(sample.ends)))
+        checks.probabilities(axes, sample.levels(member))
 
 
 def _middles(given: Observations) -> Table:
@@ -238,6 +238,12 @@ def picture_of(data: Shown, member: Distribution) -> Picture:
             return Conditioned(given)
         data = _middles(given)
     atoms = support.atoms(data.x[0], data.x[-1]) if np.ptp(data.x) < 1e6 else np.empty(0)
-    return (
-        Counts(data, atoms) if support.countable and 0 < len(atoms) <= _MOST_BARS else Values(data)
-    )
+    if not (support.countable and 0 < len(atoms) <= _MOST_BARS):
+        return Values(data)
+    if "logpdf" in member.family.offers:
+        # An atom beyond the data is drawn if the fit expects a row there.
+        near = support.atoms(atoms[0] - _MOST_BARS, atoms[-1] + _MOST_BARS)
+        expected = data.count * np.exp(member.family.logpdf(near, member.params))
+        drawn = np.append(near[expected >= 1], atoms)
+        atoms = near[(drawn.min() <= near) & (near <= drawn.max())]
+    return Counts(data, atoms)
