@@ -136,7 +136,7 @@ def alternatives(best: Estimate) -> list[Estimate]:
                 and other.method == best.method
                 and not any(_same(other, known) for known in (best, *found))
             ):
-                found.append(replace(other, notes=best.notes))
+                found.append(replace(other, notes=best.notes, is_rival=True))
     found.sort(key=lambda other: -(other.log_likelihood or 0))
     # The best one without a small class is kept in any case, as the warning about those promises.
     balanced = next((other for other in found if not other.flaws.small), None)

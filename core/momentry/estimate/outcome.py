@@ -67,6 +67,8 @@ class Estimate:
     anchor: Array | None = None
     #: Whether it came first in a ranking.
     is_winner: bool = False
+    #: Whether it is an alternative, below the highest maximum.
+    is_rival: bool = False
     #: What ICL adds to BIC, in a ranking by that.
     overlap: float | None = None
 

@@ -39,6 +39,16 @@ class Expansion(NamedTuple):
     def taking(self, lanes: Array | slice) -> "Expansion":
         return Expansion(*(part[lanes] for part in self))
 
+    def penalised(self, gaps: Array, gradients: Array) -> "Expansion":
+        """Less half the square of some gaps, which are taken to be linear."""
+        bend = gradients[:, :, None] * gradients[:, None]
+        return Expansion(
+            self.value - gaps**2 / 2,
+            self.gradient - gaps[:, None] * gradients,
+            self.hessian - bend,
+            self.metric + bend,
+        )
+
 
 #: (points, the lanes that they belong to) to the expansion there. A value of −inf forbids a point.
 Objective = Callable[[Array, Array], Expansion]

@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from momentry.estimate.inference.goodness import Cells, Test
+from momentry.estimate.inference.profile import Intervals
 from momentry.report.doubts import FitWarning
-from momentry.report.findings import Findings, Intervals, without_rows
+from momentry.report.findings import Findings, without_rows
 from momentry.report.result import Fit
 
 

@@ -14,13 +14,14 @@ from momentry import progress
 from momentry.data.samples.observations import Observations
 from momentry.data.samples.sample import Sample
 from momentry.estimate import effort, fitter
+from momentry.estimate.calibration.confidence import Confidence, needs_calibration
 from momentry.estimate.elliptical.layout import layout_for
 from momentry.estimate.general import moment_solutions
 from momentry.estimate.general.overidentification import overidentification
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.inference import goodness
 from momentry.estimate.inference.goodness import Cells, Test
-from momentry.estimate.inference.profile import is_affordable, profile_intervals
+from momentry.estimate.inference.profile import Intervals, is_affordable, profile_intervals
 from momentry.estimate.outcome import Estimate
 from momentry.estimate.reductions import label
 from momentry.model.distribution import Distribution
@@ -30,7 +31,7 @@ from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 from momentry.report import doubts
 from momentry.report.doubts import FitWarning
-from momentry.report.findings import Findings, Intervals, without_rows
+from momentry.report.findings import Findings, without_rows
 from momentry.report.result import Fit
 
 #: Of the solutions for a product, which multiply, so many are listed.
@@ -226,6 +227,19 @@ class _OfSample(_Examined):
             _near_zero(estimate)
         )
 
+    @cached_property
+    def confidence(self) -> Confidence | None:
+        estimate, family, rows = self.estimate, self.estimate.family, self.rows
+        is_regular = estimate.df == family.size and not (
+            estimate.collapsed or estimate.flaws.redundant
+        )
+        if rows is None or estimate.is_rival or not is_regular or estimate.flaws.no_density:
+            return None
+        if not needs_calibration(family, rows, estimate.params, estimate.stderr):
+            return None
+        rivals = [other.params for other in self.alternatives]
+        return Confidence(family, rows, estimate.params, estimate.stderr, rivals)
+
     def _affords(self, names: Collection[str]) -> bool:
         """Whether these numbers are profiled without being asked for."""
         sample = self._sample
@@ -299,6 +313,14 @@ class _OfParts(_Examined):
     def irregular(self) -> frozenset[str]:
         pairs = zip(self._parts, self._renamings(), strict=True)
         return frozenset(outer[name] for part, outer in pairs for name in part.irregular)
+
+    def profiles_at(self, level: float) -> Intervals:
+        pairs = zip(self._parts, self._renamings(), strict=True)
+        return {
+            outer[name]: ends
+            for part, outer in pairs
+            for name, ends in part.profiles_at(level).items()
+        }
 
     def profile(self, names: Collection[str], level: float, unasked: bool = False) -> Intervals:
         found: Intervals = {}

@@ -6,9 +6,12 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from momentry import progress
 from momentry.data.samples.sample import Sample
 from momentry.errors import DataError
 from momentry.estimate.inference.goodness import ANDERSON_DARLING, CHI_SQUARED, Cells, Test
+from momentry.estimate.calibration.confidence import Confidence
+from momentry.estimate.inference.profile import Intervals
 from momentry.numeric.ndarrays import Array
 from momentry.report.doubts import FitWarning
 
@@ -17,9 +20,6 @@ if TYPE_CHECKING:
 
 #: The level of the intervals that are printed and saved.
 USUAL_LEVEL = 0.95
-
-#: The ends of an interval for each of some numbers.
-Intervals = dict[str, tuple[float, float]]
 
 
 class Findings(ABC):
@@ -76,8 +76,16 @@ class Findings(ABC):
     def profile(self, names: Collection[str], level: float, unasked: bool = False) -> Intervals:
         """Where the intervals are ``unasked`` for, those out of easy reach are left out."""
 
+    @property
+    def confidence(self) -> Confidence | None:
+        """None where Wald's intervals hold their level, or no better ones can be had."""
+        return None
+
     def profiles_at(self, level: float) -> Intervals:
-        """For the `irregular` numbers; nan for any that is out of easy reach."""
+        """The default intervals that are not Wald's; nan for any that is out of easy reach."""
+        if self.confidence:
+            with progress.watched():
+                return self.confidence.intervals(level)
         found = self.profile(self.irregular, level, unasked=True) if self.irregular else {}
         return dict.fromkeys(sorted(self.irregular), (math.nan, math.nan)) | found
 

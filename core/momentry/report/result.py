@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import compress
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -311,28 +312,32 @@ class Fit:
                 )
         return regions.by_covariance(family, self.params, self.parameter_covariance, level)
 
+    def _ends(self, quantities: Sequence[regions.Quantity], level: float) -> Array:
+        """Of shape (quantities, 2)."""
+        if self.resamples is not None:
+            draws = [list(map(function, self._resampled)) for function, _ in quantities]
+            shares = [(1 - level) / 2, (1 + level) / 2]
+            return np.quantile(draws, shares, axis=1, method="closest_observation").T
+        if confidence := self.findings.confidence:
+            return confidence.of_functions(quantities, level)
+        if region := self._region(level):
+            return regions.ends_of(region, quantities).values.reshape(-1, 2)
+        return np.full((len(quantities), 2), np.nan)
+
     def _each(
-        self,
-        functions: Sequence[tuple[regions.Function, regions.Local | None]],
-        shape: tuple[int, ...],
-        level: float,
+        self, quantities: Sequence[regions.Quantity], shape: tuple[int, ...], level: float
     ) -> Derived:
         _require_level(level)
-        region = self._region(level) if self.resamples is None and self.family.size else None
-        found = []
-        for function, local in functions:
-            estimate = function(self.distribution)
-            if self.resamples is not None:
-                draws = [function(member) for member in self._resampled]
-                ends = np.quantile(
-                    draws, [(1 - level) / 2, (1 + level) / 2], method="closest_observation"
-                )
-            elif self.family.size and np.isfinite(estimate):
-                ends = np.array(regions.interval(region, function, local))
-            else:
-                ends = np.full(2, np.nan if self.family.size else estimate)
-            found.append([estimate, *ends])
-        columns = np.array(found, dtype=float).T.reshape(3, *shape)
+        estimates = np.array(
+            [function(self.distribution) for function, _ in quantities], dtype=float
+        )
+        found = np.tile(estimates, (3, 1))
+        wanted = np.isfinite(estimates) | (self.resamples is not None)
+        if self.family.size:
+            found[1:] = np.nan
+        if self.family.size and wanted.any():
+            found[1:, wanted] = self._ends(list(compress(quantities, wanted)), level).T
+        columns = found.reshape(3, *shape)
         return Derived(*(columns if shape else columns.tolist()))
 
     def derived(

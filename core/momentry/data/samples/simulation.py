@@ -1,28 +1,44 @@
 """New data from a member, observed in the way that some real data were."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.special import ndtr
 
+from momentry.data.samples.exact_rows import Rows
 from momentry.data.samples.observations import Observations, merged
 from momentry.data.samples.observed import Observed
+from momentry.data.samples.sample import Sample
 from momentry.model.distribution import Distribution
+from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
 #: A value is found from its level in so many halvings, on a scale that reaches e^this deviations.
 _HALVINGS, _REACH = 48, 120.0
+#: The nodes of a rule of quadrature over exact values.
+_NODES = 32
 
 
-def _values(like: Observed, member: Distribution, rows: Array, lanes: int, seed: int) -> Array:
-    """Of shape (lanes, rows): each row's value under its conditions, given that it is seen."""
-    if not (like.conditions or like.truncated):
-        return np.asarray(member.sample(lanes * len(rows), seed), float).reshape(lanes, -1)
-    levels = np.random.default_rng(seed).random((lanes, len(rows)))
+def _values(
+    like: Sample, member: Distribution, rows: Array, lanes: int, rng: np.random.Generator
+) -> Array:
+    """Of shape (lanes, rows): a random value for each row."""
+    if isinstance(like, Observed) and (like.conditions or like.truncated):
+        return _at_levels(like, member, rows, rng.random((lanes, len(rows))))
+    draws = member.family.sample(rng, lanes * len(rows), member.params)
+    return np.asarray(draws, float).reshape(lanes, -1)
+
+
+def _at_levels(like: Sample, member: Distribution, rows: Array, levels: Array) -> Array:
+    """Each row's quantile under its conditions, given that it is seen."""
+    if not (isinstance(like, Observed) and (like.conditions or like.truncated)):
+        return np.asarray(member.ppf(levels))
     whole = member.family.support[0].is_whole and not like.blurred
     centre, unit = float(like.mean[0]), float(like.sd[0]) or 1.0
-    cumulative = partial(like.cumulative, member, rows=rows)
+    cumulative = partial(like.cumulative, member, rows=like.as_records(rows, member.family))
     low, width = np.full(levels.shape, -_REACH), 2 * _REACH
     for _ in range(_HALVINGS):
         width /= 2
@@ -80,29 +96,80 @@ def _open_far_ends(rows: Array, ends: tuple[float, float], truncated: bool) -> N
     rows[below & ~above, 0], rows[above, 1] = -np.inf, np.inf
 
 
+def _design(like: Observed, count: int) -> Array:
+    """So many of the rows, each about as often as its frequency asks."""
+    assert like.given
+    totals = np.cumsum(like.given.table.frequencies)
+    return np.asarray(
+        like.given.table.values[totals.searchsorted((np.arange(count) + 0.5) * totals[-1] / count)]
+    )
+
+
+def _observed(
+    like: Observed, family: Family, rows: Array, x: Array, rng: np.random.Generator
+) -> Array:
+    """These rows as they would be with the values x."""
+    given, new = like.given, rows.copy()
+    assert given
+    whole, widths = family.support[0].is_whole and not like.blurred, given.high - given.low
+    uneven = not np.isfinite(widths).all() or np.ptp(widths) > 1e-6 * widths.max()
+    # Above a whole number is at least the next.
+    new[:, 0], new[:, 2] = rows[:, 0] + whole * (rows[:, 2] < 0), np.maximum(rows[:, 2], 0)
+    if not given.grouped:
+        ends = (-np.inf, np.inf) if like.blurred else family.support[0].ends
+        _open_far_ends(new, ends, given.truncated)
+    binned = given.grouped and uneven and widths.all()
+    new[:, :3] = _in_bins(given, x, whole) if binned else _as_censored(new, x, whole, rng)
+    if given.truncated:
+        new[:, 2] *= new[:, 1] <= new[:, -1]
+        new[:, :2] = new[:, :2].clip(new[:, -2:-1], new[:, -1:])
+    return new
+
+
 def simulated(like: Observed, member: Distribution, lanes: int, seed: int) -> list[Observed]:
     """So many samples, with the conditions and the truncation of these rows, and their censoring.
 
     The rows are as the member's family reads them, and have whole frequencies.
     """
-    given, rng = like.given, np.random.default_rng(seed)
+    given, rng, rows = (
+        like.given,
+        np.random.default_rng(seed),
+        _design(like, round(like.ends.count)),
+    )
     assert given
-    rows = np.repeat(given.table.values, np.rint(given.table.frequencies).astype(int), axis=0)
-    whole = member.family.support[0].is_whole and not like.blurred
-    widths = given.high - given.low
-    uneven = not np.isfinite(widths).all() or np.ptp(widths) > 1e-6 * widths.max()
-    found, records = [], like.as_records(rows, member.family)
-    # Above a whole number is at least the next.
-    rows[:, 0], rows[:, 2] = rows[:, 0] + whole * (rows[:, 2] < 0), np.maximum(rows[:, 2], 0)
-    if not given.grouped:
-        ends = (-np.inf, np.inf) if like.blurred else member.family.support[0].ends
-        _open_far_ends(rows, ends, given.truncated)
-    for x in _values(like, member, records, lanes, seed + 1):
-        new = rows.copy()
-        binned = given.grouped and uneven and widths.all()
-        new[:, :3] = _in_bins(given, x, whole) if binned else _as_censored(rows, x, whole, rng)
-        if given.truncated:
-            new[:, 2] *= new[:, 1] <= new[:, -1]
-            new[:, :2] = new[:, :2].clip(new[:, -2:-1], new[:, -1:])
-        found.append(Observed.of(replace(given, table=merged(Table(new))[0], bins=None)))
-    return found
+    values = _values(like, member, rows, lanes, np.random.default_rng(seed + 1))
+    tables = (merged(Table(_observed(like, member.family, rows, x, rng)))[0] for x in values)
+    return [Observed.of(replace(given, table=table, bins=None)) for table in tables]
+
+
+def _sample(like: Sample, family: Family, rows: Array, x: Array, weights: Array | None) -> Sample:
+    """With a record for each value, in their order."""
+    points = Table(x[:, None], weights)
+    if not isinstance(like, Observed):
+        return Rows(count=points.count, points=points)
+    records = like.as_records(_observed(like, family, rows, x, np.random.default_rng(0)), family)
+    ends, lacking = Table(records, weights), np.zeros((len(x), 1))
+    return replace(like, count=ends.count, points=points, ends=ends, lacking=lacking, given=None)
+
+
+def drawn(like: Sample, members: Sequence[Distribution], count: int, lanes: int) -> Sample:
+    """For each member, so many samples of ``count`` rows like these, laid end to end."""
+    rng = np.random.default_rng(0)
+    rows = _design(like, count) if isinstance(like, Observed) else np.empty((count, 0))
+    x = np.ravel([_values(like, member, rows, lanes, rng) for member in members])
+    return _sample(like, members[0].family, np.tile(rows, (len(x) // count, 1)), x, None)
+
+
+def expected(like: Sample, member: Distribution) -> Sample:
+    """Records whose frequencies make a rule of quadrature, for means over rows like these.
+
+    The levels are those of evenly spaced Gaussian scores. Where rows differ in how they are seen,
+    they take the levels in turn.
+    """
+    rows = np.empty((_NODES, 0))
+    if isinstance(like, Observed):
+        rows = _design(like, 8 * _NODES)
+        rows = rows[np.argsort(np.arange(len(rows)) * (5**0.5 - 1) / 2 % 1)]
+    scores = np.linspace(-4.5, 4.5, len(rows))
+    x = _at_levels(like, member, rows, ndtr(scores))
+    return _sample(like, member.family, rows, x, np.exp(-(scores**2) / 2))

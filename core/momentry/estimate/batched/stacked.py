@@ -9,7 +9,6 @@ from momentry.data.samples.sample import Sample
 from momentry.estimate.effort import BLOCK_VALUES
 from momentry.estimate.general.likelihood import Blocks, Likelihood, divided
 from momentry.estimate.general.local_terms import layout_of
-from momentry.estimate.search.em import posterior
 from momentry.model.coordinates import Coordinates
 from momentry.numeric.ndarrays import Array
 from momentry.numeric.newton import Expansion
@@ -30,9 +29,10 @@ class StackedLikelihood(Likelihood):
         stack: Array,
         frequencies: Array,
         stretch: float = 1.0,
+        corners: Array | None = None,
     ) -> None:
         self._stack, self.frequencies = stack, frequencies
-        super().__init__(coordinates, kind, frequencies, None, stretch, Table(stack[0]))
+        super().__init__(coordinates, kind, frequencies, corners, stretch, Table(stack[0]))
 
     @cached_property
     def _divisor(self) -> None:
@@ -45,10 +45,7 @@ class StackedLikelihood(Likelihood):
 
     def value(self, z: Array) -> Array:
         """With one member for each sample; nan for one that is not valid."""
-        theta = self.coordinates.parameters(z)
-        terms = self.terms(theta, self._layout.log_weights(z)[0], np.arange(len(z)))
-        total = np.vecdot(terms[:, 0] if self._k == 1 else posterior(terms), self.frequencies)
-        return np.where(self.coordinates.valid(theta), total, np.nan)
+        return np.asarray(np.vecdot(self.log_densities(z, np.arange(len(z))), self.frequencies))
 
 
 class RaggedLikelihood:
@@ -61,16 +58,23 @@ class RaggedLikelihood:
         records: Ragged,
         divisor: Ragged | None = None,
         stretch: float = 1.0,
+        corners: Array | None = None,
     ) -> None:
         self.coordinates, self._kind, self._records = coordinates, kind, records
         self._stretch, self._width = stretch, len(layout_of(coordinates.family).entries)
+        self._corners = corners
         self._divisor = divisor and RaggedLikelihood(coordinates, kind, divisor, None, stretch)
 
     def stacks(self, groups: Array) -> Iterator[tuple[Array, StackedLikelihood]]:
         """Positions in ``groups``, batch by batch, with a likelihood that has a sample for each."""
         for batch in self._records.batches(groups, BLOCK_VALUES // self._width):
             padded = self._records.padded(groups[batch])
-            yield batch, StackedLikelihood(self.coordinates, self._kind, *padded, self._stretch)
+            yield (
+                batch,
+                StackedLikelihood(
+                    self.coordinates, self._kind, *padded, self._stretch, self._corners
+                ),
+            )
 
     def value(self, z: Array, groups: Array) -> Array:
         """−inf where a member is not valid, or some record is impossible."""

@@ -211,6 +211,7 @@ class EllipticalSurface(Surface):
         self._local, self.family, self.weight = local, local.layout.family, weight
         self.z, self.count = np.zeros(local.size), local.scene.count
         self.linear = self.whole = self.frozen = np.zeros(local.size, dtype=bool)
+        self.walls = np.zeros(local.size)
         self.bounds = newton.Bounds(self.z - 30, self.z + 30, self.z + 1)
         values, vectors = np.linalg.eigh(np.nan_to_num(local.derivatives[0]))
         self._curvature = (vectors * np.maximum(np.abs(values), 1e-3)) @ vectors.T

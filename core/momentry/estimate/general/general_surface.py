@@ -1,5 +1,7 @@
 """Any family's likelihood about its maximum, for profiles and for the intervals of quantiles."""
 
+from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from momentry.estimate.general.finishing import released
 from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.inference.held import FURTHEST, Surface
+from momentry.model.distribution import Distribution
 from momentry.model.domains import Interval
 from momentry.model.entries import number_count, number_domains, numbers_at, rests_of
 from momentry.model.parameters import Values
@@ -17,14 +20,19 @@ from momentry.numeric.ndarrays import Array
 
 
 class GeneralSurface(Surface):
-    def __init__(self, problem: Problem, params: Values) -> None:
-        self._problem, self._coordinates = problem, (coordinates := problem.coordinates)
+    """Edges stay where they are, unless ``free_edges`` lets those of one component move out."""
+
+    def __init__(self, problem: Problem, params: Values, free_edges: bool = False) -> None:
+        self.problem, self._coordinates = problem, (coordinates := problem.coordinates)
         self.family, self.weight = (family := problem.family), problem.weight
         self.linear, self.whole = coordinates.linear, coordinates.whole
-        corners, self.frozen = corners_felt(family, problem.sample)
-        self._likelihood = Likelihood(coordinates, problem.sample, corners=corners)
+        self.corners, self.frozen = corners_felt(family, problem.sample)
+        self._likelihood = Likelihood(coordinates, problem.sample, corners=self.corners)
         self.z = np.clip(problem.position(params), coordinates.bounds.low, coordinates.bounds.high)
         self.bounds = bounds_with_walls(self._likelihood, self.z)
+        self.walls = np.zeros(family.size)
+        if free_edges and self.frozen.any() and problem.k == 1:
+            self._free_edges()
         self.count, self.domains = self._likelihood.records.count, number_domains(family)
         rests = number_count(family) - family.size
         alone = np.array([isinstance(d, Interval) for d in family.entry_domains] + [False] * rests)
@@ -33,10 +41,28 @@ class GeneralSurface(Surface):
         self.axes = np.where(alone, np.arange(len(alone)), -1)
         self.fixed = np.append(np.zeros(family.size, bool), ~rests_of(family)[0].any(axis=1))
 
+    def _free_edges(self) -> None:
+        """The change of units may have put an edge past its row, so each is first moved out."""
+        moves = np.diag(1e-11 * self.frozen * (1 + np.abs(self.z)))
+        points = (
+            self.z + np.array(list(product((-1, 1), repeat=self.frozen.sum()))) @ moves[self.frozen]
+        )
+        self.z = points[np.isfinite(self._likelihood.value(points)).argmax()]
+        here = self._likelihood.expansion(self.z[None])
+        # Where the density vanishes at its edge, the maximum keeps away from the rows.
+        pressed = self.frozen & (here.gradient[0] ** 2 > here.metric[0].diagonal() / 2)
+        self.walls, self.frozen = here.gradient[0] * pressed, np.zeros_like(pressed)
+        low = np.where(self.walls < 0, self.z, self.bounds.low)
+        self.bounds = replace(
+            self.bounds, low=low, high=np.where(self.walls > 0, self.z, self.bounds.high)
+        )
+
     def expansion(self, z: Array) -> newton.Expansion:
         """With any point forbidden at which a matrix has become singular by rounding."""
         try:
-            return self._likelihood.expansion(z)
+            # The likelihood is about linear in an edge, which this curvature gives a scale.
+            here, bend = self._likelihood.expansion(z), np.diag(self.walls**2 / 9)
+            return here._replace(hessian=here.hessian - bend, metric=here.metric + bend)
         except np.linalg.LinAlgError:
             if len(z) == 1:
                 return self._likelihood.expansion(self.z[None])._replace(value=np.array([-np.inf]))
@@ -48,14 +74,17 @@ class GeneralSurface(Surface):
         return values[np.arange(len(z)), which], gradients[np.arange(len(z)), which]
 
     def in_data_units(self, values: Array, which: Array) -> Array:
-        frame, rests = self._problem.frame, (0, len(self.axes) - self.family.size)
+        frame, rests = self.problem.frame, (0, len(self.axes) - self.family.size)
         in_unit = (self.axes >= 0) & np.pad(self.linear, rests)
         factor = np.pad(frame.factor, rests, constant_values=1)
         factor *= np.where(in_unit, self._coordinates.unit, 1)
         return np.asarray(np.pad(frame.shift, rests)[which] + factor[which] * values)
 
     def member(self, z: Array) -> dict[str, Any]:
-        return self._problem.values(self._coordinates.parameters(z))
+        return self.problem.values(self._coordinates.parameters(z))
+
+    def distribution(self, z: Array) -> Distribution:
+        return Distribution(self.family, self.member(z))
 
     def released(self, z: Array) -> Array:
         return released(self._coordinates, z, np.abs(self.z) > FURTHEST / 2)

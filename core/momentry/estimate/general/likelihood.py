@@ -143,6 +143,16 @@ class Likelihood:
         ]
         return found[0] if len(found) == 1 else np.concatenate(found, axis=2)
 
+    def log_densities(self, z: Array, lanes: Array | None = None) -> Array:
+        """Each record's log-likelihood, of shape (lanes, records); nan for a member not valid."""
+        theta = self.coordinates.parameters(z)
+        terms = self.terms(theta, self._layout.log_weights(z)[0], lanes)
+        logs = terms[:, 0] if self._k == 1 else posterior(terms)
+        if self._divisor and self.sample.divisor:
+            places, below = self.sample.divisor[1], self._divisor.log_densities(z)
+            logs = logs - (below if places is None else below[:, places])
+        return np.where(self.coordinates.valid(theta)[:, None], logs, np.nan)
+
     def _checked(self, total: Array, theta: Array) -> Array:
         possible = (np.abs(total) < -1e-30 * IMPOSSIBLE) & self.coordinates.valid(theta)
         return np.where(possible, total, -np.inf)

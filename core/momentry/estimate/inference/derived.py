@@ -1,18 +1,20 @@
 """Intervals for any function of the distribution: its extremes over a confidence region.
 
-The region holds the members within half a χ² quantile of the likelihood's maximum. Without the
+The region holds the members within some `Cutoff` of the likelihood's maximum. Without the
 rows, or with very many, the likelihood is taken to be quadratic in the coordinates of a search.
 Either way an interval respects the function's range, and does not depend on its scale.
 """
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import combinations, compress
+from typing import NamedTuple
 
 import numpy as np
 
-from momentry.estimate.inference.held import Surface
-from momentry.estimate.inference.profile import fall_at, members_at_ends
+from momentry.estimate.inference import profile
+from momentry.estimate.inference.held import DIFFERENCE, Contact, Cutoff, Ends, Surface, fall_at
 from momentry.model.coordinates import coordinates_of
 from momentry.model.distribution import Distribution, plain
 from momentry.model.family import Family
@@ -23,6 +25,7 @@ from momentry.numeric.newton import Expansion
 Function = Callable[[Distribution], float]
 #: From a member to a smooth function that stands for the real one near it.
 Local = Callable[[Distribution], Function]
+Quantity = tuple[Function, Local | None]
 
 #: An interval follows the likelihood if records · parameters² is below this; beyond, the likelihood
 #: is as good as quadratic.
@@ -30,15 +33,13 @@ PROFILED_WORK = 2e5
 #: An end is sought in at most so many steps, each halved at most so often.
 _STEPS, _HALVINGS = 60, 12
 #: It is reached when a step is shorter than so many standard errors.
-_SETTLED = 0.02
-#: A function is differenced over this share of a standard error.
-_DIFFERENCE = 1e-4
+_ARRIVED = 0.02
 #: A logarithm or a logit is taken to have at most this standard error, and moves by no more.
 _VAGUEST = 2.0
 #: A function that is flat at the estimate is tried at so many points on the region's edge.
 _PROBES = 64
 #: An end that has moved by no more than this share of its distance, in the last half of the steps,
-#: has settled though the parameters run away.
+#: is bounded though the parameters run away.
 _STILL = 1e-3
 
 
@@ -53,14 +54,23 @@ class Region:
     free: Array
     #: The coordinates that are logarithms or logits.
     bounded: Array
-    #: Points of the region to start from, where the centre is on a boundary.
+    #: As for a `Surface`.
+    walls: Array
+    #: Further points to start from: other maxima, or ends of profiles that leave a boundary.
     others: tuple[Array, ...] = ()
 
+    @cached_property
+    def top(self) -> float:
+        return float(self.height(self.centre[None]).value[0])
 
-def by_likelihood(surface: Surface, irregular: Collection[str], level: float) -> Region:
-    fall = fall_at(level) / surface.weight
-    with np.errstate(all="ignore"):
-        others = members_at_ends(surface, irregular, fall)
+
+def by_likelihood(
+    surface: Surface, irregular: Collection[str], level: float, rivals: Array | None = None
+) -> Region:
+    fall, wanted = fall_at(level) / surface.weight, profile.movable(surface, irregular)
+    others = (
+        profile.ends_of(surface, wanted, Cutoff(np.full(2 * len(wanted), fall))).z if wanted else ()
+    )
     return Region(
         centre=surface.z,
         fall=fall,
@@ -68,7 +78,8 @@ def by_likelihood(surface: Surface, irregular: Collection[str], level: float) ->
         member=lambda z: Distribution(surface.family, surface.member(z)),
         free=~(surface.frozen | surface.whole),
         bounded=~surface.linear,
-        others=tuple(others),
+        walls=surface.walls,
+        others=(*others, *(() if rivals is None else rivals)),
     )
 
 
@@ -92,6 +103,7 @@ def by_covariance(family: Family, params: Values, covariance: Array, level: floa
         ),
         free=np.ones(len(z), dtype=bool),
         bounded=np.zeros(len(z), dtype=bool),
+        walls=np.zeros(len(z)),
     )
 
 
@@ -107,74 +119,119 @@ def _axes(region: Region, here: Expansion) -> Array:
     return np.asarray(moves / np.sqrt(np.maximum(np.abs(values), least)))
 
 
-def _furthest(region: Region, local: Local, side: int, z: Array, level: float) -> Array | None:
-    """Where the function goes furthest to one side; None if it seems to have no bound there.
+class _Step(NamedTuple):
+    move: Array
+    #: Its squared length in standard errors, and its Lagrange multiplier.
+    promise: float
+    price: float
 
-    Each step maximises it, taken as linear, within the quadratic model of the region. The step is
-    shortened until it raises the function plus the height, weighted by the step's multiplier.
+
+def _step(
+    region: Region, z: Array, here: Expansion, slopes: Array, slack: float
+) -> _Step:
+    """To where a linear function is greatest in the quadratic model of the region.
+
+    The region holds the points within ``slack`` below z. Edges that the step would press against
+    their rows stay where they are.
     """
+    free = region.free
+    while True:
+        axes = _axes(replace(region, free=free), here)
+        along, rise = slopes @ axes, here.gradient[0] @ axes
+        radius = np.sqrt(max(2 * slack + rise @ rise, 1e-2 * region.fall))
+        price = np.linalg.norm(along) / radius
+        move = axes @ (step := rise + np.nan_to_num(along / price))
+        blocked = (region.walls * move > 0) & (region.walls * (region.centre - z) < 1e-6)
+        if not blocked.any():
+            return _Step(move, float(step @ step), float(price))
+        free = free & ~blocked
 
-    def value(point: Array) -> float:
-        member = region.member(point)
-        return side * local(member)(member)
 
-    here, history = region.height(z[None]), [value(z)]
-    for _ in range(_STEPS):
-        axes, near = _axes(region, here), local(region.member(z))
-        moved = [side * near(region.member(z + _DIFFERENCE * axis)) for axis in axes.T]
-        slopes, rise = (np.array(moved) - history[-1]) / _DIFFERENCE, here.gradient[0] @ axes
-        if not 0 < (steepness := float(np.linalg.norm(slopes))) < np.inf:
-            return z if steepness == 0 else None
-        radius = np.sqrt(max(2 * (here.value[0] - level) + rise @ rise, 1e-2 * region.fall))
-        step, price = rise + radius * slopes / steepness, steepness / radius
-        if step @ step < _SETTLED**2:
-            return np.asarray(z + axes @ step)
-        length = min(1, _VAGUEST / np.abs(axes @ step)[region.bounded].max(initial=1e-9))
+def _differences(
+    region: Region, near: Function, z: Array, axes: Array, second: bool
+) -> tuple[Array, Array]:
+    """A function's gradient in the coordinates and, if ``second``, its Hessian."""
+    moves, inverse = DIFFERENCE * axes.T, np.linalg.pinv(DIFFERENCE * axes, rtol=0)
+    here, bends = near(region.member(z)), np.zeros((len(moves), len(moves)))
+    up, down = (
+        np.array([near(region.member(z + s * move)) - here for move in moves]) for s in (1, -1)
+    )
+    for i, j in combinations(range(len(moves)), 2) if second else ():
+        both = near(region.member(z + moves[i] + moves[j])) - here
+        bends[i, j] = bends[j, i] = both - up[i] - up[j]
+    return (up - down) / 2 @ inverse, inverse.T @ (bends + np.diag(up + down)) @ inverse
+
+
+def _furthest(
+    region: Region, local: Local, z: Array, cutoff: Cutoff, end: int
+) -> tuple[Array, Array, bool]:
+    """Where the function goes furthest, its gradient, and whether it seems to have a bound there.
+
+    It goes down for an even ``end`` of the cutoff, and up for an odd one. Each `_step` is shortened
+    until it raises the function plus the height, weighted by the step's price.
+    """
+    here, side, history = region.height(z[None]), end % 2 * 2 - 1, []
+    for count in range(_STEPS):
+        near, adjusts = local(member := region.member(z)), count > 0 and not cutoff.is_fixed
+        history.append(side * near(member))
+        slopes, bends = _differences(region, near, z, _axes(region, here), adjusts)
+        if not 0 < (steepness := np.abs(slopes).sum()) < np.inf:
+            return z, slopes, steepness == 0
+        if adjusts:
+            contact = Contact(z[None], here, region.top - here.value, slopes[None], bends[None])
+            cutoff.update(np.array([end]), contact)
+        level = region.top - cutoff.falls[end]
+        move, promise, price = _step(region, z, here, side * slopes, here.value[0] - level)
+        room = np.where(region.walls * move > 0, (region.centre - z) / move, np.inf).min()
+        if promise < _ARRIVED**2 or not price > 0:
+            return np.asarray(z + min(1, room) * move), slopes, True
+        length = min(1, room, _VAGUEST / np.abs(move)[region.bounded].max(initial=1e-9))
         for _ in range(_HALVINGS):
-            there = region.height((tried := z + length * (axes @ step))[None])
-            found = value(tried) if there.value[0] > level - 2 * region.fall else np.nan
+            there = region.height((tried := z + length * move)[None])
+            possible = there.value[0] > level - 2 * region.fall
+            found = side * near(region.member(tried)) if possible else np.nan
             gain = (found - history[-1]) / price + there.value[0] - here.value[0]
-            if gain > 0.2 * length * (step @ step):
+            if gain > 0.2 * length * promise:
                 break
             length /= 2
         else:
-            return z
+            return z, slopes, True
         z, here = tried, there
-        history.append(found)
-    return (
-        z
-        if abs(history[-1] - history[_STEPS // 2]) < _STILL * abs(history[-1] - history[0])
-        else None
-    )
+    lately, in_all = (abs(history[-1] - history[i]) for i in (_STEPS // 2, 0))
+    return z, slopes, lately < _STILL * in_all
 
 
-def _on_the_edge(region: Region, top: Expansion) -> Array:
-    axes = _axes(region, top)
+def _on_the_edge(region: Region) -> Array:
+    axes = _axes(region, region.height(region.centre[None]))
     directions = np.random.default_rng(0).normal(size=(_PROBES, axes.shape[1]))
     directions *= np.sqrt(2 * region.fall) / np.linalg.norm(directions, axis=1, keepdims=True)
     return np.asarray(region.centre + directions @ axes.T)
 
 
-def interval(
-    region: Region | None, function: Function, local: Local | None = None
-) -> tuple[float, float]:
+@np.errstate(all="ignore")
+def ends_of(region: Region, quantities: Sequence[Quantity], cutoff: Cutoff | None = None) -> Ends:
     """An end is infinite where the function has no bound, and nan where none can be given."""
-    if region is None or not region.free.any():
-        return (np.nan, np.nan)
-    with np.errstate(all="ignore"):
-        top = region.height(region.centre[None])
-        if not np.isfinite(top.value[0]):
-            return (np.nan, np.nan)
-        search = partial(_furthest, region, local or (lambda _: function))
-        level, ends = top.value[0] - region.fall, []
-        starts = [z for z in region.others if np.isfinite(region.height(z[None]).value[0])]
-        for side in (-1, 1):
-            points = [search(side, z, level) for z in (region.centre, *starts)]
-            if points[0] is region.centre:
-                points += list(_on_the_edge(region, top))
-            found = [np.inf if z is None else side * function(region.member(z)) for z in points]
-            ends.append(side * float(np.max(found)))
-    return ends[0], ends[1]
+    count = 2 * len(quantities)
+    cutoff = cutoff or Cutoff(np.full(count, region.fall))
+    ends = Ends(np.full(count, np.nan), *np.full((2, count, len(region.centre)), np.nan))
+    heights = [region.height(z[None]).value[0] for z in region.others]
+    for end in range(count if region.free.any() and np.isfinite(region.top) else 0):
+        (function, local), side = quantities[end // 2], end % 2 * 2 - 1
+        level = region.top - cutoff.falls[end] - region.fall / 100
+        starts = [region.centre, *compress(region.others, np.greater(heights, level))]
+        found = [
+            _furthest(region, local or partial(_itself, function), z, cutoff, end) for z in starts
+        ]
+        if found[0][0] is region.centre and not region.walls.any():
+            found += [(z, found[0][1], True) for z in _on_the_edge(region)]
+        values = [side * function(region.member(z)) if bound else np.inf for z, _, bound in found]
+        ends.values[end] = side * np.max(values)
+        ends.z[end], ends.normals[end], _ = found[np.argmax(values)]
+    return ends
+
+
+def _itself(function: Function, _: Distribution) -> Function:
+    return function
 
 
 def near_quantile(level: float, member: Distribution) -> Function:

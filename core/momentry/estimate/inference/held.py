@@ -6,7 +6,8 @@ still a point of its profile.
 """
 
 from abc import ABC, abstractmethod
-from typing import Any
+from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,47 @@ FURTHEST = 18.0
 _STIFFNESS = 30.0
 #: In predicting a move, a logarithm or a logit is taken to have at most this standard error.
 VAGUEST = 3.0
+#: A function is differenced over this share of a standard error.
+DIFFERENCE = 1e-3
+
+
+def fall_at(level: float) -> float:
+    """Half a χ² quantile: how far the log-likelihood falls within an interval of this level."""
+    return NormalDist().inv_cdf((1 + level) / 2) ** 2 / 2
+
+
+class Ends(NamedTuple):
+    """Of intervals, the lower and the upper in turn."""
+
+    values: Array
+    #: The member at each, and the gradient there of its quantity.
+    z: Array
+    normals: Array
+
+
+class Contact(NamedTuple):
+    """Maxima with a quantity held, where its level set touches one of the likelihood's."""
+
+    z: Array
+    here: newton.Expansion
+    #: How far each is below the free maximum.
+    drops: Array
+    #: The gradient and the Hessian of the quantity.
+    normals: Array
+    bends: Array
+
+
+class Cutoff:
+    """How far the log-likelihood falls at each of some `Ends`."""
+
+    #: Otherwise the falls depend on where the ends lie, and a search must `update` them.
+    is_fixed = True
+
+    def __init__(self, falls: Array) -> None:
+        self.falls = falls
+
+    def update(self, ends: Array, contact: Contact) -> None:
+        """With the maxima that the search for these ends has just reached."""
 
 
 class Surface(ABC):
@@ -38,6 +80,8 @@ class Surface(ABC):
     linear: Array
     whole: Array
     frozen: Array
+    #: For an edge that rests against a row, the slope with which it presses on it; else 0.
+    walls: Array
     #: For each of the fit's numbers: the interval in which it lies; the coordinate that is its
     #: position, or −1; and whether the family leaves it no freedom.
     domains: list[Interval]
@@ -119,6 +163,16 @@ class Held:
             )
         return positions, gradients
 
+    def contact(self, z: Array, lanes: Array, drops: Array) -> Contact:
+        """At maxima from `at`."""
+        here, normals, size = self.surface.expansion(z), self.positions(z, lanes)[1], z.shape[1]
+        bends = np.zeros(here.hessian.shape)
+        if not self._direct[lanes].all():
+            moved = (z[:, None] + DIFFERENCE * np.eye(size)).reshape(-1, size)
+            others = self.positions(moved, lanes.repeat(size))[1].reshape(bends.shape)
+            bends = (others - normals[:, None]) / DIFFERENCE
+        return Contact(z, here, drops, normals, bends)
+
     def tangents(self, z: Array, lanes: Array) -> tuple[Array, Array]:
         """How each lane's maximum moves with its position, and that position's standard error."""
         here, linear = self.surface.expansion(z), self.surface.linear
@@ -146,7 +200,9 @@ class Held:
         own = self._axes[lanes].argmax(axis=1)
         limit = np.where(sides < 0, -bounds.low[own], bounds.high[own]) - outwards
         walled = direct & (limit < furthest)
-        return np.where(walled, limit, furthest), walled & self.surface.whole[own]
+        return np.where(walled, limit, furthest), walled & (
+            self.surface.whole | (self.surface.walls != 0)
+        )[own]
 
     def _ascended(self, objective: newton.Objective, starts: Array, frozen: Array) -> newton.Ascent:
         return newton.ascend(
@@ -174,18 +230,9 @@ class Held:
         plain = self.surface.objective(len(starts))
 
         def objective(z: Array, which: Array) -> newton.Expansion:
-            own, (positions, gradients) = (
-                plain(z, which),
-                self.positions(z, lanes[which]),
-            )
-            gaps, pull = positions - targets[which], stiffness[which]
-            bend = pull[:, None, None] * gradients[:, :, None] * gradients[:, None]
-            return newton.Expansion(
-                own.value - pull * gaps**2 / 2,
-                own.gradient - (pull * gaps)[:, None] * gradients,
-                own.hessian - bend,
-                own.metric + bend,
-            )
+            (positions, gradients), pull = self.positions(z, lanes[which]), stiffness[which] ** 0.5
+            gaps = pull * (positions - targets[which])
+            return plain(z, which).penalised(gaps, pull[:, None] * gradients)
 
         frozen = (axes > 0) & direct[:, None]
         starts = self.surface.released(starts)

@@ -1,18 +1,20 @@
 """Profile intervals: the values of one parameter at which the others can keep the likelihood up.
 
 Each end of each interval is a lane. A lane holds its parameter at a trial value, climbs in the
-rest, and moves the trial value until the likelihood has fallen by half a χ² quantile.
+rest, and moves the trial value until the likelihood has fallen as far as its `Cutoff` says.
 """
 
 from collections.abc import Collection
-from statistics import NormalDist
 
 import numpy as np
 
 from momentry.data.samples.sample import Sample
-from momentry.estimate.inference.held import VAGUEST, Held, Surface
+from momentry.estimate.inference.held import VAGUEST, Cutoff, Ends, Held, Surface, fall_at
 from momentry.model.entries import as_numbers, number_names
 from momentry.numeric.ndarrays import Array
+
+#: The ends of an interval for each of some numbers.
+Intervals = dict[str, tuple[float, float]]
 
 #: The most trial values for one end.
 _TRIALS = 30
@@ -22,103 +24,108 @@ _ACCURACY = 3e-4
 _UNASKED_WORK = 5e8
 
 
-def fall_at(level: float) -> float:
-    """Half a χ² quantile: how far the log-likelihood falls within an interval of this level."""
-    return NormalDist().inv_cdf((1 + level) / 2) ** 2 / 2
-
-
 def is_affordable(size: int, sample: Sample, numbers: int) -> bool:
     """Whether so many intervals, among so many parameters, are profiled without being asked for."""
     return 2 * numbers * size**2 * len(sample.records) <= _UNASKED_WORK
 
 
-def profile_intervals(
-    surface: Surface, names: Collection[str], level: float
-) -> dict[str, tuple[float, float]]:
-    """For the numbers with these names. An end is nan where the likelihood is not regular."""
+def profile_intervals(surface: Surface, names: Collection[str], level: float) -> Intervals:
+    """For the numbers with these names, at the cutoff of the χ² law."""
+    wanted = movable(surface, names)
+    cutoff = Cutoff(np.full(2 * len(wanted), fall_at(level) / surface.weight))
+    return named(surface, names, wanted, ends_of(surface, wanted, cutoff))
+
+
+def movable(surface: Surface, names: Collection[str]) -> list[int]:
+    """The positions, among the fit's numbers, of those named that a climb can move."""
+    stay = surface.fixed | ((surface.axes >= 0) & surface.frozen[surface.axes])
+    return [
+        j for j, name in enumerate(number_names(surface.family)) if name in names and not stay[j]
+    ]
+
+
+def named(surface: Surface, names: Collection[str], wanted: list[int], ends: Ends) -> Intervals:
+    """With the ends of the ``wanted`` numbers. Any other has nan, unless its value is fixed."""
     known, found = number_names(surface.family), dict.fromkeys(names, (np.nan, np.nan))
     values = as_numbers(surface.family, surface.member(surface.z)).tolist()
-    found |= {
-        known[j]: (values[j],) * 2 for j in np.flatnonzero(surface.fixed) if known[j] in found
-    }
-    wanted = [
-        j
-        for j in _movable(surface, found)
-        if not surface.frozen[surface.axes[j]] or surface.axes[j] < 0
-    ]
-    if wanted:
-        with np.errstate(all="ignore"):
-            held = Held(surface, np.repeat(wanted, 2))
-            ends = _ends(held, fall_at(level) / surface.weight)[0].reshape(-1, 2)
-            # A number may fall as its position rises. Sorting the ends would misplace a nan.
-            outermost = held.in_data_units(np.tile([-np.inf, np.inf], len(wanted)))
-        pairs = np.take_along_axis(ends, outermost.reshape(-1, 2).argsort(axis=1), 1).tolist()
-        found |= {known[j]: (low, high) for j, (low, high) in zip(wanted, pairs, strict=True)}
-    return found
+    fixed = {known[j]: (values[j],) * 2 for j in np.flatnonzero(surface.fixed) if known[j] in found}
+    pairs = zip(wanted, ends.values.reshape(-1, 2).tolist(), strict=True)
+    return found | fixed | {known[j]: (low, high) for j, (low, high) in pairs}
 
 
-def _movable(surface: Surface, names: Collection[str]) -> list[int]:
-    known = enumerate(number_names(surface.family))
-    return [j for j, name in known if name in names and not surface.fixed[j]]
+@np.errstate(all="ignore")
+def ends_of(
+    surface: Surface, wanted: list[int], cutoff: Cutoff, rivals: Array | None = None
+) -> Ends:
+    """The lower and the upper end of each number in turn; nan where the likelihood is not regular.
 
-
-def members_at_ends(surface: Surface, names: Collection[str], fall: float) -> Array:
-    """The coordinates at which the profiles of these numbers have fallen by so much."""
-    if not (wanted := _movable(surface, names)):
-        return surface.z[None][:0]
-    return _ends(Held(surface, np.repeat(wanted, 2)), fall)[1]
-
-
-def _ends(held: Held, fall: float) -> tuple[Array, Array]:
-    """In the data's units, for lanes that go down and up in turn; and the members there."""
-    count, surface = len(held.numbers), held.surface
-    sides, z = np.tile([-1.0, 1.0], count // 2), np.tile(surface.z, (count, 1))
-    top = float(surface.expansion(surface.z[None]).value[0])
-    if not np.isfinite(top):
-        return np.full(count, np.nan), z
-    positions, z = _walk(held, np.arange(count), sides, z, top - fall, fall)
+    Each goes as far as it can from the maximum, or from any of the ``rivals`` that is high enough.
+    """
+    count, starts = 2 * len(wanted), np.vstack([surface.z, *([] if rivals is None else [rivals])])
+    heights = surface.expansion(starts).value
+    if not count or not np.isfinite(top := heights[0]):
+        return Ends(np.full(count, np.nan), *np.full((2, count, len(surface.z)), np.nan))
+    held, lanes = Held(surface, np.repeat(wanted, 2)), np.arange(count)
+    start, own = np.nonzero(heights[:, None] > top - cutoff.falls)
+    positions, z = _walk(held, own, starts[start], heights[start], top, cutoff)
+    outermost = np.lexsort([np.nan_to_num(-_sides(own) * positions, nan=np.inf), own])
+    chosen = outermost[own[outermost].searchsorted(lanes)]
+    positions, z = positions[chosen], z[chosen]
     if surface.whole.any():
         # Whole parameters were free to be fractions. Now each is fixed at the last whole value
         # on its way out, and the other numbers go on from the maximum there.
         held.frozen = held.frozen | surface.whole
         found = held.free(surface.made_whole(z))
-        own = np.array([surface.domains[j].whole for j in held.numbers])
+        whole = np.array([surface.domains[j].whole for j in held.numbers])
         finite = np.isfinite(positions)
-        positions[own & finite] = held.positions(found.z, np.arange(count))[0][own & finite]
-        if len(again := np.flatnonzero(~own & finite & (found.value > top - fall))):
-            positions[again] = _walk(held, again, sides[again], found.z[again], top - fall, fall)[0]
-    return held.in_data_units(positions), z
+        positions[whole & finite] = held.positions(found.z, lanes)[0][whole & finite]
+        if len(again := np.flatnonzero(~whole & finite & (found.value > top - cutoff.falls))):
+            positions[again] = _walk(held, again, found.z[again], found.value[again], top, cutoff)[
+                0
+            ]
+    # A number may fall as its position rises. Sorting the ends would misplace a nan.
+    order = held.in_data_units(np.inf * _sides(lanes)).reshape(-1, 2).argsort(axis=1).ravel()
+    values = held.in_data_units(positions)[lanes // 2 * 2 + order]
+    return Ends(values, z, held.positions(z, lanes)[1])
+
+
+def _sides(lanes: Array) -> Array:
+    return np.asarray(lanes % 2 * 2.0 - 1)
 
 
 def _walk(
-    held: Held, lanes: Array, sides: Array, z: Array, level: float, fall: float
+    held: Held, lanes: Array, z: Array, heights: Array, top: float, cutoff: Cutoff
 ) -> tuple[Array, Array]:
-    """From maxima z to the positions at which the profile meets ``level``, and the members there.
+    """From maxima z, of these heights, to the positions of the ends and the members there.
 
-    Distances are counted outwards. A lane that never meets the level ends at an infinite position.
+    Distances are counted outwards. A lane whose profile never falls so far below the ``top`` ends
+    at an infinite position.
     """
-    bounded, z = held.bounded[lanes], z.copy()
+    bounded, sides, z = held.bounded[lanes], _sides(lanes), z.copy()
     centre, (tangents, errors) = held.positions(z, lanes)[0], held.tangents(z, lanes)
     furthest, walled = held.room(lanes, sides, centre, errors)
     scale = np.where(bounded, np.minimum(errors, 1), errors)
-    trial = np.sqrt(2 * fall) * scale
+    trial = np.sqrt(2 * (cutoff.falls[lanes] + heights - top)) * scale
     # One that starts at an end of its domain first jumps to where the data can feel it.
     trial = np.where(bounded & (errors > 2), np.maximum(trial, -sides * centre - 10), trial)
     inner, outer, reached = np.zeros(len(z)), np.full(len(z), np.inf), centre.copy()
     unlimited, live = furthest <= 0, np.flatnonzero(furthest > 0)
+    accuracy = _ACCURACY if cutoff.is_fixed else 10 * _ACCURACY
     for _ in range(_TRIALS):
         if not len(live):
             break
-        side, distance = sides[live], np.minimum(trial, furthest)[live]
+        side, distance, own = sides[live], np.minimum(trial, furthest)[live], lanes[live]
         starts = z[live] + tangents[live] * (side * (distance - inner[live]))[:, None]
-        targets = centre[live] + side * distance
-        found, values, slopes = held.at(starts, lanes[live], targets, scale[live])
-        drop, reached[live] = level + fall - values, held.positions(found, lanes[live])[0]
-        inside, close = values > level, np.abs(values - level) < _ACCURACY * fall
+        found, values, slopes = held.at(starts, own, centre[live] + side * distance, scale[live])
+        if not cutoff.is_fixed:
+            cutoff.update(own, held.contact(found, own, top - values))
+        drop, fall = heights[live] - values, cutoff.falls[own] + heights[live] - top
+        inside, close = drop < fall, np.abs(drop - fall) < accuracy * fall
+        reached[live] = held.positions(found, own)[0]
         inner[live[inside]], outer[live[~inside]] = distance[inside], distance[~inside]
         z[live[inside | close]] = found[inside | close]
         if (going := inside & ~close).any():
-            tangents[live[going]] = held.tangents(found[going], lanes[live[going]])[0]
+            tangents[live[going]] = held.tangents(found[going], own[going])[0]
         unlimited[live] = inside & (distance >= furthest[live])
         # Newton's step on the logarithm of the drop suits both a parabola and a boundary.
         guess = distance + np.log(fall / drop) * drop / (-side * slopes)

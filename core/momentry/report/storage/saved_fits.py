@@ -10,14 +10,15 @@ from momentry.data.samples.exact_rows import Rows, rows_of
 from momentry.data.samples.observations import Observations
 from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Sample
+from momentry.estimate.calibration.confidence import Confidence
 from momentry.estimate.fitter import surface_at
 from momentry.estimate.inference.goodness import Cells, Test
-from momentry.estimate.inference.profile import is_affordable, profile_intervals
+from momentry.estimate.inference.profile import Intervals, is_affordable, profile_intervals
 from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 from momentry.report.doubts import FitWarning
-from momentry.report.findings import Findings, Intervals, without_rows
+from momentry.report.findings import Findings, without_rows
 from momentry.report.result import Fit
 from momentry.report.storage.records import Record, family_record, floats, named_values, optional
 from momentry.report.storage.saved_observations import observations_record, read_observations
@@ -30,6 +31,8 @@ _EARLIER: Record = {
     "warning_codes": None,
     "alternatives": [],
     "profiles": {},
+    "irregular": None,
+    "calibrated": False,
     "summary_is_data": False,
     "observations": None,
     "correlations": None,
@@ -50,6 +53,8 @@ def fit_record(fit: Fit, nested: bool = False) -> Record:
         "goodness": list(map(astuple, fit.goodness)),
         "expected": fit.findings.expected,
         "profiles": fit.findings.usual_profiles,
+        "irregular": sorted(fit.findings.irregular),
+        "calibrated": fit.findings.confidence is not None,
         "alternatives": [
             fit_record(other, nested=True) for other in fit.alternatives if not nested
         ],
@@ -139,7 +144,18 @@ class _Stored(Findings):
 
     @property
     def irregular(self) -> frozenset[str]:
-        return frozenset(self.usual_profiles)
+        names = self.record["irregular"]
+        return frozenset(self.usual_profiles if names is None else names)
+
+    @cached_property
+    def confidence(self) -> Confidence | None:
+        if self.rows is None or not self.record["calibrated"]:
+            return None
+        stderr, rivals = (
+            named_values(self.record["stderr"]),
+            [fit.params for fit in self.alternatives],
+        )
+        return Confidence(self.family, self.rows, self.params, stderr, rivals)
 
     @property
     def summary_is_data(self) -> bool:
@@ -175,6 +191,7 @@ def read_fit(record: Record, family: Family, find: Callable[[str], Family]) -> F
         "solutions",
         "alternatives",
         "usual_profiles",
+        "irregular",
         "correlations",
     ):
         getattr(findings, part)

@@ -1,0 +1,1 @@
+"""Intervals that hold their level on few rows, at boundaries and in mixtures."""
