@@ -170,10 +170,10 @@ def _furthest(
     It goes down for an even ``end`` of the cutoff, and up for an odd one. Each `_step` is shortened
     until it raises the function plus the height, weighted by the step's price.
     """
-    here, side, history = region.height(z[None]), end % 2 * 2 - 1, []
+    here, side, near = region.height(z[None]), end % 2 * 2 - 1, local(member := region.member(z))
+    history = [side * near(member)]
     for count in range(_STEPS):
-        near, adjusts = local(member := region.member(z)), count > 0 and not cutoff.is_fixed
-        history.append(side * near(member))
+        adjusts = count > 0 and not cutoff.is_fixed
         slopes, bends = _differences(region, near, z, _axes(region, here), adjusts)
         if not 0 < (steepness := np.abs(slopes).sum()) < np.inf:
             return z, slopes, steepness == 0
@@ -188,15 +188,16 @@ def _furthest(
         length = min(1, room, _VAGUEST / np.abs(move)[region.bounded].max(initial=1e-9))
         for _ in range(_HALVINGS):
             there = region.height((tried := z + length * move)[None])
-            possible = there.value[0] > level - 2 * region.fall
-            found = side * near(region.member(tried)) if possible else np.nan
-            gain = (found - history[-1]) / price + there.value[0] - here.value[0]
-            if gain > 0.2 * length * promise:
-                break
+            if there.value[0] > level - 2 * region.fall:
+                found = side * (near := local(member := region.member(tried)))(member)
+                gain = (found - history[-1]) / price + there.value[0] - here.value[0]
+                if gain > 0.2 * length * promise:
+                    break
             length /= 2
         else:
             return z, slopes, True
         z, here = tried, there
+        history.append(found)
     lately, in_all = (abs(history[-1] - history[i]) for i in (_STEPS // 2, 0))
     return z, slopes, lately < _STILL * in_all
 
