@@ -36,7 +36,9 @@ _FURTHER = 1.5
 
 def needs_calibration(family: Family, rows: Sample, params: Values, stderr: Values) -> bool:
     """Whether Wald's intervals are in doubt for this maximum, and better ones are within reach."""
-    if family.dim > 1 or family.ties or not 0 < family.size <= CHEAP_NEWTON_PARAMETERS:
+    if family.dim > 1 or family.ties or family.takes_labels:
+        return False
+    if not 0 < family.size <= CHEAP_NEWTON_PARAMETERS:
         return False
     coordinates = coordinates_of(family)
     if (
@@ -109,6 +111,9 @@ class Confidence:
             found = find(cutoff := AdjustedRoot(self._covariances, fall, count))
             if (np.abs(cutoff.shifts) < (_SMALL_SHIFT if self._is_mixture else np.inf)).all():
                 return found
+        if surface.problem.data.needs in surface.family.derived_formulas:
+            # A density that comes from an inversion is too slow for a thousand further fits.
+            return find(Cutoff(np.full(count, fall)))
         # Smaller samples stand in for the data. At an edge or a boundary the law of the ratio does
         # not change with their size, if the members lie further out in step. Elsewhere its excess
         # over the χ² law falls as 1/n.

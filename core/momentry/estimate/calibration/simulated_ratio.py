@@ -28,8 +28,8 @@ _WORK = 2.4e5
 def simulated_falls(surface: GeneralSurface, z: Array, normals: Array, level: float) -> Array:
     """For members z, each with the gradient of the quantity that is held there."""
     family, rows = surface.family, min(round(surface.count), MOST_ROWS)
-    # Newton's step costs as much as some 30 rows, and an inverted density as much as 20 plain ones.
-    cost = len(family.components) * (rows + 30) * (20 if family.derived_formulas else 1)
+    # Newton's step costs as much as some 30 rows.
+    cost = len(family.components) * (rows + 30)
     each = int(np.clip(_WORK / (cost * len(z)), 100 // len(z) + 1, _SAMPLES))
     likelihood = _on_draws(surface, z, rows, each)
     with np.errstate(all="ignore"):
