@@ -6,19 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from scipy import optimize, stats
+from scipy import stats
 from scipy.special import polygamma
 
 import momentry as mt
 from shared_files import shared_path
 
 
-def test_an_exponentials_quantile_has_the_likelihood_interval():
+def test_an_exponentials_quantile_has_the_exact_interval():
     x = np.random.default_rng(0).exponential(3, 30)
-    drop = stats.chi2(1).ppf(0.95) / 60
-    ends = [
-        optimize.brentq(lambda r: np.log(r) + 1 / r - 1 - drop, *b) for b in [(0.1, 1), (1, 10)]
-    ]
+    ends = 60 / stats.chi2(60).ppf([0.975, 0.025])
     fit = mt.fit("exponential", x)
     assert fit.quantile(0.99) == approx(np.log(100) * x.mean() * np.array([1, *ends]), rel=1e-3)
     tail = np.exp(-5 / x.mean() / np.array([1, *ends]))

@@ -6,6 +6,7 @@ from pytest import approx
 from scipy import optimize, stats
 
 import momentry as mt
+from momentry.estimate.calibration import confidence
 from momentry.estimate.inference import profile
 
 RNG = np.random.default_rng(0)
@@ -50,8 +51,9 @@ def test_an_entry_of_a_covariance():
 
 def test_a_product_is_profiled_factor_by_factor():
     x = np.column_stack([np.ones(20), RNG.poisson(3, 20)])
-    found = mt.fit("product(bernoulli, poisson)", x).intervals()
-    assert found["p_1"] == approx((np.exp(-fall(0.95) / 20), 1), rel=1e-4)
+    fit = mt.fit("product(bernoulli, poisson)", x)
+    assert fit.intervals(method="profile")["p_1"] == approx((np.exp(-fall(0.95) / 20), 1), rel=1e-4)
+    assert fit.intervals()["p_1"] == mt.fit("bernoulli", x[:, 0]).intervals()["p"]
 
 
 def test_an_interval_that_never_closes_ends_at_infinity():
@@ -96,10 +98,10 @@ def test_a_profile_crosses_a_long_level_ridge(seed):
 
 
 def test_an_end_that_is_not_found_keeps_its_side(monkeypatch):
-    monkeypatch.setattr(profile, "_ends", lambda held, fall: (np.array([np.nan, 5.0]), None))
+    monkeypatch.setattr(profile, "_walk", lambda _, __, z, *___: (np.log([np.nan, 5.0]), z))
     low, high = mt.fit("poisson", [1, 2, 4]).intervals(method="profile")["rate"]
     assert np.isnan(low)
-    assert high == 5
+    assert high == approx(5)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -117,6 +119,7 @@ def test_the_boundary_warning_says_where_the_intervals_come_from(monkeypatch):
     assert "profile likelihood" in said()[0]
     assert "resamples" in said(bootstrap=10)[0]
     monkeypatch.setattr(profile, "_UNASKED_WORK", 0)
+    monkeypatch.setattr(confidence, "_MOST_WORK", 0)
     warning, ends = said()
     assert "nan until" in warning
     assert np.isnan(ends).all()

@@ -190,8 +190,9 @@ class Fit:
             The chance with which each should hold the truth.
         method
             "wald", on a scale that keeps them in the domain; "profile", from the likelihood; or
-            "percentile", after a bootstrap. By default it is the last if there was a bootstrap, and
-            else Wald's, with profiles for parameters on a boundary and in families with whole ones.
+            "percentile", after a bootstrap. By default it is the last if there was a bootstrap.
+            Otherwise it is Wald's on many rows or in several columns, and else a profile whose
+            cutoff is calibrated to the level.
 
         Returns
         -------
@@ -325,7 +326,11 @@ class Fit:
         return np.full((len(quantities), 2), np.nan)
 
     def _each(
-        self, quantities: Sequence[regions.Quantity], shape: tuple[int, ...], level: float
+        self,
+        quantities: Sequence[regions.Quantity],
+        shape: tuple[int, ...],
+        level: float,
+        within: tuple[float, float] = (-np.inf, np.inf),
     ) -> Derived:
         _require_level(level)
         estimates = np.array(
@@ -336,7 +341,9 @@ class Fit:
         if self.family.size:
             found[1:] = np.nan
         if self.family.size and wanted.any():
-            found[1:, wanted] = self._ends(list(compress(quantities, wanted)), level).T
+            found[1:, wanted] = self._ends(list(compress(quantities, wanted)), level).T.clip(
+                *within
+            )
         columns = found.reshape(3, *shape)
         return Derived(*(columns if shape else columns.tolist()))
 
@@ -390,7 +397,7 @@ class Fit:
         pairs = [
             (partial(Distribution.ppf, q=p), partial(regions.near_quantile, p)) for p in shares.flat
         ]
-        return self._each(pairs, shares.shape, level)
+        return self._each(pairs, shares.shape, level, self.family.support[0].ends)
 
     def classify(self, rows: Any, **observed: Any) -> Any:
         """The likeliest component of each row.

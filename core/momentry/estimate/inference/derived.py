@@ -126,9 +126,7 @@ class _Step(NamedTuple):
     price: float
 
 
-def _step(
-    region: Region, z: Array, here: Expansion, slopes: Array, slack: float
-) -> _Step:
+def _step(region: Region, z: Array, here: Expansion, slopes: Array, slack: float) -> _Step:
     """To where a linear function is greatest in the quadratic model of the region.
 
     The region holds the points within ``slack`` below z. Edges that the step would press against

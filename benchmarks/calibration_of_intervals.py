@@ -1,0 +1,135 @@
+"""How often the default 95% intervals hold the truth, beside Wald's and the plain profile's.
+
+Usage: python benchmarks/calibration_of_intervals.py [SAMPLES [WORD]], for the cases with that word.
+"""
+
+import sys
+import time
+
+import numpy as np
+import sympy
+from scipy import stats
+
+import momentry as mt
+
+#: It has a generator and nothing else, so its density and its tails are derived.
+WAITS = mt.define(
+    "waits",
+    {"shape": mt.positive, "scale": mt.positive},
+    support=mt.positive,
+    cgf=lambda t, shape, scale: -shape * sympy.log(1 - scale * t),
+)
+
+
+def censored(values, limits):
+    return {"data": np.minimum(values, limits), "event": values < limits}
+
+
+def binned(values, edges):
+    return {"data": mt.bins(edges[:-1], edges[1:], np.histogram(values, edges)[0])}
+
+
+def studies(rng):
+    errors = rng.uniform(0.1, 0.3, 5)
+    return {"data": rng.normal(0, np.sqrt(0.1 + errors**2)), "errors": errors}
+
+
+def exposed(rng):
+    exposure = rng.uniform(0.2, 3, 8)
+    return {"data": rng.poisson(1.3 * exposure), "exposure": exposure}
+
+
+def two(rng, rows, gap):
+    return {"data": rng.normal(size=rows) + gap * (rng.random(rows) < 0.6)}
+
+
+#: The family, a sample, a parameter with its true value, and the true 10% quantile if it is tried.
+CASES = {
+    "5 Gaussian values": (
+        "gaussian",
+        lambda r: {"data": r.normal(size=5)},
+        "mean",
+        0,
+        stats.norm.ppf(0.1),
+    ),
+    "8 logistic values": (
+        "logistic",
+        lambda r: {"data": r.logistic(size=8)},
+        "scale",
+        1,
+        stats.logistic.ppf(0.1),
+    ),
+    "15 lifetimes, censored at random": (
+        "weibull",
+        lambda r: censored(r.weibull(2, 15), r.uniform(0.3, 1.8, 15)),
+        "shape",
+        2,
+        stats.weibull_min(2).ppf(0.1),
+    ),
+    "20 truncated values": (
+        "gaussian",
+        lambda r: {
+            "data": stats.truncnorm(-1, np.inf).rvs(20, random_state=r),
+            "truncated": (-1, None),
+        },
+        "variance",
+        1,
+        None,
+    ),
+    "20 values in 6 bins": (
+        "gaussian",
+        lambda r: binned(r.normal(size=20), [-np.inf, -1.2, -0.5, 0, 0.5, 1.2, np.inf]),
+        "mean",
+        0,
+        None,
+    ),
+    "8 counts with exposures": ("poisson", exposed, "rate", 1.3, None),
+    "5 studies": ("gaussian", studies, "mean", 0, None),
+    "8 uniform values": ("uniform", lambda r: {"data": r.random(8)}, "high", 1, 0.1),
+    "8 Laplace values": ("laplace", lambda r: {"data": r.laplace(size=8)}, "location", 0, None),
+    "8 values, by a generator alone": (
+        WAITS,
+        lambda r: {"data": r.gamma(3, 1, 8)},
+        "shape",
+        3,
+        None,
+    ),
+    "30 values in two clear groups": (
+        "mixture(gaussian, k=2)",
+        lambda r: two(r, 30, 8),
+        "mean_1",
+        0,
+        None,
+    ),
+    "200 values in two that overlap": (
+        "mixture(gaussian, k=2)",
+        lambda r: two(r, 200, 2.5),
+        "mean_1",
+        0,
+        None,
+    ),
+}
+
+
+def coverage(family, draw, name, truth, quantile, samples):
+    """The shares of hits: by Wald's, the profile and the default, and for the quantile."""
+    hits = []
+    for i in range(samples):
+        fit = mt.fit(family, **draw(np.random.default_rng([2026, i])))
+        ends = [fit.intervals(method=method)[name] for method in ("wald", "profile", None)]
+        hits.append([low <= truth <= high for low, high in ends])
+        if quantile is not None:
+            _, low, high = fit.quantile(0.1)
+            hits[-1].append(low <= quantile <= high)
+    return np.mean(hits, axis=0)
+
+
+if __name__ == "__main__":
+    samples, word = int((sys.argv[1:2] or [1000])[0]), "".join(sys.argv[2:])
+    print("| Data | Parameter | Wald | Profile | Default | 10% quantile |\n|" + " --- |" * 6)
+    for title, case in CASES.items():
+        if word in title:
+            start = time.process_time()
+            shares = [f"{share:.1%}" for share in coverage(*case, samples)]
+            print("|", " | ".join([title, f"`{case[2]}`", *shares, ""][:6]), "|", flush=True)
+            print(f"{(time.process_time() - start) / samples:.3f} s each", file=sys.stderr)
