@@ -1,16 +1,16 @@
-"""How often the default 95% intervals hold the truth, beside Wald's and the plain profile's.
+"""Coverage on few rows
 
-Usage: python benchmarks/calibration_of_intervals.py [SAMPLES [WORD]], for the cases with that word.
+How often the default 95% interval held the truth, beside Wald's and the plain profile's. The last
+column is that of `fit.quantile(0.1)`. Each row has 300 seeded samples, so a share near 95% has a
+standard error of 1.3%.
 """
-
-import sys
-import time
 
 import numpy as np
 import sympy
 from scipy import stats
 
 import momentry as mt
+from measuring import table
 
 #: It has a generator and nothing else, so its density and its tails are derived.
 WAITS = mt.define(
@@ -111,25 +111,19 @@ CASES = {
 }
 
 
-def coverage(family, draw, name, truth, quantile, samples):
+def coverage(family, draw, name, truth, quantile):
     """The shares of hits: by Wald's, the profile and the default, and for the quantile."""
     hits = []
-    for i in range(samples):
+    for i in range(300):
         fit = mt.fit(family, **draw(np.random.default_rng([2026, i])))
         ends = [fit.intervals(method=method)[name] for method in ("wald", "profile", None)]
         hits.append([low <= truth <= high for low, high in ends])
         if quantile is not None:
             _, low, high = fit.quantile(0.1)
             hits[-1].append(low <= quantile <= high)
-    return np.mean(hits, axis=0)
+    return [*(f"{share:.1%}" for share in np.mean(hits, axis=0)), ""][:4]
 
 
-if __name__ == "__main__":
-    samples, word = int((sys.argv[1:2] or [1000])[0]), "".join(sys.argv[2:])
-    print("| Data | Parameter | Wald | Profile | Default | 10% quantile |\n|" + " --- |" * 6)
-    for title, case in CASES.items():
-        if word in title:
-            start = time.process_time()
-            shares = [f"{share:.1%}" for share in coverage(*case, samples)]
-            print("|", " | ".join([title, f"`{case[2]}`", *shares, ""][:6]), "|", flush=True)
-            print(f"{(time.process_time() - start) / samples:.3f} s each", file=sys.stderr)
+def measure():
+    rows = ((title, f"`{case[2]}`", *coverage(*case)) for title, case in CASES.items())
+    return [table(["Data", "Parameter", "Wald", "Profile", "Default", "Quantile"], rows)]

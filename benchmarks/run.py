@@ -25,6 +25,7 @@ PAGES = {
     "growth": "performance",
     "intervals": "performance",
     "calibration_of_tests": "performance",
+    "calibration_of_intervals": "performance",
     "counts": "performance",
     "elimination": "performance",
     "guarantees": "performance",
