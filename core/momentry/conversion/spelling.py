@@ -4,6 +4,7 @@ The patterns are in the syntax that Python and Arrow share, so that both read a 
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -157,3 +158,8 @@ def advice(cell: str) -> str:
     if is_number(cell):
         return "Use one decimal mark throughout the column, and name it with --decimal"
     return ""
+
+
+def folded(name: str) -> str:
+    """A name as it is compared: without its case, its spacing, or the # of a commented header."""
+    return " ".join(unicodedata.normalize("NFC", name).lstrip("#").split()).casefold() or name

@@ -1,7 +1,6 @@
 """What the user says of a table; and so which columns hold its data and its frequencies."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from momentry import limits
+from momentry.conversion.spelling import folded
 from momentry.errors import DataError, suggestion
 from momentry.numeric.ndarrays import Array
 from momentry.reading.identifiers import DOUBTFUL, are_counts, orders_rows, why_identifier
@@ -93,11 +93,6 @@ class Choice:
     names: tuple[str, ...]
     open_axes: Sequence[int]
     tags: Sequence[int]
-
-
-def folded(name: str) -> str:
-    """A name as it is compared: without its case, its spacing, or the # of a commented header."""
-    return " ".join(unicodedata.normalize("NFC", name).lstrip("#").split()).casefold() or name
 
 
 def _positions(names: Sequence[str]) -> dict[tuple[object, str], list[int]]:

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
 
-from momentry.conversion.spelling import Convention
+from momentry.conversion.spelling import Convention, folded
 from momentry.conversion.typed_cells import cells_of, numbers_of
 from momentry.errors import DataError
 from momentry.reading.cells import Batch, Grid, batched
-from momentry.reading.columns import Reading, Request, folded
+from momentry.reading.columns import Reading, Request
 from momentry.reading.contents import Contents
 from momentry.reading.layout.rows import HEAD_ROWS, NoRows, Row
 from momentry.reading.layout.tops import detect

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 from momentry import progress
 from momentry.data.samples.sample import Sample
 from momentry.errors import DataError
-from momentry.estimate.inference.goodness import ANDERSON_DARLING, CHI_SQUARED, Cells, Test
 from momentry.estimate.calibration.confidence import Confidence
+from momentry.estimate.inference.goodness import ANDERSON_DARLING, CHI_SQUARED, Cells, Test
 from momentry.estimate.inference.profile import Intervals
 from momentry.numeric.ndarrays import Array
 from momentry.report.doubts import FitWarning

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from momentry.conversion.spelling import is_value
+from momentry.conversion.spelling import folded, is_value
 from momentry.errors import DataError
-from momentry.reading.columns import folded
 from momentry.reading.layout.rows import (
     BARE_UNIT,
     PROSE,
