@@ -10,6 +10,8 @@ from scipy import stats
 
 import momentry as mt
 
+pytestmark = pytest.mark.quick
+
 RNG = np.random.default_rng(0)
 SECOND = RNG.random(60) < 0.5
 MEASURED = pd.DataFrame(RNG.normal(size=(60, 2)) + np.outer(SECOND, [9, -9]), columns=["a", "b"])

@@ -14,6 +14,8 @@ from scipy import sparse, special, stats
 
 import momentry as mt
 
+pytestmark = pytest.mark.quick
+
 X, HALVES = np.array([1, 2, 3, 7, 8, 9.0]), np.repeat([0, 1], 3)
 
 

@@ -101,9 +101,9 @@ def test_a_variance_near_zero_gets_its_profile_interval():
     x, sd = np.array([0.1, 0.5, 0.35, -0.1, 0.4]), np.array([0.1, 0.2, 0.15, 0.25, 0.1])
     fit = mt.fit("gaussian", x, errors=sd)
     assert fit.params["variance"] < fit.stderr["variance"]
-    total = (high := fit.intervals()["variance"][1]) + sd**2
+    total = (high := fit.intervals(method="profile")["variance"][1]) + sd**2
     there = stats.norm(np.average(x, weights=1 / total), np.sqrt(total)).logpdf(x).sum()
-    assert high < 1
+    assert high < fit.intervals()["variance"][1] < 1
     assert 2 * (fit.log_likelihood - there) == approx(stats.chi2(1).ppf(0.95), abs=0.01)
 
 

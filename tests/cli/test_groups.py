@@ -13,6 +13,8 @@ from momentry.cli import inputs
 from momentry.conversion.numerals import Numerals
 from momentry.reading import text
 
+pytestmark = pytest.mark.quick
+
 ROWS = "shop;sold;days\n=A1;1;1\n007;10;2\n=A1;3;1\n\n007;20;3\n;4;1\n"
 
 

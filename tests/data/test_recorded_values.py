@@ -9,6 +9,8 @@ from scipy import optimize, stats
 import momentry as mt
 from momentry.reading import source
 
+pytestmark = pytest.mark.quick
+
 LEVELS = np.random.default_rng(0).lognormal(0, 2, 200).round(3)
 WRITTEN = ["<0.05" if x < 0.05 else "> 20" if x > 20 else x for x in LEVELS.tolist()]
 LOW = np.where(LEVELS < 0.05, np.nan, np.minimum(LEVELS, 20))

@@ -9,8 +9,6 @@ from scipy import stats
 
 import momentry as mt
 
-pytestmark = pytest.mark.quick
-
 
 def assert_near(found, exact, share=0.1):
     assert found == approx(tuple(exact), abs=share * (exact[1] - exact[0]))

@@ -9,6 +9,8 @@ import sympy
 
 import momentry as mt
 
+pytestmark = pytest.mark.quick
+
 
 def _about_data(family, box):
     return [

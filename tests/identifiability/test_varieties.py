@@ -10,6 +10,8 @@ import momentry as mt
 from momentry.identifiability.tangents import tangents_of
 from shared_files import shared_path
 
+pytestmark = pytest.mark.quick
+
 
 def test_reference_varieties():
     """The benchmark counts the solutions that take longer."""

@@ -10,6 +10,8 @@ from scipy import special, stats
 
 import momentry as mt
 
+pytestmark = pytest.mark.quick
+
 MEMBERS = {
     "beta": ({"alpha": 2.5, "beta": 0.7}, stats.beta(2.5, 0.7)),
     "beta_binomial": ({"trials": 12, "alpha": 2, "beta": 3.5}, stats.betabinom(12, 2, 3.5)),

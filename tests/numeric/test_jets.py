@@ -12,6 +12,8 @@ from momentry.numeric.incomplete import log_beta_tails, log_gamma_tails
 from momentry.numeric.jets import unwrapped, variables
 from momentry.numeric.log_terms import deviance, factorial_rest, log_complement, log_sum_exp
 
+pytestmark = pytest.mark.quick
+
 ONE_ARGUMENT = {
     np.reciprocal: lambda x: 1 / x,
     np.square: lambda x: x * x,

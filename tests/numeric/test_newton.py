@@ -1,8 +1,11 @@
 import numpy as np
+import pytest
 from pytest import approx
 from scipy.optimize import rosen, rosen_der, rosen_hess
 
 from momentry.numeric.newton import Bounds, Expansion, ascend
+
+pytestmark = pytest.mark.quick
 
 STARTS = np.random.default_rng(0).uniform(-2, 2, (12, 2))
 

@@ -21,6 +21,8 @@ import momentry as mt
 from momentry.reading import source
 from momentry.reading.groups import long_tables
 
+pytestmark = pytest.mark.quick
+
 WITH_NULLS = [1, 2, None, None, None, 9]
 NULLABLE = {
     "Arrow": pa.array(WITH_NULLS),

@@ -7,6 +7,8 @@ from pytest import approx
 import momentry as mt
 from momentry.reading import text
 
+pytestmark = pytest.mark.quick
+
 
 def test_a_row_of_field_formats(read_file):
     comments = "# U.S. Geological Survey\n#  site  15 characters\n#\n" * 200

@@ -3,6 +3,8 @@ import sympy
 
 from momentry.real import Exists, ForAll, decide, eliminate
 
+pytestmark = pytest.mark.quick
+
 y = sympy.Symbol("y")
 
 

@@ -18,6 +18,8 @@ from momentry.registry import discovery
 from momentry.sklearn import MomentMixture
 from momentry_families.forms.mixture import Mixture
 
+pytestmark = pytest.mark.quick
+
 FILES = Path(__file__).parents[1] / "report"
 X = stats.rayleigh(scale=3).rvs(60, random_state=0)
 TWO = np.append(X, X + 40)

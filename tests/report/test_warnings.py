@@ -12,6 +12,8 @@ import momentry as mt
 from momentry import progress
 from momentry.report import doubts
 
+pytestmark = pytest.mark.quick
+
 ROOT = Path(__file__).resolve().parents[2]
 
 

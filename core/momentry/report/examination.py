@@ -235,6 +235,9 @@ class _OfSample(_Examined):
         )
         if rows is None or estimate.is_rival or not is_regular or estimate.flaws.no_density:
             return None
+        domains = zip(family.entry_names, family.entry_domains, strict=True)
+        if any(domain.unbounded and name in estimate.flaws.limits for name, domain in domains):
+            return None
         if not needs_calibration(family, rows, estimate.params, estimate.stderr):
             return None
         rivals = [other.params for other in self.alternatives]

@@ -93,6 +93,10 @@ class Findings(ABC):
     def usual_profiles(self) -> Intervals:
         return self.profiles_at(USUAL_LEVEL)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A `confidence` holds closures, and is made again where it is needed."""
+        return {name: value for name, value in vars(self).items() if name != "confidence"}
+
     def itself(self) -> Self:
         return self
 

@@ -33,7 +33,7 @@ class Covariances:
     @property
     def _in_steps(self) -> Array:
         """Derivatives are taken per standard error, which keeps determinants in range."""
-        return np.outer(self._steps, self._steps) / DIFFERENCE**2
+        return np.asarray(np.outer(self._steps, self._steps) / DIFFERENCE**2)
 
     def _logs_and_scores(self, z: Array) -> tuple[Array, Array]:
         """Of shapes (lanes, records) and (lanes, coordinates, records)."""

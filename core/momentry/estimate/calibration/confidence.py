@@ -24,7 +24,7 @@ from momentry.model.family import Family
 from momentry.model.parameters import Values
 from momentry.numeric.ndarrays import Array
 
-#: Wald's intervals hold from so many rows on, if no logarithm or logit has a larger error than this.
+#: Wald's intervals hold from so many rows on, if no logarithm or logit has an error past this.
 _WALD_ROWS, _WALD_ERROR = 1000, 0.1
 #: The most parameters² · records for which the likelihood is followed unasked.
 _MOST_WORK = 3e5
@@ -123,6 +123,6 @@ class Confidence:
         falls, known = np.full(count, fall), np.isfinite(far.z.sum(1) + far.normals.sum(1))
         if (known := known & far.normals.any(axis=1)).any():
             excess = simulated_falls(surface, far.z[known], far.normals[known], level) - fall
-            # A lower cutoff would shorten only the intervals that reach a boundary, and so miss more.
+            # A lower cutoff would shorten only intervals that reach a boundary, and miss more.
             falls[known] += np.fmax(excess, 0) / (1 if lasting else size)
         return find(Cutoff(falls))

@@ -1,7 +1,7 @@
 """How far the likelihood falls by chance, where no expansion in 1/√n holds.
 
 An interval's end is a hypothesis. Samples are drawn from the member there, and each is fitted with
-the quantity held and with it free. The end belongs where the data's own fall is a quantile of those.
+the quantity held and with it free. The end belongs where the data's own fall is their quantile.
 """
 
 import numpy as np

@@ -111,6 +111,8 @@ def diagnosis(
 def joint_resolution(least_gap: Array | float, sd: Array | float) -> Array:
     """Of one column among several, where rows that tie in it still differ in the others.
 
-    A column of two values, one of them rare, has a deviation far below its gap.
+    That is its gap if it spreads over several values, as ratings do. A column of two values has a
+    deviation below its gap, far below if one is rare, and a real class can be narrower still.
     """
-    return np.asarray(np.minimum(least_gap, sd) / 3)
+    spread = np.minimum(sd / np.maximum(least_gap, 1e-300), 1)
+    return np.asarray(np.minimum(least_gap, sd) * np.maximum(spread**2, 1 / 3))
