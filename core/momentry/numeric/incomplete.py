@@ -27,6 +27,8 @@ _LEAST_TRUSTED = 1e-280
 #: Above this shape, and so many deviations below it, scipy's series for the incomplete gamma may
 #: stop before it has converged. At a shape of 10⁸ it then misses a third of the lower tail.
 _LARGE_SHAPE, _SERIES_DEVIATIONS = 1e5, 4.0
+#: With both shapes above this, the incomplete beta of scipy 1.13 can be wrong in its fifth digit.
+_HUGE_SHAPE = 1e9
 #: Up to this probability, its complement loses at most one digit in a subtraction.
 _MOSTLY = 0.9
 #: An argument this near 0 loses three digits when it is measured from 1.
@@ -179,7 +181,7 @@ def log_beta_tails(a: Array, b: Array, p: Array, q: Array) -> Tails:
     with np.errstate(all="ignore"):
         left = x < y
         nearer = np.where(left, first, second), np.where(left, second, first), np.minimum(x, y)
-        own = special.betainc(*nearer)
+        own = np.where(np.minimum(first, second) > _HUGE_SHAPE, np.nan, special.betainc(*nearer))
         # Where 1 − I loses digits, it is the function itself from the other end. The complement's
         # own function is far slower, and is needed only if the argument is too near that end.
         rest, small = np.array(1 - own), own > _MOSTLY

@@ -150,7 +150,7 @@ def _of_cells(cells: Ragged, low: Array, high: Array, family: Family) -> Array:
     merged = merged_cells(cells, low, high)
     expected, df = merged.values[:, 1], merged.lengths - 1 - family.size
     statistics = merged.reduced(np.add, (merged.frequencies - expected) ** 2 / expected)
-    return np.asarray(chdtrc(np.where(df < 1, np.nan, df), statistics))
+    return np.where(df < 1, np.nan, chdtrc(df, statistics))
 
 
 def _of_levels(family: Family, theta: Array, data: ObservedSamples) -> Array:

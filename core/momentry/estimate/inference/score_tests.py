@@ -86,7 +86,7 @@ def chi_squared(members: Members, merged: Ragged) -> Tests:
     statistics = np.where(expected + counts > 0, (counts - expected) ** 2 / expected, 0).sum(axis=1)
     statistics = (statistics - np.vecdot(explained, explained)).clip(0)
     df = merged.lengths - 1 - whitening.any(axis=1).sum(axis=1)
-    return Tests(statistics, chdtrc(np.where(df < 1, np.nan, df), statistics), df)
+    return Tests(statistics, np.where(df < 1, np.nan, chdtrc(df, statistics)), df)
 
 
 def anderson_darling(
