@@ -61,6 +61,7 @@ def test_a_censored_comparison_follows_it_too():
     assert stats.kstest(found.resampled, stats.chi2(1).cdf).pvalue > 0.01
 
 
+@pytest.mark.slow
 def test_components_are_found_where_they_are_and_seldom_elsewhere(cli, tmp_path):
     pair, rng = ("gaussian", "mixture(gaussian, k=2)"), np.random.default_rng(0)
     nulls = [mt.compare(*pair, rng.normal(size=50), resamples=39, seed=i) for i in range(30)]

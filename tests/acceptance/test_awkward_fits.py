@@ -430,6 +430,7 @@ print(mt.moment_count("mixture(poisson, k=2)").value, mt.ideal_chain("gamma").in
     assert python(code) == ["3", "2"]
 
 
+@pytest.mark.slow
 def test_the_compiled_kernel_needs_no_writable_folder():
     """numba is left no place for its cache, as on a read-only install with no home."""
     code = """

@@ -36,6 +36,7 @@ KINDS = [name for name in MOMENT if name not in ("bernoulli", "binomial")] + ["b
 
 
 @pytest.mark.parametrize("spec", [*MOMENT, *(f"mixture({name}, k=2)" for name in KINDS)])
+@pytest.mark.slow
 def test_exact_moments_give_the_member_back(spec):
     family, rng = mt.family(spec), random.Random(spec)
     for _ in range(3):

@@ -47,6 +47,7 @@ def flags(case):
 @pytest.mark.parametrize(
     "case", shared_cases("data/peers.json", lambda case: case["topic"] == "observations")
 )
+@pytest.mark.slow
 def test_the_peers_likelihood_of_observed_rows_is_reached(case, cli, tmp_path):
     frame, data, options = peer_job(case)
     frame.to_csv(tmp_path / "rows.csv", index=False)
@@ -57,6 +58,7 @@ def test_the_peers_likelihood_of_observed_rows_is_reached(case, cli, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["single", "line", "clusters", "classes"])
+@pytest.mark.slow
 def test_a_slice_of_the_gauntlet(kind):
     command = [
         sys.executable,

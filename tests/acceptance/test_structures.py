@@ -93,6 +93,7 @@ def test_mclusts_likelihood_is_reached_under_the_same_structure(case):
 @pytest.mark.parametrize(
     "case", shared_cases("data/peers.json", lambda c: "select" in c and c["data"] in RANKED)
 )
+@pytest.mark.slow
 def test_select_is_at_or_below_mclusts_bic(case):
     low, high = case["select"]
     fits = mt.select(None, real(case["data"]), k=range(low, high + 1))

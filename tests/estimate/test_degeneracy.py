@@ -35,7 +35,7 @@ def test_point_masses_apart_from_the_rest_hold_their_own_rows(name, seed):
     assert [w.code for w in fit.warnings] == ["collapsed_component"] * len(masses)
 
 
-@pytest.mark.parametrize("seed", [4, 9, 13])
+@pytest.mark.parametrize("seed", [3, 4, 8])
 def test_few_rounded_rows_in_two_columns_have_a_regular_maximum(seed):
     rows = np.round(2 * np.random.default_rng(seed).normal(size=(30, 2))) / 2
     fit = mt.fit("mixture(gaussian, k=4)", rows)

@@ -105,6 +105,7 @@ def test_an_end_that_is_not_found_keeps_its_side(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_profiles_of_too_many_components_in_two_columns(seed):
     x = np.round(2 * np.random.default_rng(seed).normal(size=(30, 2))) / 2
     fit = mt.fit("mixture(gaussian, k=3)", x)

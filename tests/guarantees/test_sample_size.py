@@ -104,6 +104,7 @@ def test_at_that_size_the_whole_region_is_near():
         assert np.linalg.norm(reach * STRETCH) < 0.25
 
 
+@pytest.mark.slow
 def test_the_separation_of_two_poissons_is_their_least_singular_value():
     """The worst pairs are short, at a corner where the rates are closest."""
     corners, step = np.array(list(itertools.product(*BOX.values())), dtype=float), 1e-4

@@ -44,6 +44,7 @@ def test_reference_counts(case):
         lambda case: case["ideal"] and case["family"] != "mixture(gaussian, k=2)",
     ),
 )
+@pytest.mark.slow
 def test_reference_chains(case):
     chain = mt.ideal_chain(case["family"])
     assert (chain.index, chain.redundant, chain.proved) == (case["ideal"], case["redundant"], True)
@@ -86,7 +87,9 @@ def random_family(rng):
     )
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize(
+    "seed", [*range(6), *(pytest.param(s, marks=pytest.mark.slow) for s in range(6, 16))]
+)
 def test_no_bound_is_wrong(seed):
     spec, moment = random_family(random.Random(seed))
     family, count = mt.family(spec), mt.moment_count(spec, time_limit=4)

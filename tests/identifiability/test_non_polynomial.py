@@ -110,6 +110,7 @@ def test_a_count_is_settled_and_survives_storage(spec, value, variable, tmp_path
 @pytest.mark.parametrize(
     ("name", "k"), [*((name, 1) for name in DENSITIES), ("rayleigh", 2), ("lognormal", 2)]
 )
+@pytest.mark.slow
 def test_a_witness_is_in_the_textbook_parameters(name, k):
     count = count_of(name if k == 1 else f"mixture({name}, k={k})")
     for order in range(1, count.lower + 1):
@@ -124,6 +125,7 @@ def test_two_lognormals_get_what_two_gaussians_get():
     assert count.proof_parameters["sigma_1"] == sympy.Symbol("sigma_1") ** 2
 
 
+@pytest.mark.slow
 def test_an_enclosed_pair_of_weibull_mixtures_agrees_with_the_gamma_function():
     count = count_of("mixture(weibull, k=2)")
     (item,) = count.evidence
@@ -205,6 +207,7 @@ def test_a_family_of_the_users_own(cgf, value):
 
 
 @pytest.mark.parametrize("seed", [6, 10, 13, 28])
+@pytest.mark.slow
 def test_the_two_routes_never_contradict_each_other(seed):
     """A constraint that always holds keeps a family from the provers for polynomials."""
     rng = random.Random(seed)

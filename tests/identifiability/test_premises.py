@@ -304,6 +304,7 @@ def test_components_of_equal_pinned_weight_change_places(spec, relabellings):
         ("product(mixture(poisson, k=2, weight_1=0.3), gaussian)", 2, 2),
     ],
 )
+@pytest.mark.slow
 def test_a_products_solutions_are_those_at_its_own_order(spec, finite, solutions):
     count = mt.moment_count(spec)
     assert (count.finite, count.solutions) == (finite, solutions)

@@ -272,7 +272,9 @@ def highest_witness(laws):
     )
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    "seed", [*range(4), *(pytest.param(s, marks=pytest.mark.slow) for s in range(4, 12))]
+)
 def test_no_witness_lies_above_a_bound_for_a_users_family(seed):
     family, laws = random_definition(random.Random(seed))
     count = mt.moment_count(family, time_limit=2)

@@ -104,6 +104,7 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.slow
 def test_a_table_comes_back_whole(read, tmp_path, name):
     named = "headerless" not in name
     for seed in range(SEEDS // (3 if name.endswith("xlsx") else 1)):

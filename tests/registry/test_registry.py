@@ -152,6 +152,7 @@ def installed(project, target):
     )
 
 
+@pytest.mark.slow
 def test_the_skellam_plugin_installs_on_its_own(tmp_path):
     python = installed(Path(__file__).parents[2] / "plugins/momentry-skellam", tmp_path)
     code = """
