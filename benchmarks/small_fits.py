@@ -136,6 +136,6 @@ def measure():
     ]
     return [
         table(header, gaussian_rows(runs[runs.peer == "mclust"])),
-        "The targets are a median of at most 1× over all, and none over 4×.",
+        "The targets are a median of at most 1× over all, and none over 3×.",
         table(["Work", "Beside", "momentry", "Peer", "Ratio", "Target", "Lead"], classes + singles),
     ]

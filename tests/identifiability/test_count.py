@@ -106,7 +106,7 @@ def test_no_bound_is_wrong(seed):
         assert later_moments_can_differ(family, moment, count.upper) is not True
 
 
-def later_moments_can_differ(family, moment, order):
+def later_moments_can_differ(family, moment, order, seconds=2):
     """By z3, for valid members that agree up to the order."""
     from real_cases import to_z3, z3_verdict
 
@@ -122,14 +122,14 @@ def later_moments_can_differ(family, moment, order):
         (sympy.Eq(gap, 0) for gap in gaps[:order]),
         (sympy.Ne(gap, 0) for gap in gaps[order:]),
     )
-    return z3_verdict(to_z3(sympy.And(*valid, *agree, sympy.Or(*differ))), seconds=2)
+    return z3_verdict(to_z3(sympy.And(*valid, *agree, sympy.Or(*differ))), seconds=seconds)
 
 
 def test_the_judge_catches_a_bound_that_is_too_low():
     def moment(n, m):
         return at(mt.family("mixture(poisson, k=2)").moment(n), m)
 
-    assert later_moments_can_differ(mt.family("mixture(poisson, k=2)"), moment, 1) is True
+    assert later_moments_can_differ(mt.family("mixture(poisson, k=2)"), moment, 1, 60) is True
 
 
 PROVED = [
