@@ -4,6 +4,7 @@ from dataclasses import dataclass
 import matplotlib
 import pytest
 
+from momentry.api import group_jobs
 from momentry.cli.main import main
 
 matplotlib.use("agg")
@@ -31,3 +32,13 @@ def cli(capsys):
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def alone(monkeypatch):
+    """The groups that were fitted one by one."""
+    found, fit = [], group_jobs.Job._alone
+    monkeypatch.setattr(
+        group_jobs.Job, "_alone", lambda job, *rest: (found.append(rest[0]), fit(job, *rest))
+    )
+    return found

@@ -82,16 +82,6 @@ def stacked(parts):
     return np.concatenate(parts) if isinstance(first, np.ndarray) else first
 
 
-@pytest.fixture
-def alone(monkeypatch):
-    """The groups that were fitted one by one."""
-    found, fit = [], group_jobs.Job._alone
-    monkeypatch.setattr(
-        group_jobs.Job, "_alone", lambda job, *rest: (found.append(rest[0]), fit(job, *rest))
-    )
-    return found
-
-
 @pytest.mark.parametrize("case", CASES)
 def test_each_group_equals_its_own_fit(case, alone):
     family, draw = CASES[case]

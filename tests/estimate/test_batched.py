@@ -5,7 +5,6 @@ import pytest
 from scipy import optimize, stats
 
 import momentry as mt
-from momentry.api import group_jobs
 from momentry.estimate.batched import group_maxima
 
 PAIR = "mixture(gaussian, k=2)"
@@ -51,16 +50,6 @@ CASES = {
     "no moments, tied": lambda rng: ("student_t", rng.standard_t(2, (30, 10)).round(), {}),
     "no moments, positive": lambda rng: ("lomax", rng.pareto(4, (40, 25)) / 1e5, {}),
 }
-
-
-@pytest.fixture
-def alone(monkeypatch):
-    """The groups that were fitted one by one."""
-    found, fit = [], group_jobs.Job._alone
-    monkeypatch.setattr(
-        group_jobs.Job, "_alone", lambda job, *rest: (found.append(rest[0]), fit(job, *rest))
-    )
-    return found
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -9,9 +9,8 @@ import numpy as np
 from momentry.data.samples.many_samples import Samples
 from momentry.estimate.batched.stacked import RaggedLikelihood
 from momentry.estimate.general.corners import corners_and_edges
-from momentry.estimate.general.placement import Shapes
 from momentry.estimate.general.stage import CHEAP_NEWTON_PARAMETERS
-from momentry.estimate.general.widths import plain_spikes
+from momentry.estimate.general.widths import plainly_degenerate
 from momentry.estimate.units import Frame, are_extreme, row_weights
 from momentry.model.coordinates import coordinates_of
 from momentry.model.family import Family
@@ -134,10 +133,7 @@ class Batch:
 
     def is_degenerate(self, z: Array) -> Array:
         """Marks the members with a narrow component on a few rows, in a sample of usual size."""
-        if self.k == 1 or not self.samples.kind.sharp:
-            return np.zeros(len(z), dtype=bool)
-        shapes = Shapes.of(self.family, self.coordinates.parameters(z))
-        return plain_spikes(self.family, shapes, self._usual_count)
+        return plainly_degenerate(self.coordinates, self.samples.kind, self._usual_count, z)
 
     def climbed(
         self,

@@ -4,6 +4,8 @@ An interval's end is a hypothesis. Samples are drawn from the member there, and 
 the quantity held and with it free. The end belongs where the data's own fall is their quantile.
 """
 
+from functools import partial
+
 import numpy as np
 
 from momentry.data.samples.simulation import drawn
@@ -11,8 +13,7 @@ from momentry.estimate import effort
 from momentry.estimate.batched.stacked import RaggedLikelihood
 from momentry.estimate.general.finishing import released
 from momentry.estimate.general.general_surface import GeneralSurface
-from momentry.estimate.general.placement import Shapes
-from momentry.estimate.general.widths import plain_spikes
+from momentry.estimate.general.widths import plainly_degenerate
 from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array
 from momentry.reading.ragged import Ragged
@@ -73,7 +74,7 @@ def _falls(
     surface: GeneralSurface, likelihood: RaggedLikelihood, z: Array, normals: Array
 ) -> Array:
     """For each sample, with its true member; nan where a component collapses."""
-    family, coordinates = surface.family, likelihood.coordinates
+    coordinates = likelihood.coordinates
     shifts = _past_walls(surface, likelihood, z) if surface.walls.any() else np.zeros(z.shape)
     rows, truth = min(surface.count, MOST_ROWS), z - shifts
     # The quantity is held by a penalty, under which it moves by a hundredth of the half interval.
@@ -90,10 +91,7 @@ def _falls(
         gaps = np.vecdot(points - truth[lanes], pulls[lanes])
         return free(points, lanes).penalised(gaps, pulls[lanes])
 
-    def is_degenerate(points: Array) -> Array:
-        if len(family.components) == 1 or not surface.problem.sample.sharp:
-            return np.zeros(len(points), dtype=bool)
-        return plain_spikes(family, Shapes.of(family, coordinates.parameters(points)), rows)
+    is_degenerate = partial(plainly_degenerate, coordinates, surface.problem.sample, rows)
 
     def ascended(objective: newton.Objective, starts: Array) -> newton.Ascent:
         return newton.ascend(

@@ -10,7 +10,7 @@ from momentry.estimate.general.placement import Shapes
 from momentry.estimate.general.problem import ASSUMED_ROWS
 from momentry.estimate.search import degeneracy
 from momentry.estimate.search.degeneracy import Diagnosis, Neighbours, diagnosis
-from momentry.model.coordinates import coordinates_of
+from momentry.model.coordinates import Coordinates, coordinates_of
 from momentry.model.family import Family
 from momentry.model.moments.spreads import fixed_spreads, spreads
 from momentry.numeric.ndarrays import Array
@@ -177,8 +177,12 @@ def narrowness_by_height(likelihood: Likelihood, theta: Array) -> Array:
     return np.asarray(degeneracy.NARROW * _PILED_MASS * np.exp(-np.fmax.reduce(logs, axis=2)))
 
 
-def plain_spikes(family: Family, shapes: Shapes, count: float) -> Array:
-    """Which lanes have a spike by its weight and width alone, whatever the rows near it."""
+def plainly_degenerate(coordinates: Coordinates, kind: Sample, count: float, z: Array) -> Array:
+    """Which lanes have a degenerate component by its weight and width alone, on so many rows."""
+    family = coordinates.family
+    if len(family.components) == 1 or not kind.sharp:
+        return np.zeros(len(z), dtype=bool)
+    shapes = Shapes.of(family, coordinates.parameters(z))
     weights, variances = shapes.weights, shapes.variances
     centred = shapes.means - weights[:, None] @ shapes.means
     thinness = weights[:, None] @ (variances + centred * centred) / variances
