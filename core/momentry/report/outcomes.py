@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from momentry.estimate.criteria import penalty
 from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
 from momentry.report import statuses
@@ -41,7 +42,7 @@ class Outcomes:
     @property
     def bic(self) -> Array:
         df, n, height = (self.column(FIGURE, name) for name in ("df", "n", "log_likelihood"))
-        return np.asarray(df * np.log(n) - 2 * height)
+        return np.asarray(penalty("bic", df, n) - 2 * height)
 
     def column(self, kind: str, name: str) -> Array:
         """All nan, if no group has that number."""

@@ -1,6 +1,5 @@
 """What a fit returns."""
 
-import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from momentry.data.samples.memberships import are_exact, observed_shares
 from momentry.data.samples.sample import Shown
 from momentry.data.summaries.sketch import as_count
 from momentry.errors import DataError, suggestion
+from momentry.estimate.criteria import penalty
 from momentry.estimate.fitter import surface_at
 from momentry.estimate.inference import derived as regions
 from momentry.estimate.inference.goodness import Test
@@ -162,17 +162,25 @@ class Fit:
         """The fitted member, with its density, tails, quantiles and sampler."""
         return Distribution(self.family, self.params, self.columns)
 
+    def _criterion(self, name: str) -> float | None:
+        if self.log_likelihood is None or (self.n is None and name != "aic"):
+            return None
+        return float(penalty(name, self.df, self.n) - 2 * self.log_likelihood)
+
     @property
     def aic(self) -> float | None:
         """2·df − 2·log-likelihood; lower is better."""
-        return None if self.log_likelihood is None else 2 * self.df - 2 * self.log_likelihood
+        return self._criterion("aic")
+
+    @property
+    def aicc(self) -> float | None:
+        """AIC + 2·df·(df + 1)/(n − df − 1), for few rows; infinite unless n is over df + 1."""
+        return self._criterion("aicc")
 
     @property
     def bic(self) -> float | None:
         """df·log n − 2·log-likelihood; lower is better."""
-        if self.log_likelihood is None or self.n is None:
-            return None
-        return self.df * math.log(self.n) - 2 * self.log_likelihood
+        return self._criterion("bic")
 
     @property
     def icl(self) -> float | None:
