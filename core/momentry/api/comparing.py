@@ -15,6 +15,7 @@ from momentry.estimate.batched.likelihood_ratio import likelihood_ratios
 from momentry.estimate.engine import Request
 from momentry.estimate.fitter import columns_expected, estimate, in_dimension
 from momentry.estimate.outcome import Estimate
+from momentry.estimate.survey_ratio import ratio_effect
 from momentry.model.family import Family
 from momentry.report.comparison import Comparison
 from momentry.report.examination import fit_of
@@ -45,8 +46,9 @@ def compare(
     resamples, seed
         How many samples are drawn, and with which seed.
     **observed
-        ``event``, ``truncated``, ``exposure``, ``errors``, ``known`` and ``rounded``, as for `fit`;
-        ``missing="drop"``; and what describes a file, such as ``separator``.
+        ``event``, ``truncated``, ``exposure``, ``errors``, ``known``, ``rounded`` and
+        ``sampling_weights``, as for `fit`; ``missing="drop"``; and what describes a file, such as
+        ``separator``.
 
     Returns
     -------
@@ -82,10 +84,12 @@ def compared(
         smaller, larger = fits = [estimate(family, given, Request()) for family in families]
         _require_testable(smaller, larger)
         ratios = likelihood_ratios(fits, resamples, seed, estimate)
+    effect = ratio_effect(smaller, larger, given) if smaller.design else None
     return Comparison(
         smaller=fit_of(smaller),
         larger=fit_of(larger),
-        statistic=ratios.observed,
+        statistic=ratios.observed / (effect or 1),
+        design_effect=effect,
         resampled=ratios.resampled,
     )
 
@@ -96,8 +100,11 @@ def _require_testable(smaller: Estimate, larger: Estimate) -> None:
             f"the second family must be the larger, and {larger.family} has {larger.df} free "
             f"parameters to the {smaller.df} of {smaller.family}. `select` ranks any families"
         )
-    if smaller.fractional:
-        raise DataError("a comparison draws as many rows as were seen, so weights must be whole")
+    if smaller.fractional and not smaller.design:
+        raise DataError(
+            "a comparison draws as many rows as were seen, so weights must be whole. If they are "
+            "a survey's, give them as sampling_weights (--sampling-weights)"
+        )
     if (smaller.n or 0) * smaller.family.dim > limits.COMPARED_VALUES:
         raise DataError(
             f"a comparison draws as many values as were seen, and the limit is "

@@ -35,6 +35,7 @@ def fit(
     data: Any = None,
     *,
     weights: Any = None,
+    sampling_weights: Any = None,
     columns: str | Sequence[str] = (),
     moments: Sequence[Any] | None = None,
     n: float | None = None,
@@ -66,6 +67,9 @@ def fit(
         of chunks, a file's path, a `sketch`, `bins`, or `censored` values, scipy's included.
     weights
         Frequencies, or the name of their column.
+    sampling_weights
+        In place of those, a survey's weights or their column, on any scale. Errors, intervals,
+        tests and criteria then allow for them.
     columns
         The columns of a frame or a file that hold the values.
     moments, n
@@ -114,6 +118,7 @@ def fit(
         errors=errors,
         known=known,
         rounded=rounded,
+        sampling_weights=sampling_weights,
         missing=missing,
         separator=separator,
         skip=skip,
@@ -156,11 +161,12 @@ def prepared(
         return sample_of(data)
     if isinstance(data, Sample):
         return data
+    weights = how.weights(weights)
     if how.arguments or isinstance(data, Bins) or is_censored(data):
         return how.of_data(data, weights, columns)
-    labels = label_columns(families)
+    more: dict[str, Any] = {"labels": label_columns(families), "survey": how.is_survey}
     source = as_source(
-        data, weights, columns, dim, reading=how.reading, missing=how.missing, labels=labels
+        data, weights, columns, dim, reading=how.reading, missing=how.missing, **more
     )
     by_column = families and all(len(family.factors) == source.dim for family in families)
     if source.table is not None and source.dim > 1 and not by_column:

@@ -37,7 +37,17 @@ from momentry.reading.groups.collection import Groups
 from momentry.reading.table import Table
 from momentry.report import doubts, statuses
 from momentry.report.examination import fit_of
-from momentry.report.outcomes import ERROR, ESTIMATE, FIGURE, MEAN, VARIANCE, Key, Outcomes
+from momentry.report.outcomes import (
+    DESIGN_EFFECT,
+    EFFECTIVE_N,
+    ERROR,
+    ESTIMATE,
+    FIGURE,
+    MEAN,
+    VARIANCE,
+    Key,
+    Outcomes,
+)
 from momentry.report.result import Fit
 
 #: A group's whole fit is that of its row in the table if their log-likelihoods are this close.
@@ -75,6 +85,8 @@ class Job(ABC):
     @property
     def block_size(self) -> int:
         """The most groups in a block. A family may become lanes once some parameters are known."""
+        if self.how.is_survey:
+            return _ALONE
         if not (self.families and all(map(can_be_lanes, self.families))):
             return _SLOW_LANES if self.how.known else _ALONE
         quick = (has_one_free_component(f) and not f.derived_formulas for f in self.families)
@@ -83,13 +95,18 @@ class Job(ABC):
     @np.errstate(all="ignore")
     def __call__(self, block: Block) -> Outcomes:
         block = self._complete(block)
-        found = self.together(block)
+        # Lanes know only frequencies, so each group of a survey is fitted alone.
+        found = Outcomes(block.labels) if self.how.is_survey else self.together(block)
         found.mark(np.flatnonzero(found.open & (block.sizes == 0)), statuses.EMPTY)
         # A matrix of counts has many columns of zeros, which need only one fit between them.
         constant: dict[bytes, int] = {}
         for group, rows in _tables(block, np.flatnonzero(found.open)):
             values = rows.values[:, : block.width]
-            if rows.count <= 1 or rows.has_limits or (values != values[0]).any():
+            if (
+                (len(rows) if self.how.is_survey else rows.count) <= 1
+                or rows.has_limits
+                or (values != values[0]).any()
+            ):
                 self._alone(group, rows, block.width, found)
             elif (key := rows.values.tobytes() + rows.frequencies.tobytes()) in constant:
                 found.take(np.array([group]), found, np.array([constant[key]]))
@@ -145,6 +162,8 @@ def _row(fit: Fit) -> tuple[Family, dict[Key, Any]]:
     errors = as_numbers(fit.family, fit.stderr)
     height = math.nan if fit.log_likelihood is None else fit.log_likelihood
     numbers = _numbers(family, fit.family, fit.params, errors, known, height, fit.n, fit.df)
+    if fit.design:
+        numbers |= {DESIGN_EFFECT: fit.design_effect, EFFECTIVE_N: fit.effective_n}
     return family, numbers
 
 

@@ -31,6 +31,7 @@ def fit_many(
     by: Any = None,
     columns: str | Sequence[str] = (),
     weights: Any = None,
+    sampling_weights: Any = None,
     event: Any = None,
     truncated: tuple[Any, Any] | None = None,
     exposure: Any = None,
@@ -61,7 +62,7 @@ def fit_many(
         row. Without it, each column of the data is a group.
     columns
         The columns of a frame or a file that hold the values.
-    weights, event, truncated, exposure, errors, known, rounded, missing
+    weights, sampling_weights, event, truncated, exposure, errors, known, rounded, missing
         As for `fit`, with one value for each row. Without ``by``, all but the weights may also be
         matrices of the data's shape.
     separator, skip, header, decimal, encoding, sheet
@@ -87,6 +88,7 @@ def fit_many(
         errors=errors,
         known=known,
         rounded=rounded,
+        sampling_weights=sampling_weights,
         missing=missing,
         separator=separator,
         skip=skip,

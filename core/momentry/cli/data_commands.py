@@ -34,6 +34,7 @@ from momentry.report.row_classes import require_rows, write_classes, write_proba
 from momentry.report.writing import is_stream
 
 _FILES = "CSV, TSV, workbook or Parquet files, patterns, saved sketches, or - for standard input."
+_OF_SURVEYS = ("design_effect", "effective_n")
 
 
 @reads_data()
@@ -157,6 +158,7 @@ def _fields(result: Fit) -> dict[str, Any]:
     return (
         {"family": repr(result.family)}
         | {name: getattr(result, name) for name in plain.split()}
+        | ({name: getattr(result, name) for name in _OF_SURVEYS} if result.design else {})
         | ({} if result.icl is None else {"icl": result.icl})
         | {
             "stderr": dict(result.stderr),

@@ -32,6 +32,7 @@ _CONNECTION_SECONDS = 10
 Command = Callable[..., None]
 #: The options that a sketch, which holds only values, has no use for.
 OBSERVING = (
+    "sampling_weights",
     "low",
     "high",
     "censored",
@@ -63,6 +64,7 @@ class Input:
     id: options.Id = None
     weights: options.Weights = None
     no_weights: options.NoWeights = False
+    sampling_weights: options.SamplingWeights = None
     low: options.Low = None
     high: options.High = None
     censored: options.Censored = False
@@ -106,6 +108,7 @@ class Input:
             errors=_number_or_name(self.errors),
             known={name: _number_or_name(text) for name, text in known.items()},
             rounded=_number_or_name(self.rounded),
+            sampling_weights=self.sampling_weights,
             missing=self.missing,
         )
 
@@ -124,7 +127,7 @@ class Input:
             yield self._sketches(paths)
             return
         weights, ends = (
-            False if self.no_weights else self.weights,
+            how.weights(False if self.no_weights else self.weights),
             list(filter(None, [self.low, self.high])),
         )
         dim = None if ends else 1 if how.arguments else dim
@@ -132,11 +135,12 @@ class Input:
         if self.id:
             more["tags"] = [*(more.get("tags") or ()), self.id]
         more["labels"] = () if ends or how.arguments else label_columns(families)
+        more["survey"] = how.is_survey
         request = Request(columns, weights, dim, how.columns, open_ends, how.missing, **more)
         with self.source(paths, request) as source:
             if ends and not (self.censored or how.columns):
                 bins = _bins(source)
-                yield how.of_data(bins, None, ()) if how.arguments else bins
+                yield how.of_data(bins, None, ()) if how.arguments or how.is_survey else bins
             else:
                 observed = ends or how.arguments or source.has_limits
                 yield how.of_source(source, len(ends) or 1) if observed else source

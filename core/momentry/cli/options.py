@@ -19,6 +19,7 @@ Columns = Annotated[
 ]
 Id = Annotated[str | None, Option("--id", help="The column that names each row, and is no data.")]
 Weights = Annotated[str | None, Option(help="The column of frequencies.")]
+SamplingWeights = Annotated[str | None, Option(help="The column of a survey's weights.")]
 NoWeights = Annotated[bool, Option("--no-weights", help="Each row is one observation.")]
 Low = Annotated[str | None, Option(help="For bins or censored rows: the column of low ends.")]
 High = Annotated[str | None, Option(help="The column of high ends. An empty cell is an open end.")]

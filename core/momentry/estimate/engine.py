@@ -12,7 +12,7 @@ from momentry.data.samples.observations import merged
 from momentry.data.samples.sample import Sample, Shown, has_fractions
 from momentry.errors import DataError
 from momentry.estimate.effort import KEPT_VALUES
-from momentry.estimate.inference.covariance import Information
+from momentry.estimate.inference.covariance import Information, Scores
 from momentry.estimate.inference.resampling import Response
 from momentry.estimate.outcome import Estimate, Flaws
 from momentry.estimate.search.maxima import Maximum, State
@@ -56,12 +56,21 @@ class Kept(NamedTuple):
     columns: tuple[str, ...]
     notes: tuple[str, ...]
     fractional: bool
+    is_survey: bool
 
     @staticmethod
     def of(data: Sample) -> "Kept":
         few = data.points is None or data.dim == 1 or data.points.values.size <= KEPT_VALUES
         sample = data.detached() if few else None
-        return Kept(data.count, sample, data.shown(), data.columns, data.notes, data.fractional)
+        return Kept(
+            data.count,
+            sample,
+            data.shown(),
+            data.columns,
+            data.notes,
+            data.fractional,
+            data.is_survey,
+        )
 
 
 def checked_rows(family: Family, data: Data) -> tuple[Table, Kept]:
@@ -85,10 +94,16 @@ def checked_rows(family: Family, data: Data) -> tuple[Table, Kept]:
     # nan differs from itself, and no value is infinite.
     found = merged(replace(rows, values=np.where(absent, np.inf, rows.values)))[0]
     values = np.where(np.isinf(found.values), np.nan, found.values)
-    rows = Table(values, found.frequencies, data.columns)
+    rows = found.with_values(values, data.columns)
     sample = rows_of(rows) if values.size <= KEPT_VALUES else None
     return rows, Kept(
-        rows.count, sample, shown_rows(rows), data.columns, notes, has_fractions(rows)
+        rows.count,
+        sample,
+        shown_rows(rows),
+        data.columns,
+        notes,
+        has_fractions(rows),
+        rows.powers is not None,
     )
 
 
@@ -124,6 +139,10 @@ class Engine(ABC, Generic[State]):
     @abstractmethod
     def information(self, best: Maximum[State]) -> Callable[[], Information | Response]:
         """A function that forms it, and reads no file to do so."""
+
+    @abstractmethod
+    def scores(self, best: Maximum[State]) -> Scores | None:
+        """Those of the `records`, in the coordinates of the `information`; None if too many."""
 
     @property
     @abstractmethod

@@ -6,10 +6,12 @@ from typing import Any
 
 from momentry.data.samples.sample import Sample, Shown
 from momentry.estimate.inference.covariance import Uncertainty
+from momentry.estimate.inference.design import Design
 from momentry.estimate.search.maxima import Maximum
 from momentry.model.family import Family
 from momentry.model.parts import Part
 from momentry.numeric.ndarrays import Array
+from momentry.reading.table import Table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +61,10 @@ class Estimate:
     columns: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     fractional: bool = False
+    #: Only for a survey.
+    design: Design | None = None
+    #: For a survey that was fitted in parts: its rows, by which their estimates are correlated.
+    joint_rows: Table | None = None
     flaws: Flaws = Flaws()
     #: Members near other maxima, each with its log-likelihood less the estimate's.
     rivals: tuple[Maximum[dict[str, Any]], ...] = ()

@@ -18,9 +18,11 @@ from momentry.estimate import effort
 from momentry.estimate.engine import Data, Estimator, Request
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.inference.covariance import Errors, Uncertainty
+from momentry.estimate.inference.design import Design, Sandwich, design_of, influences
 from momentry.estimate.outcome import Estimate
 from momentry.estimate.tabulated.tabulated_engine import has_probabilities
 from momentry.estimate.units import are_extreme, unrepresentable
+from momentry.model.distribution import Distribution
 from momentry.model.family import Family
 from momentry.model.moments.ranks import order_needed
 from momentry.model.parts import Part
@@ -134,6 +136,9 @@ def _assembled(
         fractional=any(estimate.fractional for estimate in own),
         parts=tuple(parts),
     )
+    if rows and rows.powers is not None:
+        joint = rows.with_values(rows.absolute().values.copy())
+        whole = replace(whole, n=round(rows.respondents.sum()), joint_rows=joint)
     return with_parts(whole, own)
 
 
@@ -142,12 +147,15 @@ def with_parts(whole: Estimate, estimates: Sequence[Estimate]) -> Estimate:
     pairs = list(zip(whole.parts, estimates, strict=True))
     change = sum((new.log_likelihood or 0) - (old.log_likelihood or 0) for (_, old), new in pairs)
     resampled = all(estimate.resamples for estimate in estimates)
+    design = _design_of_parts(whole, estimates)
+    errors = (
+        design.errors if design and not resampled else partial(_errors_of_parts, whole, estimates)
+    )
     return replace(
         whole,
         params=whole.named([estimate.params for estimate in estimates]),
-        stderr=Uncertainty(
-            partial(_errors_of_parts, whole, estimates), any(e.stderr.costly for e in estimates)
-        ),
+        stderr=Uncertainty(errors, any(e.stderr.costly for e in estimates)),
+        design=design,
         log_likelihood=None if whole.log_likelihood is None else whole.log_likelihood + change,
         resamples=whole.named([e.resamples or {} for e in estimates]) if resampled else None,
         parts=tuple((part, new) for (part, _), new in pairs),
@@ -155,14 +163,53 @@ def with_parts(whole: Estimate, estimates: Sequence[Estimate]) -> Estimate:
 
 
 def _errors_of_parts(whole: Estimate, estimates: Sequence[Estimate]) -> Errors:
-    family, errors = whole.family, [estimate.stderr.errors for estimate in estimates]
-    named = whole.named([own.named for own in errors])
+    return _side_by_side(whole, [estimate.stderr.errors for estimate in estimates])
+
+
+def _side_by_side(whole: Estimate, errors: Sequence[Errors]) -> Errors:
+    family, named = whole.family, whole.named([own.named for own in errors])
     if family.size > effort.MOST_PARAMETERS or any(own.correlations is None for own in errors):
         return Errors(named)
     correlations = np.zeros((family.size, family.size))
     for (part, _), own in zip(whole.parts, errors, strict=True):
         correlations[np.ix_(*[family.positions(part)] * 2)] = own.correlations
     return Errors(named, correlations)
+
+
+def _design_of_parts(whole: Estimate, estimates: Sequence[Estimate]) -> Design | None:
+    if whole.joint_rows is None:
+        return None
+    designs, sizes = [own.design for own in estimates if own.design], [own.df for own in estimates]
+    effect = np.average([own.effect for own in designs], weights=sizes) if any(sizes) else None
+    design = design_of(
+        whole.joint_rows, effect, False, partial(_sandwich_of_parts, whole, estimates)
+    )
+    return replace(design, irregular_effect=max(own.irregular_effect for own in designs))
+
+
+def _sandwich_of_parts(whole: Estimate, estimates: Sequence[Estimate]) -> Sandwich:
+    """The parts share their rows and weights, so their estimates are not independent."""
+    family, rows = whole.family, whole.joint_rows
+    errors, naive, freedom = zip(
+        *(e.design.sandwich.value for e in estimates if e.design), strict=True
+    )
+    found = _side_by_side(whole, errors)
+    if rows and found.correlations is not None and len(estimates) > 1:
+        moves = np.zeros((family.size, len(rows)))
+        for (part, _), own, axes, plain in zip(
+            whole.parts, estimates, _blocks(family), naive, strict=True
+        ):
+            if own.method == "likelihood":
+                x, member = rows.project(axes), Distribution(own.family, own.params)
+                seen = np.flatnonzero(~np.isnan(x.values).all(axis=1))
+                moves[np.ix_(np.array(family.positions(part), int), seen)] = influences(
+                    member, plain, x.x[seen]
+                )
+        moves *= np.sqrt(rows.squares)
+        moves /= np.linalg.norm(moves, axis=1, keepdims=True) + 1e-300
+        between = np.where(found.correlations == 0, moves @ moves.T, found.correlations)
+        found = found._replace(correlations=between)
+    return Sandwich(found, _side_by_side(whole, naive), whole.named(list(freedom)))
 
 
 def label(columns: Sequence[str]) -> str:

@@ -101,7 +101,8 @@ class Assembler:
     def _parsed(self, column: Any, name: str | None, axis: int, locate: Any) -> Numbers:
         from momentry.conversion.numerals import Numerals  # Arrow is slow to load.
 
-        reader = Numerals(name or str(axis + 1), self.convention, self.notes, are_counts=axis < 0)
+        are_counts = axis < 0 and not self.request.survey
+        reader = Numerals(name or str(axis + 1), self.convention, self.notes, are_counts)
         at_top = bool(self.origin) and not self.gaps.total
         found: Numbers = self._numerals.setdefault(axis, reader).read(column, locate, at_top)
         return found

@@ -44,6 +44,8 @@ class Request:
     labels: Sequence[bool] = ()
     #: Whether the rows or the columns are to be cut into groups, so that none is `centred` yet.
     in_groups: bool = False
+    #: Whether the weights are a survey's, and no frequencies.
+    survey: bool = False
     #: What `choose` made of the earlier files or chunks: each column's axis, and the identifiers.
     axes: dict[str, int] = field(default_factory=dict, compare=False)
     identifiers: set[str] = field(default_factory=set, compare=False)

@@ -17,6 +17,7 @@ from momentry.reading.gaps import KEEP
 from momentry.reading.iterators import tables_of
 from momentry.reading.paths import expand
 from momentry.reading.source import Source, Stream, in_memory
+from momentry.reading.surveys import survey_source
 
 
 def from_files(
@@ -36,10 +37,13 @@ def from_files(
 
 
 def marked(source: Source, request: Request) -> Source:
-    """The source, marked as `incomplete` if missing cells were kept and it may have some."""
+    """The source, marked as `incomplete` if missing cells were kept and it may have some.
+
+    A survey's weights are scaled, unless each group is to have a scale of its own.
+    """
     if request.missing == KEEP and source.dim > 1 and not (request.extras or request.open_ends):
         source.incomplete = source.table is None or bool(np.isnan(source.table.values).any())
-    return source
+    return survey_source(source) if request.survey and not request.in_groups else source
 
 
 def _from_iterator(items: Iterator[Any], request: Request) -> Source:

@@ -54,6 +54,9 @@ class Table:
     tags: Tags | None = None
     #: As `Numbers` has them. Once the table is `centred`, only non-detects have any.
     remainders: Array | None = None
+    #: Only where the weights are a survey's: of shape (rows, 3), the sums of w⁰, w² and w⁴ over the
+    #: respondents that each row stands for.
+    powers: Array | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -74,6 +77,34 @@ class Table:
     @cached_property
     def count(self) -> float:
         return float(len(self) if self.weights is None else self.weights.sum())
+
+    @property
+    def respondents(self) -> Array:
+        """How often each row was seen, whatever its weight in a survey."""
+        return self.frequencies if self.powers is None else self.powers[:, 0]
+
+    @property
+    def squares(self) -> Array:
+        """The sum of the squared weights in each row: the variance of its frequency."""
+        return self.frequencies if self.powers is None else self.powers[:, 1]
+
+    @cached_property
+    def weighting_effect(self) -> float:
+        """Σw²/Σw: Kish's design effect, by which unequal weights alone inflate a variance."""
+        return 1.0 if self.powers is None else float(self.squares.sum() / self.count)
+
+    def with_values(self, values: Array, columns: tuple[str, ...] = ()) -> "Table":
+        """Other values for the same rows, of which only the weights are kept."""
+        return Table(values, self.weights, columns, powers=self.powers)
+
+    def pooled(self, values: Array, places: Array) -> "Table":
+        """A table of these ``values``, to which each row here adds its weight at its place."""
+
+        def sums(numbers: Array | None) -> Array:
+            return np.bincount(places, numbers, len(values)).astype(float)
+
+        powers = None if self.powers is None else np.column_stack(list(map(sums, self.powers.T)))
+        return Table(values, sums(self.weights), powers=powers)
 
     @property
     def has_limits(self) -> bool:
@@ -100,6 +131,7 @@ class Table:
             values=self.values[keep],
             weights=None if self.weights is None else self.weights[keep],
             remainders=None if self.remainders is None else self.remainders[keep],
+            powers=None if self.powers is None else self.powers[keep],
             rows=rows[keep] if isinstance(keep, slice) else _as_array(rows)[keep],
         )
 
@@ -155,8 +187,8 @@ class Table:
             values, inverse = np.unique(self.x, return_inverse=True)
         else:
             values, inverse = np.unique(self.values, axis=0, return_inverse=True)
-        counts = np.bincount(inverse.ravel(), self.weights, len(values)).astype(float)
-        return Table(values.reshape(-1, self.dim), counts, self.columns, self.offset)
+        found = self.pooled(values.reshape(-1, self.dim), inverse.ravel())
+        return replace(found, columns=self.columns, offset=self.offset)
 
     def require_exact(self) -> None:
         if self.remainders is not None and self.has_limits:
@@ -227,8 +259,8 @@ def weighted(table: Table, weights: Array) -> Table:
     """Attach frequencies. A row of frequency 0 was never seen, and is left out."""
     if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
         raise DataError(
-            f"the weight {weights[bad[0]]:g} in {table.locate(bad[0])} is not a frequency: "
-            "weights must be finite and not negative"
+            f"the weight {weights[bad[0]]:g} in {table.locate(bad[0])} is not a frequency or a "
+            "sampling weight: weights must be finite and not negative"
         )
     table = replace(table, weights=weights)
     return table if weights.all() else table.taking(weights > 0)
@@ -245,7 +277,9 @@ def joined(tables: Sequence[Table]) -> Table:
     if any(table.labels for table in tables):
         tables = _with_common_labels(tables)
     values = np.concatenate([table.values for table in tables])
-    whole = Table(values, weights, tables[0].columns, labels=tables[0].labels)
+    own = [table.powers for table in tables if table.powers is not None]
+    powers = np.concatenate(own) if len(own) == len(tables) else None
+    whole = Table(values, weights, tables[0].columns, labels=tables[0].labels, powers=powers)
     if all(table.remainders is None for table in tables):
         return whole
     whole = replace(whole, remainders=np.concatenate(list(map(remainders_of, tables))))

@@ -20,12 +20,15 @@ class Comparison:
         Twice the gain in log-likelihood.
     resampled : numpy.ndarray
         The same for each sample that was drawn from the fit of the smaller family.
+    design_effect : float or None
+        With ``sampling_weights``: what the gain was divided by, to give the statistic.
     """
 
     smaller: Fit
     larger: Fit
     statistic: float
     resampled: Array
+    design_effect: float | None = None
 
     @property
     def p_value(self) -> float:
@@ -44,6 +47,12 @@ class Comparison:
             f"{count:,} resamples{least}"
         )
         gain = 2 * ((self.larger.log_likelihood or 0) - (self.smaller.log_likelihood or 0))
+        if self.design_effect is not None:
+            gain /= self.design_effect
+            lines.append(
+                "The fits are survey-weighted, so the ratio is divided by its design effect, "
+                f"{self.design_effect:.3g}."
+            )
         if self.larger.collapsed:
             lines.append(
                 "The larger fit has collapsed onto a few rows, which the test does not count."

@@ -81,12 +81,12 @@ def about_input(estimate: Estimate) -> Warnings:
             f"as different labels{', and other columns have such pairs' * (len(alike) > 1)}. If "
             "they mean the same, spell them alike.",
         )
-    if estimate.fractional:
+    if estimate.fractional and not estimate.design:
         yield FitWarning(
             "fractional_weights",
             "The weights are not whole numbers. The estimate does not depend on their scale, but "
             f"standard errors and tests take them as counts, of {estimate.n:.6g} observations in "
-            "all. Scale them to sum to the real sample size.",
+            "all. If they are a survey's, give them as sampling_weights= (--sampling-weights).",
         )
 
 
@@ -375,9 +375,9 @@ def _is_itself(estimate: Estimate, rival: Values) -> bool:
 
 
 def _ties(estimate: Estimate) -> Warnings:
-    family = estimate.family
+    family, effect = estimate.family, estimate.design.effect if estimate.design else 1
     for rival in estimate.rivals[:1]:
-        if rival.converged and -rival.value < _NEAR_TIE:
+        if rival.converged and -rival.value < _NEAR_TIE * effect:
             own = family.canonical(rival.state)
             if _is_itself(estimate, own):
                 return
@@ -452,10 +452,14 @@ def _dominant_rows(data: Sample) -> Warnings:
 def _outlying_rows(estimate: Estimate, data: Sample) -> Warnings:
     family, points = estimate.family, data.points
     assert points
-    if family.dim > 1 or "cdf" not in family.offers or data.offset is not None or data.fractional:
+    if family.dim > 1 or "cdf" not in family.offers or data.offset is not None:
+        return
+    if data.fractional and not data.is_survey:
         return
     theta, ends = family.pack(estimate.params)[None], points.x[None, [0, -1]]
-    for value in ends[extremes.outliers(family, theta, ends, np.array([points.count]), data.sd)]:
+    # A survey draws more often where its weights are light, and so reaches further there.
+    count = points.count * max(1, *(points.respondents / points.frequencies)[[0, -1]])
+    for value in ends[extremes.outliers(family, theta, ends, np.array([count]), data.sd)]:
         yield FitWarning(
             "outlier",
             f"The value {value:.6g} is an outlier, far outside the fitted distribution, and "

@@ -60,6 +60,7 @@ def fit_of(estimate: Estimate, lazily: bool = False) -> Fit:
         collapsed=any(own.collapsed for own in flaws),
         converged=all(own.converged for own in flaws),
         overlap=estimate.overlap,
+        design=estimate.design,
     )
 
 
@@ -238,10 +239,12 @@ class _OfSample(_Examined):
         domains = zip(family.entry_names, family.entry_domains, strict=True)
         if any(domain.unbounded and name in estimate.flaws.limits for name, domain in domains):
             return None
+        if design := estimate.design:
+            rows = rows.effective(design.weighting_effect)
         if not needs_calibration(family, rows, estimate.params, estimate.stderr):
             return None
         rivals = [other.params for other in self.alternatives]
-        return Confidence(family, rows, estimate.params, estimate.stderr, rivals)
+        return Confidence(family, rows, estimate.params, estimate.stderr, rivals, design)
 
     def _affords(self, names: Collection[str]) -> bool:
         """Whether these numbers are profiled without being asked for."""
@@ -257,7 +260,10 @@ class _OfSample(_Examined):
         with progress.watched():
             progress.note("profiling the likelihood")
             found = profile_intervals(
-                fitter.surface_at(estimate.family, sample, estimate.params), names, level
+                fitter.surface_at(estimate.family, sample, estimate.params),
+                names,
+                level,
+                estimate.design,
             )
         family = estimate.family
         for name, domain in zip(family.entry_names, family.entry_domains, strict=True):

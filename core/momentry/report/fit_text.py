@@ -78,7 +78,8 @@ def _hidden(fit: "Fit") -> int:
 
 
 def title(fit: "Fit") -> str:
-    size = "" if fit.n is None else f" to {fit.n:,.15g} observations"
+    rows = "survey-weighted observations" if fit.design else "observations"
+    size = "" if fit.n is None else f" to {fit.n:,.15g} {rows}"
     return ", ".join(
         [f"{fit.family.brief}, fitted by {fit.method}{size}", *getattr(fit.summary, "remarks", ())]
     )
@@ -108,6 +109,11 @@ def footer(fit: "Fit") -> list[str]:
         place = "to_frame()" if is_by_class(fit) else "params"
         lines.append(f"… and {hidden:,} more numbers, in {place} or with --json")
     lines += column_lines(fit.columns)
+    if fit.design:
+        lines.append(
+            f"sampling weights: design effect {fit.design_effect:.3g}, effective sample size "
+            f"{fit.effective_n:,.1f}"
+        )
     if fit.log_likelihood is not None:
         lines.append(
             f"log-likelihood {fit.log_likelihood:.4f}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}"

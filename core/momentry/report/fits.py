@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from momentry.errors import DataError, suggestion
+from momentry.estimate.inference.covariance import Deferred, Errors
+from momentry.estimate.inference.design import Design, sandwich_around
 from momentry.model.distribution import plain
 from momentry.model.entries import by_name, number_names
 from momentry.model.family import Family
@@ -18,7 +20,16 @@ from momentry.report.bare_findings import BareFindings
 from momentry.report.doubts import FitWarning
 from momentry.report.fit_frames import pandas_frame
 from momentry.report.fit_text import column_lines
-from momentry.report.outcomes import ERROR, ESTIMATE, FIGURE, MEAN, VARIANCE, Outcomes
+from momentry.report.outcomes import (
+    DESIGN_EFFECT,
+    EFFECTIVE_N,
+    ERROR,
+    ESTIMATE,
+    FIGURE,
+    MEAN,
+    VARIANCE,
+    Outcomes,
+)
 from momentry.report.result import Fit
 
 #: A summary names so many of the groups that have a code, and the text of a table shows so many.
@@ -121,7 +132,7 @@ class Fits:
 
     @property
     def n(self) -> Array:
-        """The number of rows in each fit, or the sum of their weights."""
+        """The number of rows in each fit, or the sum of their frequencies."""
         return self._outcomes.column(FIGURE, "n")
 
     @property
@@ -203,9 +214,23 @@ class Fits:
             columns=columns,
             collapsed="collapsed_component" in findings,
             converged="not_converged" not in findings,
+            design=self._design(i, family, stderr),
         )
         whole = self._refit and self._refit(own.labels[i], bare)
         return replace(whole, columns=columns) if whole else bare
+
+    def _design(self, i: int, family: Family, stderr: dict[str, Any]) -> Design | None:
+        """As much of a survey's as the table tells."""
+        if DESIGN_EFFECT not in (columns := self._outcomes.columns):
+            return None
+        effect, size = float(columns[DESIGN_EFFECT][i]), float(columns[EFFECTIVE_N][i])
+        return Design(
+            respondents=round(self.n[i]),
+            weighting_effect=float(self.n[i] / size),
+            effect=effect,
+            irregular_effect=effect,
+            sandwich=Deferred(sandwich_around(family, Errors(stderr), effect, size - 1)),
+        )
 
     def items(self) -> Iterator[tuple[Any, Fit]]:
         """Each label with its `Fit`, for the groups that have one."""
@@ -233,7 +258,11 @@ class Fits:
                 elif not np.allclose(column, own.column(ESTIMATE, name), atol=0, equal_nan=True):
                     found.append((f"overall_{name}", column))
         found += [("log_likelihood", self.log_likelihood), *[("bic", self.bic)] * self._ranked]
-        found += [("n", self.n), ("status", self.status), ("reason", self.reasons)]
+        found += [("n", self.n)]
+        found += [
+            (key[1], own.columns[key]) for key in (EFFECTIVE_N, DESIGN_EFFECT) if key in own.columns
+        ]
+        found += [("status", self.status), ("reason", self.reasons)]
         found += [("data", [", ".join(self.columns)] * len(self))] * bool(self.columns)
         # A column of labels keeps its name, unless that is taken.
         keys = max(1, len(self.by))
@@ -248,7 +277,8 @@ class Fits:
         pandas.DataFrame
             Indexed by the labels. It has each estimate and its ``_stderr``, the ``mean`` and
             ``variance``, ``log_likelihood``, ``n``, ``status`` and ``reason``; after `select`, also
-            ``family`` and ``bic``. ``data`` names the `columns`, if there are any.
+            ``family`` and ``bic``. ``data`` names the `columns`, if there are any. With
+            ``sampling_weights`` it has each group's ``effective_n`` and ``design_effect``.
         """
         names, columns = zip(*self._table(), strict=True)
         frame, keys = pandas_frame(dict(enumerate(columns))), max(1, len(self.by))
@@ -290,7 +320,8 @@ class Fits:
         str
         """
         table = self._table()[: -1 - bool(self.columns)]
-        return "\n".join([group_tables.as_text(table, rows), *column_lines(self.columns)])
+        survey = ["The fits are survey-weighted."] * (DESIGN_EFFECT in self._outcomes.columns)
+        return "\n".join([group_tables.as_text(table, rows), *column_lines(self.columns), *survey])
 
     def __repr__(self) -> str:
         return "\n".join([self.text(_SHOWN), *(f"warning: {text}" for text in self.warnings)])

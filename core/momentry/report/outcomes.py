@@ -16,6 +16,8 @@ from momentry.report.doubts import FitWarning
 ESTIMATE, ERROR, MEAN, VARIANCE, FIGURE = "estimate", "stderr", "mean", "variance", "figure"
 
 Key = tuple[str, str]
+#: The columns that only a survey has.
+DESIGN_EFFECT, EFFECTIVE_N = (FIGURE, "design_effect"), (FIGURE, "effective_n")
 
 
 class Outcomes:
@@ -42,7 +44,8 @@ class Outcomes:
     @property
     def bic(self) -> Array:
         df, n, height = (self.column(FIGURE, name) for name in ("df", "n", "log_likelihood"))
-        return np.asarray(penalty("bic", df, n) - 2 * height)
+        effect, n = self.columns.get(DESIGN_EFFECT, 1), self.columns.get(EFFECTIVE_N, n)
+        return np.asarray(effect * penalty("bic", df, n) - 2 * height)
 
     def column(self, kind: str, name: str) -> Array:
         """All nan, if no group has that number."""

@@ -17,7 +17,10 @@ from momentry.errors import DataError, suggestion
 from momentry.estimate.criteria import penalty
 from momentry.estimate.fitter import surface_at
 from momentry.estimate.inference import derived as regions
+from momentry.estimate.inference.covariance import Errors
+from momentry.estimate.inference.design import Design
 from momentry.estimate.inference.goodness import Test
+from momentry.estimate.inference.held import Cutoff
 from momentry.guarantees.radius import RadiusTest, radius_test
 from momentry.model.distribution import Distribution, likeliest
 from momentry.model.domains import Interval, PositiveDefinite, Probabilities, unit_interval
@@ -116,6 +119,8 @@ class Fit:
     converged: bool = True
     #: What `icl` adds to `bic`.
     overlap: float | None = None
+    #: What a survey's weights do to the errors, the intervals and the criteria.
+    design: Design | None = None
 
     if not TYPE_CHECKING:
         # Most fits of a ranking are never asked for their errors, which are costly.
@@ -165,7 +170,21 @@ class Fit:
     def _criterion(self, name: str) -> float | None:
         if self.log_likelihood is None or (self.n is None and name != "aic"):
             return None
-        return float(penalty(name, self.df, self.n) - 2 * self.log_likelihood)
+        charge = (self.design_effect or 1) * penalty(name, self.df, self.effective_n)
+        return float(charge - 2 * self.log_likelihood)
+
+    @property
+    def design_effect(self) -> float | None:
+        """With ``sampling_weights``, the mean factor by which they inflate the variances; or None.
+
+        The criteria then count each parameter so many times, and take `effective_n` for n.
+        """
+        return self.design.effect if self.design else None
+
+    @property
+    def effective_n(self) -> float | None:
+        """(Σw)²/Σw² with ``sampling_weights``, and otherwise n."""
+        return self.design.effective_size if self.design else self.n
 
     @property
     def aic(self) -> float | None:
@@ -223,8 +242,10 @@ class Fit:
             )
             pairs = {name: np.array([low[name], high[name]]) for name in self.params}
         else:
-            reach = NormalDist().inv_cdf((1 + level) / 2)
-            pairs = {name: self._wald(name, reach * self.stderr[name]) for name in self.params}
+            reach, errors = NormalDist().inv_cdf((1 + level) / 2), self.stderr
+            if self.design and method is None:
+                errors = self.design.widened_errors(self.family, level)
+            pairs = {name: self._wald(name, reach * errors[name]) for name in self.params}
             if method is None:
                 findings = self.findings
                 found = (
@@ -293,12 +314,15 @@ class Fit:
             return np.atleast_2d(
                 np.cov(np.array([family.pack(m.params) for m in self._resampled]).T)
             )
-        if (between := self.findings.correlations) is None:
+        return self._covariance(Errors(self.stderr, self.findings.correlations))
+
+    def _covariance(self, of: Errors) -> Array:
+        if (between := of.correlations) is None:
             raise DataError(
                 "this fit has not kept the covariance of its parameters: they are too many, or it "
                 "was saved by an earlier release. Fit again, with a bootstrap if need be"
             )
-        errors = family.pack(self.stderr)
+        errors = self.family.pack(of.named)
         return np.asarray(errors[:, None] * between * errors)
 
     @cached_property
@@ -319,7 +343,12 @@ class Fit:
                 return regions.by_likelihood(
                     surface_at(family, rows, self.params), irregular, level
                 )
-        return regions.by_covariance(family, self.params, self.parameter_covariance, level)
+        # A survey's region is that of its weighted likelihood, which `_ends` stretches.
+        design = self.design
+        covariance = (
+            self._covariance(design.naive_errors()) if design else self.parameter_covariance
+        )
+        return regions.by_covariance(family, self.params, covariance, level)
 
     def _ends(self, quantities: Sequence[regions.Quantity], level: float) -> Array:
         """Of shape (quantities, 2)."""
@@ -330,7 +359,12 @@ class Fit:
         if confidence := self.findings.confidence:
             return confidence.of_functions(quantities, level)
         if region := self._region(level):
-            return regions.ends_of(region, quantities).values.reshape(-1, 2)
+            falls = np.full(len(quantities), region.fall)
+            if self.design:
+                falls *= regions.stretches(self.design, quantities, self.distribution, level)
+            return regions.ends_of(region, quantities, Cutoff(falls.repeat(2))).values.reshape(
+                -1, 2
+            )
         return np.full((len(quantities), 2), np.nan)
 
     def _each(

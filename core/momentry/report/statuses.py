@@ -11,7 +11,8 @@ OK, CONSTANT, EMPTY = "ok", "constant", "empty"
 REASONS = {
     CONSTANT: "Every row holds the same value, which says nothing of the spread.",
     EMPTY: "the group has no rows with a value",
-    "fractional_weights": "The weights are not whole, and standard errors take them as counts.",
+    "fractional_weights": "The weights are not whole, and standard errors take them as counts. If "
+    "they are a survey's, give them as sampling_weights= (--sampling-weights).",
     "dominant_rows": "A few rows dominate the moments. Check them for errors.",
     "outlier": "A value lies far outside the fitted distribution, and may dominate the fit.",
     "poor_fit": "The family fits this group poorly. Compare other families with `select`.",

@@ -14,6 +14,7 @@ from momentry.numeric.ndarrays import Array
 from momentry.reading.gaps import KEEP
 from momentry.reading.groups.blocks import Block, Listed
 from momentry.reading.source import Source, in_memory
+from momentry.reading.surveys import survey_table
 from momentry.reading.table import Table
 
 #: Groups are written out row by row for about so many rows at a time.
@@ -68,7 +69,7 @@ def samples_of(
 
 def single(table: Table, width: int, how: Circumstances, ends: bool) -> Source | Observed:
     """One group's rows, of ``width`` values each, or of the two ``ends`` of an interval."""
-    source = in_memory(table.centred())
+    source = in_memory((survey_table(table) if how.is_survey else table).centred())
     if ends or how.arguments or table.has_limits:
         return how.of_source(source, 2 if ends else 1)
     source.incomplete = how.missing == KEEP and width > 1 and bool(np.isnan(table.values).any())

@@ -22,6 +22,7 @@ from momentry.reading.columns import Reading, Request
 from momentry.reading.gaps import check_choice
 from momentry.reading.opening import as_source
 from momentry.reading.source import Source, in_memory
+from momentry.reading.surveys import survey_table
 from momentry.reading.table import Table, Tags
 
 #: The arguments that are one number for each row.
@@ -58,6 +59,8 @@ class Circumstances:
     errors: Any = None
     known: Mapping[str, Any] | None = None
     rounded: Any = None
+    #: Read as ``weights`` are, in whose place they stand.
+    sampling_weights: Any = None
     missing: str | None = None
     separator: str | None = None
     skip: int | None = None
@@ -117,10 +120,28 @@ class Circumstances:
         """Those of them in which an empty cell is an open end."""
         return [end for end in map(self.arguments.get, WINDOW) if isinstance(end, str)]
 
+    @property
+    def is_survey(self) -> bool:
+        return self.sampling_weights is not None
+
+    def weights(self, frequencies: Any) -> Any:
+        """What is to be read as the weights of the rows: a survey's, or else these."""
+        if not self.is_survey:
+            return frequencies
+        if frequencies is not None and frequencies is not False:
+            raise DataError(
+                "give frequencies (weights, --weights) or a survey's weights (sampling_weights, "
+                "--sampling-weights), and not both. A survey needs a row for each respondent, so "
+                "repeat each row as often as it was seen"
+            )
+        if isinstance(self.sampling_weights, bool) or is_one_number(self.sampling_weights):
+            raise DataError("sampling_weights has a weight for each row, or names their column")
+        return self.sampling_weights
+
     def require_rows(self, instead: str) -> None:
         """Refuse any argument, for data that are this ``instead`` of rows."""
-        if self.arguments:
-            first = next(iter(self.arguments))
+        if self.arguments or self.is_survey:
+            first = next(iter(self.arguments), "sampling_weights")
             raise DataError(f"{first} needs the rows themselves, and not {instead}")
 
     def family(self, family: Family) -> Family:
@@ -140,6 +161,11 @@ class Circumstances:
     def of_data(self, data: Any, weights: Any, columns: Any) -> Observed:
         """From data of any kind that `momentry.fit` takes, but for a sketch."""
         if isinstance(data, Bins):
+            if self.is_survey:
+                raise DataError(
+                    "sampling weights need a row for each respondent, and bins hold counts. Give "
+                    "each row's interval with censored(low, high) (--censored)"
+                )
             ends = np.column_stack([data.low, data.high])
             table = Table(ends, data.counts, data.columns, tags=Tags(range(len(ends))))
             return self.of_source(in_memory(table, data.notes), ends=2, bins=data)
@@ -164,6 +190,7 @@ class Circumstances:
         """The values or the named ``ends``, and then the named `columns`."""
         # With tags, a table knows how many rows there were before any was left out.
         more: dict[str, Any] = {"missing": self.missing, "tags": (), "reading": self.reading}
+        more["survey"] = self.is_survey
         return as_source(
             data, weights, columns, dim, self.columns, [*ends, *self.open_ends], **more
         )
@@ -251,6 +278,8 @@ class Circumstances:
         conditions, notes = self.conditions, list(source.notes)
         if self.exposure is not None:
             table = exposed(table, 3 + len(self._varying), notes)
+        if self.is_survey:
+            table = survey_table(table)
         if is_one_number(self.rounded) and self.rounded > 0 and ends == 1:
             notes += off_the_grid(table, float(self.rounded))
         given = Observations(
@@ -295,7 +324,7 @@ class Circumstances:
     def _remarks(self, given: Observations) -> Iterable[str]:
         open_ended = np.isinf(given.low) | np.isinf(given.high)
         censored = open_ended if given.grouped else given.low < given.high
-        if count := given.table.frequencies @ censored:
+        if count := given.table.respondents @ censored:
             yield f"{count:,.6g} of them censored"
         if self.rounded is not None:
             yield f"rounded to {self.rounded:g}" if is_one_number(self.rounded) else "rounded"

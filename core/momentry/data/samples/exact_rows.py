@@ -41,8 +41,8 @@ class Rows(Sample):
     @staticmethod
     def of_table(table: Table) -> "Rows":
         """From rows that have been checked."""
-        offset, plain = table.offset, Table(table.values, table.weights, table.columns)
-        if len(table) <= _DIRECT_ROWS or table.dim > 1:
+        offset, plain = table.offset, table.with_values(table.values, table.columns)
+        if len(table) <= _DIRECT_ROWS or table.dim > 1 or table.powers is not None:
             points, exact = plain.distinct(), True
         else:
             histogram = Histogram.of(plain)
@@ -185,7 +185,7 @@ class Rows(Sample):
             )
 
     def disjoint_ends(self, family: Family) -> Table:
-        return Table(self.points.values.repeat(2, axis=1), self.points.frequencies)
+        return self.points.with_values(self.points.values.repeat(2, axis=1))
 
     def shown(self) -> Table:
         points = self.absolute().points

@@ -11,7 +11,6 @@ from momentry.data.samples.observed import Observed
 from momentry.data.samples.row_checks import rounded_window
 from momentry.data.samples.sample import Sample
 from momentry.reading.source import Source
-from momentry.reading.table import Table
 
 #: A common step is believed if chance would give it less often than once in so many.
 _ODDS = 1000
@@ -49,9 +48,7 @@ def _as_observations(data: Source | Sample) -> Observations | None:
     ):
         return None
     table = table.distinct()
-    return Observations(
-        table=Table(np.column_stack([table.x, table.x, 0 * table.x]), table.frequencies)
-    )
+    return Observations(table=table.with_values(np.column_stack([table.x, table.x, 0 * table.x])))
 
 
 def on_a_grid(data: Source | Sample) -> Grid | None:
@@ -74,7 +71,7 @@ def on_a_grid(data: Source | Sample) -> Grid | None:
     values[:, 2] = np.maximum(values[:, 2], 0)
     rounded = replace(
         given,
-        table=Table(values, given.table.frequencies),
+        table=given.table.with_values(values),
         grouped=given.grouped or bool(np.isfinite(values[:, :2]).all()),
         bins=None,
         remarks=(*given.remarks, f"taken as rounded to {step}"),

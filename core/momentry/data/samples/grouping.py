@@ -51,14 +51,15 @@ def grouped(
     if how.reading and not is_piecemeal(data.data if isinstance(data, Censored) else data):
         raise not_a_file()
     opener = opener or (lambda own, request: as_source(own, reading=how.reading, **vars(request)))
-    how, arrays = how.with_columns()
+    weights, (how, arrays) = how.weights(weights), how.with_columns()
     if not (weights is None or weights is False or isinstance(weights, str)):
         arrays["the weights"], weights = weights, "the weights"
+    how = replace(how, sampling_weights=weights) if how.is_survey else how
     ends = data if isinstance(data, Censored) else None
     if ends and as_names(columns):
         raise DataError("censored data take their columns from censored(low, high, data)")
     request = Request(as_names(columns), weights, dim, how.columns, how.open_ends, how.missing)
-    request = replace(request, in_groups=True)
+    request = replace(request, in_groups=True, survey=how.is_survey)
     if by is not None:
         if ends or how.arguments:
             request = replace(request, dim=None if ends else 1)

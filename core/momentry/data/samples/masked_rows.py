@@ -38,7 +38,7 @@ class MaskedRows(Sample):
             x[~own] = rng.choice(x[own], int((~own).sum()))
         return MaskedRows(
             count=rows.count,
-            points=Table(values, rows.frequencies),
+            points=rows.with_values(values),
             seen=seen,
             columns=rows.columns,
             fractional=has_fractions(rows),
@@ -46,7 +46,7 @@ class MaskedRows(Sample):
 
     @cached_property
     def records(self) -> Table:
-        return Table(np.hstack([self.points.values, self.seen]), self.points.frequencies)
+        return self.points.with_values(np.hstack([self.points.values, self.seen]))
 
     @property
     def pointwise(self) -> bool:

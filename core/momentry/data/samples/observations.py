@@ -92,4 +92,4 @@ def merged(table: Table) -> tuple[Table, Array | None]:
         if len(_codes(probe)[0]) > (1 - _FEW_REPEATS) * _PROBE:
             return table, None
     first, codes = _codes(table.values)
-    return Table(table.values[first], np.bincount(codes, table.weights).astype(float)), codes
+    return table.pooled(table.values[first], codes), codes

@@ -81,13 +81,13 @@ class Observed(Sample):
             lacking = lacking + more
         key = x if len(x) <= _SORTED else intervals.kinds_of_ends(*ends.values.T[:2])
         # Each column is kept in one piece, as they are used one at a time.
-        columns, counts = np.ascontiguousarray(ends.values.T), ends.frequencies
+        columns, counts, powers = np.ascontiguousarray(ends.values.T), ends.frequencies, ends.powers
         if (key[1:] < key[:-1]).any():
             order = np.argsort(key, kind="stable")
             columns, x, lacking = (a.take(order, axis=-1) for a in (columns, x, lacking))
-            counts = counts.take(order)
-        points = Table(x[:, None], counts)
-        return replace(self, points=points, ends=Table(columns.T, counts), lacking=lacking[:, None])
+            counts, powers = counts.take(order), None if powers is None else powers[order]
+        points, ends = Table(x[:, None], counts), Table(columns.T, counts, powers=powers)
+        return replace(self, points=points, ends=ends, lacking=lacking[:, None])
 
     def pinned(self, family: Family) -> tuple[Family, "Observed"]:
         if self.given is None:
@@ -108,7 +108,7 @@ class Observed(Sample):
                 f"column, and {family} has {family.dim}"
             )
         table, support = self.given.table, self._support(family)
-        ends = Table(self.as_records(table.values, family), table.frequencies)
+        ends = table.with_values(self.as_records(table.values, family))
         found = replace(self, ends=ends)
         for formula in {found.needs, *["logpdf"] * found._any_exact} - family.offers:
             raise DataError(
@@ -141,6 +141,10 @@ class Observed(Sample):
     @property
     def dim(self) -> int:
         return 1
+
+    @property
+    def is_survey(self) -> bool:
+        return self.ends.powers is not None
 
     @property
     def records(self) -> Table:
@@ -252,13 +256,13 @@ class Observed(Sample):
             return np.asarray(np.exp(log_between(first, here) - log_between(first, last)))
 
     def some_rows(self, most: int) -> Array:
-        """The records, each as often as it was seen; of more rows than so many, a random part."""
-        totals = np.cumsum(self.ends.frequencies)
+        """The records' positions, each as often as it was seen; or a random part of so many."""
+        totals = np.cumsum(self.ends.respondents)
         count = min(round(totals[-1]), 2**62)
         # With one seed for all data, the same chance error would enter every test.
         rng = np.random.default_rng(zlib.crc32(self.ends.values[:100].tobytes()))
         drawn = rng.choice(count, min(most, count), replace=False)
-        return np.asarray(self.ends.values[totals[:-1].searchsorted(np.sort(drawn) + 0.5)])
+        return np.asarray(totals[:-1].searchsorted(np.sort(drawn) + 0.5))
 
     def levels(self, member: Distribution) -> Table:
         """For each record, the range of P(X ≤ x) that it allows.
@@ -320,11 +324,15 @@ class Observed(Sample):
         volume = float(transform.log_slope(self.ends.values[exact, 0]) @ counts[exact])
         found = replace(self, conditions=tuple(filter(None, inner)), given=None)
         return found._with_points(
-            Table(values, counts), None, Support.of((transform.least, np.inf))
+            self.ends.with_values(values), None, Support.of((transform.least, np.inf))
         ), volume
 
     def reweighted(self, frequencies: Array) -> "Observed":
         return self._taking(frequencies > 0, frequencies[frequencies > 0])
+
+    def effective(self, weighting_effect: float) -> "Observed":
+        """What was ``given`` stays, as the pattern for samples that are drawn like this one."""
+        return replace(super().effective(weighting_effect), given=self.given)
 
     def coarsened(self, cells: int, family: Family) -> "Observed":
         assert self.points
@@ -365,7 +373,7 @@ class Observed(Sample):
         low, high = values[:, 0], values[:, 1]
         if (high == np.inf).sum() > 1 and np.ptp(low[high == np.inf]) > 0:
             return None
-        ends = Table(values[:, :2], self.ends.frequencies).distinct()
+        ends = self.ends.with_values(values[:, :2]).distinct()
         low, high = ends.values.T
         if support.countable:
             low = np.where(low == high, just_below(low, support), low)

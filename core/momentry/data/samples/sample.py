@@ -77,6 +77,11 @@ class Sample:
         return False
 
     @property
+    def is_survey(self) -> bool:
+        """Whether the frequencies are a survey's weights. The `records` then have their powers."""
+        return self.points is not None and self.points.powers is not None
+
+    @property
     def dim(self) -> int:
         held = self.moments if self.points is None else self.points
         return held.dim if held else 0
@@ -152,6 +157,11 @@ class Sample:
     def reweighted(self, frequencies: Array) -> Self:
         """With these frequencies for its records; those of 0 are left out."""
         raise NotImplementedError
+
+    def effective(self, weighting_effect: float) -> Self:
+        """With a survey's weights as the frequencies of a plain sample that tells about as much."""
+        found = self.reweighted(self.records.frequencies / weighting_effect)
+        return replace(found, fractional=False)
 
     def coarsened(self, cells: int, family: Family) -> Self:
         """With fewer records, at some loss of accuracy; the sample itself if it has few."""

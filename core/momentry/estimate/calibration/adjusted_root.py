@@ -68,19 +68,19 @@ class Covariances:
 class AdjustedRoot(Cutoff):
     """Each end lies where r* reaches the Gaussian quantile that r would have had to reach."""
 
-    def __init__(self, covariances: Covariances, fall: float, ends: int) -> None:
-        super().__init__(np.full(ends, fall))
-        self._covariances, self._root = covariances, np.sqrt(2 * fall)
+    def __init__(self, covariances: Covariances, falls: Array) -> None:
+        super().__init__(falls.copy())
+        self._covariances, self._roots = covariances, np.sqrt(2 * falls)
         #: For each end, r* − r where it was last taken; nan if it does not exist there.
-        self.shifts = np.zeros(ends)
+        self.shifts = np.zeros(len(falls))
 
     is_fixed = False
 
     def update(self, ends: Array, contact: Contact) -> None:
-        r = np.sqrt(2 * contact.drops)
+        r, root = np.sqrt(2 * contact.drops), self._roots[ends]
         # Beside the estimate the quotient is 0/0, and far beyond the end it is of no use.
-        known = (r > self._root / 10) & (r < 2 * self._root + 2)
+        known = (r > root / 10) & (r < 2 * root + 2)
         shifts = np.log(self._covariances.u(contact) / r) / r
         self.shifts[ends[known]] = shifts[known]
-        roots = self._root - np.nan_to_num(self.shifts[ends], posinf=0, neginf=0)
-        self.falls[ends] = roots.clip(self._root / 5, self._root + 2) ** 2 / 2
+        roots = root - np.nan_to_num(self.shifts[ends], posinf=0, neginf=0)
+        self.falls[ends] = roots.clip(root / 5, root + 2) ** 2 / 2

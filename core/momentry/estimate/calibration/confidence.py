@@ -17,8 +17,10 @@ from momentry.estimate.general.general_surface import GeneralSurface
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.general.stage import CHEAP_NEWTON_PARAMETERS
 from momentry.estimate.inference import derived, profile
+from momentry.estimate.inference.design import Design
 from momentry.estimate.inference.held import Cutoff, Ends, fall_at
 from momentry.model.coordinates import coordinates_of
+from momentry.model.distribution import Distribution
 from momentry.model.entries import as_numbers, number_names
 from momentry.model.family import Family
 from momentry.model.parameters import Values
@@ -64,6 +66,8 @@ class Confidence:
         A number with no error is an edge, or has run to an end of its domain.
     rivals
         The other maxima of the likelihood.
+    design
+        That of a survey, whose ``rows`` are then the `Sample.effective` ones.
     """
 
     def __init__(
@@ -73,7 +77,9 @@ class Confidence:
         params: Values,
         stderr: Values,
         rivals: Sequence[Values],
+        design: Design | None = None,
     ) -> None:
+        self._design, self._member = design, Distribution(family, dict(params))
         with np.errstate(all="ignore"):
             self._surface = surface = GeneralSurface(Problem(family, rows), params, free_edges=True)
             self._rivals = np.reshape(
@@ -95,34 +101,44 @@ class Confidence:
         names = number_names(self._surface.family)
         wanted = profile.movable(self._surface, names)
         find = partial(profile.ends_of, self._surface, wanted, rivals=self._rivals)
-        return profile.named(self._surface, names, wanted, self._ends(find, len(wanted), level))
+        stretches = np.ones(len(names))
+        if design := self._design:
+            stretches = design.stretches(self._surface.family, level) / design.weighting_effect
+        return profile.named(
+            self._surface, names, wanted, self._ends(find, stretches[wanted], level)
+        )
 
     def of_functions(self, quantities: Sequence[derived.Quantity], level: float) -> Array:
         """Of shape (quantities, 2)."""
         region = derived.by_likelihood(self._surface, self._at_limits, level, self._rivals)
-        ends = self._ends(partial(derived.ends_of, region, quantities), len(quantities), level)
+        stretches = np.ones(len(quantities))
+        if design := self._design:
+            stretches = derived.stretches(design, quantities, self._member, level)
+            stretches /= design.weighting_effect
+        ends = self._ends(partial(derived.ends_of, region, quantities), stretches, level)
         return ends.values.reshape(-1, 2)
 
     @np.errstate(all="ignore")
-    def _ends(self, find: Callable[[Cutoff], Ends], quantities: int, level: float) -> Ends:
-        surface, fall, count = self._surface, fall_at(level), 2 * quantities
+    def _ends(self, find: Callable[[Cutoff], Ends], stretches: Array, level: float) -> Ends:
+        """Each quantity's falls are ``stretches`` times those of a plain sample."""
+        surface, fall, stretches = self._surface, fall_at(level), stretches.repeat(2)
         heights = surface.expansion(np.vstack([surface.z, self._rivals])).value
         if self._covariances and not (heights[1:] > heights[0] - 2 * fall).any():
-            found = find(cutoff := AdjustedRoot(self._covariances, fall, count))
+            found = find(cutoff := AdjustedRoot(self._covariances, fall * stretches))
             if (np.abs(cutoff.shifts) < (_SMALL_SHIFT if self._is_mixture else np.inf)).all():
                 return found
         if surface.problem.data.needs in surface.family.derived_formulas:
             # A density that comes from an inversion is too slow for a thousand further fits.
-            return find(Cutoff(np.full(count, fall)))
+            return find(Cutoff(fall * stretches))
         # Smaller samples stand in for the data. At an edge or a boundary the law of the ratio does
         # not change with their size, if the members lie further out in step. Elsewhere its excess
         # over the χ² law falls as 1/n.
         size = max(surface.count / MOST_ROWS, 1)
         lasting = bool(self._at_limits) or surface.walls.any()
-        far = find(Cutoff(np.full(count, _FURTHER * fall * (size if lasting else 1))))
-        falls, known = np.full(count, fall), np.isfinite(far.z.sum(1) + far.normals.sum(1))
+        far = find(Cutoff(_FURTHER * fall * stretches * (size if lasting else 1)))
+        falls, known = np.full(len(stretches), fall), np.isfinite(far.z.sum(1) + far.normals.sum(1))
         if (known := known & far.normals.any(axis=1)).any():
             excess = simulated_falls(surface, far.z[known], far.normals[known], level) - fall
             # A lower cutoff would shorten only intervals that reach a boundary, and miss more.
             falls[known] += np.fmax(excess, 0) / (1 if lasting else size)
-        return find(Cutoff(falls))
+        return find(Cutoff(falls * stretches))

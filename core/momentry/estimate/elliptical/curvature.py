@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from momentry.estimate import effort
+from momentry.estimate import effort, precision
 from momentry.estimate.elliptical.layout import Layout
 from momentry.estimate.elliptical.matrix_steps import RIDGE, definite
 from momentry.estimate.elliptical.scene import Scene
@@ -156,13 +156,24 @@ class LocalModel:
         observed = np.vstack(matrix) / _STEP
         return (observed + observed.T) / 2, np.vstack(chain).T / _STEP
 
+    def row_scores(self, rows: Table, span: slice) -> Array:
+        """Of the log density at some of these rows, as (rows, coordinates)."""
+        values, changes = rows.values[span], []
+        batches = min(self.size, 1 + self.size * self.k * values.size // (4 * effort.BLOCK_VALUES))
+        for steps in np.array_split(precision.STEP * np.eye(self.size), batches):
+            states = self.at(np.vstack([steps, -steps])).table.reshape(2 * len(steps), -1)
+            up, down = np.split(em.posterior(self.free.terms(states)(values)), 2)
+            changes.append(up - down)
+        return np.asarray(np.vstack(changes).T / (2 * precision.STEP))
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the information can be formed."""
+        return self.size <= _MOST_PARAMETERS and self.size * len(self.scale) <= effort.TABLE_VALUES
+
     def information(self, costly: bool, regular: bool) -> Information | Response:
         """A mixture that is not ``regular`` gets the errors of its classes as they stand."""
-        if (
-            regular
-            and self.size <= _MOST_PARAMETERS
-            and self.size * len(self.scale) <= effort.TABLE_VALUES
-        ):
+        if regular and self.is_small:
             matrix, chain = self.derivatives
             inverse = inverted(matrix, accuracy=1e-6)
             if not (costly and inverse.flat.any()):

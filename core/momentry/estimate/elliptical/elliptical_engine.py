@@ -35,7 +35,7 @@ from momentry.estimate.elliptical.matrix_steps import FLOOR, definite
 from momentry.estimate.elliptical.structured_steps import Mixture
 from momentry.estimate.elliptical.workspace import Workspace
 from momentry.estimate.engine import Data, Engine, Estimator, Request
-from momentry.estimate.inference.covariance import Information
+from momentry.estimate.inference.covariance import Information, Scores
 from momentry.estimate.inference.resampling import Response
 from momentry.estimate.outcome import Flaws
 from momentry.estimate.search import em
@@ -271,6 +271,11 @@ class EllipticalEngine(Engine[Mixture]):
     def information(self, best: Maximum[Mixture]) -> Callable[[], Information | Response]:
         regular = not (best.collapsed or best.redundant) and (self._refine or self._k == 1)
         return partial(self._local(best.state).information, self.is_costly, regular)
+
+    def scores(self, best: Maximum[Mixture]) -> Scores | None:
+        local = self._local(best.state)
+        sound = local.is_small and not (best.collapsed or best.redundant)
+        return partial(local.row_scores, self.records) if sound else None
 
     def surface(self, params: Values) -> EllipticalSurface:
         state = self._space.standard.units.in_working_units(self.layout.mixture(params))

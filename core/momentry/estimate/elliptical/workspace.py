@@ -100,6 +100,7 @@ class Workspace:
             columns=data.columns,
             notes=tuple(data.notes),
             fractional=reading.fractional,
+            is_survey=reading.points.powers is not None,
         )
 
     def has_units_for(self, structure: Structure) -> bool:
@@ -160,4 +161,5 @@ class Workspace:
 def _copied(rows: Table, columns: tuple[str, ...] = ()) -> Table:
     """So that a fit has no hold on the caller's data."""
     rows = rows.absolute()
-    return Table(rows.values.copy(), None if rows.weights is None else rows.weights.copy(), columns)
+    weights = None if rows.weights is None else rows.weights.copy()
+    return Table(rows.values.copy(), weights, columns, powers=rows.powers)

@@ -67,6 +67,13 @@ class Equations:
         )
         return values - self.target, jacobians
 
+    def deviations(self, rows: Array) -> Array:
+        """The monomials of these rows in working units, less their means over the data."""
+        problem = self.problem
+        return np.asarray(
+            monomials((rows - problem.centre) / problem.scale, self.indices) - self.target
+        )
+
     @cached_property
     def sample_covariance(self) -> Array | None:
         """Of the monomials over the data, if enough is known of them."""
@@ -78,10 +85,7 @@ class Equations:
             return np.asarray(problem.means(sums)[where] - np.outer(self.target, self.target))
         total = np.zeros((len(self.indices),) * 2)
         for block in points.blocks(1 << 14):
-            basis = (
-                monomials((block.values - problem.centre) / problem.scale, self.indices)
-                - self.target
-            )
+            basis = self.deviations(block.values)
             total += (basis.T * block.frequencies) @ basis
         return total / points.count
 

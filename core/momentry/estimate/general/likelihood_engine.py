@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from momentry import progress
-from momentry.estimate import effort
+from momentry.estimate import effort, precision
 from momentry.estimate.engine import Engine, Kept
 from momentry.estimate.general.boundary import Boundary, boundary, information_at, on_closed_ends
 from momentry.estimate.general.corners import bounds_with_walls
@@ -22,7 +22,7 @@ from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.general.maximisation import maximise
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.general.stage import Stage
-from momentry.estimate.inference.covariance import Information
+from momentry.estimate.inference.covariance import Information, Scores
 from momentry.estimate.outcome import Flaws
 from momentry.estimate.search.maxima import Maximum
 from momentry.model.parameters import Values
@@ -82,6 +82,24 @@ class LikelihoodEngine(Engine[Point]):
     def information(self, best: Maximum[Point]) -> Callable[[], Information]:
         information = self._information
         return lambda: information
+
+    def scores(self, best: Maximum[Point]) -> Scores:
+        """By central differences, which also give the mean of the two slopes at a corner."""
+        sample, z = self.problem.sample, best.state.z
+        steps = precision.STEP * np.minimum(
+            self._information.inverse.unit * self._stage.count**0.5, 1
+        )
+
+        def scores(span: slice) -> Array:
+            chosen = np.zeros(len(sample.records))
+            chosen[span] = 1
+            logs = Likelihood(self.problem.coordinates, sample.reweighted(chosen)).log_densities
+            changes = [
+                np.subtract(*logs(np.array([z + move, z - move]))) for move in np.diag(steps)
+            ]
+            return np.asarray(np.transpose(changes) / (2 * steps))
+
+        return scores
 
     @property
     def records(self) -> Table:

@@ -23,7 +23,7 @@ from momentry.estimate.general.moment_solutions import (
 from momentry.estimate.general.placement import Shapes
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.general.widths import Widths
-from momentry.estimate.inference.covariance import Information, Inverse
+from momentry.estimate.inference.covariance import Information, Inverse, Scores
 from momentry.estimate.outcome import Flaws
 from momentry.estimate.search.maxima import Maximum
 from momentry.model.entries import number_count
@@ -138,7 +138,7 @@ class MomentEngine(Engine[Array]):
             return np.asarray(np.nan_to_num(heights, nan=-np.inf))
 
         found = boundary(problem, z, jacobian.T @ jacobian, np.ones(len(z), bool), height)
-        roots = []
+        self._pulls, roots = weights.T @ jacobian * size**0.5 / (problem.data.count or np.nan), []
         for covariance in equations.covariances(theta[0]):
             values, vectors = np.linalg.eigh(weights @ covariance @ weights.T)
             variances = np.maximum(values, 0) * size / (problem.data.count or np.nan)
@@ -166,6 +166,12 @@ class MomentEngine(Engine[Array]):
     def information(self, best: Maximum[Array]) -> Callable[[], Information]:
         information = self._information
         return lambda: information
+
+    def scores(self, best: Maximum[Array]) -> Scores | None:
+        """The terms of the estimating equations, which are linear in the monomials."""
+        if not self.problem.rank or (points := self.problem.sample.points) is None:
+            return None
+        return lambda span: self._equations.deviations(points.values[span]) @ self._pulls
 
     @property
     def records(self) -> Table:

@@ -6,7 +6,10 @@ from scipy.special import chdtrc
 from momentry.estimate.general.equations import further
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.inference.goodness import Test
+from momentry.estimate.inference.score_tests import design_variances
 from momentry.numeric.ndarrays import Array
+from momentry.numeric.quadratic_forms import weighted_chi_squared_tail
+from momentry.reading.surveys import at_effective_size
 
 #: Past so many parameters, the moments are too many or too high for the test to mean much.
 _MOST_PARAMETERS, _MOST_PARAMETERS_IN_SEVERAL = 24, 120
@@ -18,7 +21,8 @@ LEAST_ROWS, _ROWS_PER_VARIANCE = 2000, 20
 def overidentification(problem: Problem, theta: Array) -> Test | None:
     """Hansen's J on two further moments, less what a change of parameters could explain."""
     most = _MOST_PARAMETERS if problem.family.dim == 1 else _MOST_PARAMETERS_IN_SEVERAL
-    if (count := problem.data.count or 0) < LEAST_ROWS or not 0 < problem.rank <= most:
+    survey = at_effective_size(problem.data.records) if problem.data.is_survey else None
+    if (count := (survey or problem.data).count or 0) < LEAST_ROWS or not 0 < problem.rank <= most:
         return None
     if not (problem.family.has_moments and problem.data.has_values):
         return None
@@ -40,4 +44,13 @@ def overidentification(problem: Problem, theta: Array) -> Test | None:
     jacobian /= np.hypot.reduce(jacobian, axis=0) + 1e-300
     rest = gap - jacobian @ np.linalg.lstsq(jacobian, gap, rcond=1e-10)[0]
     statistic = float(count * rest @ rest)
-    return Test("over-identification", statistic, df, float(chdtrc(df, statistic)))
+    p_value = chdtrc(df, statistic)
+    if survey is not None:
+        left = np.eye(len(gap)) - jacobian @ np.linalg.pinv(jacobian, rtol=1e-10)
+        terms = equations.deviations(problem.sample.records.values) @ weights.T @ left
+        effects = design_variances(
+            left[None], terms, survey.frequencies[None], survey.squares[None]
+        )
+        (p_value,) = weighted_chi_squared_tail(effects, np.array([statistic]))
+        statistic *= df / float(effects.sum())
+    return Test("over-identification", statistic, df, float(p_value))

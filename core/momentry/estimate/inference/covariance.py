@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,10 @@ from momentry.numeric.ndarrays import Array
 _BOUNDLESS = 1e3
 #: A number is lost in a flat direction if it has more than this share in it.
 _INVOLVED = 1e-2
+
+T = TypeVar("T")
+#: From a span of an engine's records to their scores, of shape (records, coordinates).
+Scores = Callable[[slice], Array]
 
 
 class Inverse(NamedTuple):
@@ -131,6 +135,22 @@ def errors_from(family: Family, information: Information) -> Errors:
     return Errors(named, information.correlations(family) if few else None)
 
 
+class Deferred(Generic[T]):
+    """A value, or the function that gives it when it is first read. It pickles as the value."""
+
+    def __init__(self, value: T | Callable[[], T]) -> None:
+        self._value = value
+
+    @property
+    def value(self) -> T:
+        if callable(self._value):
+            self._value = self._value()
+        return self._value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Deferred, (self.value,)
+
+
 class Uncertainty(Mapping[str, Any]):
     """Standard errors by name, worked out when first read: most fits of a ranking never are.
 
@@ -139,13 +159,11 @@ class Uncertainty(Mapping[str, Any]):
     """
 
     def __init__(self, errors: Errors | Callable[[], Errors], costly: bool = False) -> None:
-        self._errors, self.costly = errors, costly
+        self._errors, self.costly = Deferred(errors), costly
 
     @property
     def errors(self) -> Errors:
-        if not isinstance(self._errors, Errors):
-            self._errors = self._errors()
-        return self._errors
+        return self._errors.value
 
     def __getitem__(self, name: str) -> Any:
         return self.errors.named[name]
@@ -158,6 +176,3 @@ class Uncertainty(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         return repr(self.errors.named)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Uncertainty, (self.errors, self.costly)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from momentry.estimate.inference import profile
+from momentry.estimate.inference.design import Design
 from momentry.estimate.inference.held import DIFFERENCE, Contact, Cutoff, Ends, Surface, fall_at
 from momentry.model.coordinates import coordinates_of
 from momentry.model.distribution import Distribution, plain
@@ -227,6 +228,14 @@ def ends_of(region: Region, quantities: Sequence[Quantity], cutoff: Cutoff | Non
         ends.values[end] = side * np.max(values)
         ends.z[end], ends.normals[end], _ = found[np.argmax(values)]
     return ends
+
+
+def stretches(
+    design: Design, quantities: Sequence[Quantity], member: Distribution, level: float
+) -> Array:
+    """For each quantity, how many times as far a survey's likelihood falls in its interval."""
+    smooth = (local(member) if local else function for function, local in quantities)
+    return np.array([design.stretch_of(function, member, level) for function in smooth])
 
 
 def _itself(function: Function, _: Distribution) -> Function:

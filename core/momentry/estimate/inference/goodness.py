@@ -12,15 +12,19 @@ from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Sample
 from momentry.data.samples.simulation import censoring_limits
 from momentry.data.samples.spans import closed_spans, cut, just_below, widened
+from momentry.estimate import precision
 from momentry.estimate.inference import score_tests
 from momentry.estimate.inference.cells import LEAST_EXPECTED, Members, merged_cells, rough_quantiles
+from momentry.estimate.inference.held import FURTHEST
 from momentry.estimate.inference.score_tests import NODES, Outcomes, Tests
-from momentry.model.distribution import Distribution
+from momentry.model.coordinates import coordinates_of
+from momentry.model.distribution import Distribution, plain
 from momentry.model.domains import reals
 from momentry.model.support import Support
 from momentry.numeric.ndarrays import Array
 from momentry.reading.ragged import Ragged
-from momentry.reading.table import Table
+from momentry.reading.surveys import at_effective_size
+from momentry.reading.table import Table, joined
 
 Cells = list[tuple[float, float, float, float]]
 
@@ -85,6 +89,7 @@ def goodness_of_fit(
         # With one seed for all data, the same chance error would enter every test.
         kept = np.random.default_rng(whole).binomial(whole, _MOST_SUMMARISED / ends.count)
         ends = Table(ends.values, 1.0 * kept)
+    effect, ends = ends.weighting_effect, at_effective_size(ends)
     members = Members.of(family, family.pack(member.params)[None], data.sd, data.cumulative)
     records, support = Ragged.single(ends), family.support[0]
     test, cells = None, Cells()
@@ -94,19 +99,23 @@ def goodness_of_fit(
         levels = members.levels(both.reshape(1, -1)).reshape(2, -1)
         merged = merged_cells(records.with_values(both.T), *levels)
         tops = (np.floor(merged.x) if support.is_whole else merged.x).tolist()
-        counts = merged.frequencies.tolist(), merged.values[:, 1].tolist()
+        counts = (effect * merged.frequencies).tolist(), (effect * merged.values[:, 1]).tolist()
         cells = list(zip([-np.inf, *tops], tops, *counts, strict=False))
-        test = _single(CHI_SQUARED, score_tests.chi_squared(members, merged))
+        squares = None
+        if data.is_survey:
+            squares = np.bincount(merged.x.searchsorted(high), ends.squares, len(merged.x))
+        test = _single(CHI_SQUARED, score_tests.chi_squared(members, merged, squares))
     if test is None and ends.count >= LEAST_EXPECTED:
-        tests = score_tests.of_records(members, records, support, summary=not data.exact)
+        tests = score_tests.of_records(members, records, support, not data.exact, ends.powers)
         test = _single(ANDERSON_DARLING, tests)
     return test, cells
 
 
 def _test_of_unlike_rows(member: Distribution, data: Observed, edges: Collection[str]) -> Tests:
     """For rows with conditions, windows or limits of their own: each has its own levels."""
-    family, rows = member.family, data.some_rows(_MOST_ROWS)
-    if len(rows) < LEAST_EXPECTED:
+    family, table = member.family, at_effective_size(data.ends).taking(data.some_rows(_MOST_ROWS))
+    rows, weights = table.values, table.frequencies / table.respondents
+    if weights.sum() < LEAST_EXPECTED:
         return Tests(*np.full((2, 1), np.nan))
     support = Support.of(reals) if data.blurred else family.support[0]
     theta = family.pack(member.params)[None]
@@ -130,7 +139,8 @@ def _test_of_unlike_rows(member: Distribution, data: Observed, edges: Collection
     # inspections at each row's own times, that is not known and the rows themselves must serve.
     if spans := closed_spans(ends[~is_open.any(axis=0)]):
         count, order = min(_DESIGNS, len(rows)), np.lexsort([*rows[:, 2:].T, last - first])
-        some = order[(2 * np.arange(count) + 1) * len(rows) // (2 * count)]
+        places = (2 * np.arange(count) + 1) * weights.sum() / (2 * count)
+        some = order[weights[order].cumsum().searchsorted(places, side="right")]
         wanted = first[some, None] + np.outer((last - first)[some], [0, *NODES, 1 - 1e-4, 1])
         x = rough_quantiles(
             partial(levels, rows[some]), wanted.clip(1e-6, 1 - 1e-6), spans, support
@@ -140,14 +150,18 @@ def _test_of_unlike_rows(member: Distribution, data: Observed, edges: Collection
     # An edge has no score. It lies at one of the rows, and given that row the others are a sample.
     found = levels(rows, ends, changes=True)[..., ~np.isin(["", *family.entry_names], list(edges))]
     pins = at_end & ~is_open & bool(edges)
-    counts = 1.0 - (pins & (pins.cumsum(axis=1) == 1)).any(axis=0)
+    kept = ~(pins & (pins.cumsum(axis=1) == 1)).any(axis=0)
+    counts = weights * kept
     seen = Outcomes.between(found[None, : len(low), 0], found[None, : len(low), 1], counts[None])
     expected = None
     if spans:
         cells = Outcomes.of_cells(found[len(low) :].reshape(*x.shape, -1), counts.sum() / count)
         expected = Outcomes(*(np.concatenate(own)[None] for own in cells))
     width = last.max() - first.min()
-    return score_tests.anderson_darling(seen, expected, first.min() + width * NODES[None], width)
+    squares = (kept * table.squares / table.respondents)[None] if data.is_survey else None
+    return score_tests.anderson_darling(
+        seen, expected, first.min() + width * NODES[None], width, squares=squares
+    )
 
 
 @np.errstate(all="ignore")
@@ -175,10 +189,12 @@ def goodness_on_axes(member: Distribution, rows: Table) -> Test | None:
         levels = ndtr((x[..., None] - places) / np.exp(logs))
         return np.asarray(np.vecdot(softmax(logits, axis=-1), levels))
 
-    projections = (Table(x[:, None], rows.frequencies) for x in axes @ (rows.values - centre).T)
-    points = Ragged.of([own.distinct() for own in projections])
+    rows = at_effective_size(rows)
+    lines = [rows.with_values(x[:, None]).distinct() for x in axes @ (rows.values - centre).T]
     members = Members(cdf, z, np.full(z.shape, np.nan))
-    tests = score_tests.of_records(members, points, Support.of(reals))
+    tests = score_tests.of_records(
+        members, Ragged.of(lines), Support.of(reals), powers=joined(lines).powers
+    )
     if np.isnan(tests.p_values).any():
         return None
     worst = tests.p_values.argmin()
@@ -190,10 +206,13 @@ def goodness_on_axes(member: Distribution, rows: Table) -> Test | None:
 
 def _test_of_patterns(member: Distribution, data: Sample, estimated: int) -> Test | None:
     """Pearson's test on rows of labels, where they are complete and many beside the patterns."""
-    rows, patterns = data.records, math.prod(float(s.size or np.inf) for s in member.family.support)
+    rows, patterns = (
+        at_effective_size(data.records),
+        math.prod(float(s.size or np.inf) for s in member.family.support),
+    )
     if (
         data.incomplete
-        or data.fractional
+        or (data.fractional and not data.is_survey)
         or not estimated + 1 < patterns <= rows.count / LEAST_EXPECTED
     ):
         return None
@@ -201,4 +220,22 @@ def _test_of_patterns(member: Distribution, data: Sample, estimated: int) -> Tes
         return None
     statistic = max(float(np.sum(rows.frequencies**2 / expected)) - rows.count, 0.0)
     df = int(patterns) - 1 - estimated
-    return Test(CHI_SQUARED, statistic, df, float(chdtrc(df, statistic)))
+    if not data.is_survey:
+        return Test(CHI_SQUARED, statistic, df, float(chdtrc(df, statistic)))
+    cells = _patterns(member, rows, expected, int(patterns))
+    counts, squares = (
+        np.pad(own, (0, int(patterns) - len(rows))) for own in (rows.frequencies, rows.squares)
+    )
+    return _single(CHI_SQUARED, score_tests.rao_scott(cells, counts, squares, statistic, df))
+
+
+def _patterns(member: Distribution, rows: Table, expected: Array, count: int) -> Outcomes:
+    """With their scores. The unseen ones come last, and are too rare to bear on the estimate."""
+    family, coordinates = member.family, coordinates_of(member.family)
+    z = np.clip(coordinates.of(family.pack(member.params)), -FURTHEST, FURTHEST)
+    z = np.where(coordinates.linear, coordinates.of(family.pack(member.params)), z)
+    points = coordinates.parameters(z + precision.STEP * np.eye(len(z) + 1, len(z), -1))
+    logs = np.array([family.logpdf(rows.x, plain(family.unpack(theta))) for theta in points])
+    scores = np.pad(logs[1:] - logs[0], ((0, 0), (0, count - len(rows)))).T[None]
+    expected = np.pad(expected, (0, count - len(rows)))[None]
+    return Outcomes(0 * expected, 0 * expected, np.nan_to_num(scores, posinf=0, neginf=0), expected)

@@ -9,6 +9,7 @@ from collections.abc import Collection
 import numpy as np
 
 from momentry.data.samples.sample import Sample
+from momentry.estimate.inference.design import Design
 from momentry.estimate.inference.held import VAGUEST, Cutoff, Ends, Held, Surface, fall_at
 from momentry.model.entries import as_numbers, number_names
 from momentry.numeric.ndarrays import Array
@@ -29,10 +30,13 @@ def is_affordable(size: int, sample: Sample, numbers: int) -> bool:
     return 2 * numbers * size**2 * len(sample.records) <= _UNASKED_WORK
 
 
-def profile_intervals(surface: Surface, names: Collection[str], level: float) -> Intervals:
-    """For the numbers with these names, at the cutoff of the χ² law."""
+def profile_intervals(
+    surface: Surface, names: Collection[str], level: float, design: Design | None = None
+) -> Intervals:
+    """For the numbers with these names, at the cutoff of the χ² law; rescaled, in a survey."""
     wanted = movable(surface, names)
-    cutoff = Cutoff(np.full(2 * len(wanted), fall_at(level) / surface.weight))
+    stretches = design.stretches(surface.family, level)[wanted] if design else np.ones(len(wanted))
+    cutoff = Cutoff(stretches.repeat(2) * fall_at(level) / surface.weight)
     return named(surface, names, wanted, ends_of(surface, wanted, cutoff))
 
 

@@ -77,17 +77,24 @@ def errors_from_response(family: Family, response: Response) -> Errors:
 
 
 def _drawn_frequencies(records: Table, count: int, seed: int) -> Iterator[Array]:
-    """Batches of shape (lanes, records), each row drawn with replacement."""
-    size, shares = round(records.count), records.frequencies / records.count
+    """Batches of shape (lanes, records), each row drawn with replacement.
+
+    A survey's rows keep their weights. Tied ones are drawn as so many of one weight that their sum
+    has the same mean and variance.
+    """
+    rows = records.frequencies
+    if records.powers is not None:
+        rows = np.maximum(rows**2 / (records.squares + 1e-300), 1)
+    size, shares, weights = round(rows.sum()), rows / rows.sum(), records.frequencies / rows
     if size < 2 or 2 * size < len(records):
         raise DataError(
-            f"a bootstrap takes the weights as counts, and these sum to {records.count:.3g}; "
-            "scale them to sum to the number of observations"
+            f"a bootstrap takes the weights as counts, and these sum to {records.count:.3g}. "
+            "If they are a survey's, give them as sampling_weights (--sampling-weights)"
         )
     rng, batch = np.random.default_rng(seed), max(1, 16 * effort.BLOCK_VALUES // len(records))
     for start in range(0, count, batch):
         progress.note("resample %d of %d", start + 1, count)
-        yield 1.0 * rng.multinomial(size, shares, min(batch, count - start))
+        yield weights * rng.multinomial(size, shares, min(batch, count - start))
 
 
 def bootstrap(

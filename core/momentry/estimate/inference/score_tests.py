@@ -3,8 +3,12 @@
 Each statistic is made of sums over the rows, less their regression on the scores: Neyman's C(α).
 So its law is known, and is the same for any estimate with an error of order 1/√n, whether that
 comes from moments, from finer data, or from the boundary. Arrays have a first axis of lanes.
+
+A survey's weights come `at_effective_size`, with the sums of their squares. The statistics are the
+same, and their laws follow from the variances that those squares give (Rao and Scott 1984).
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +25,8 @@ from momentry.reading.ragged import Ragged
 NODES = np.sin(np.linspace(0, np.pi / 2, 33)[1:-1]) ** 2
 #: A sum is too far from Gaussian where, in effect, fewer rows than this share in its variance.
 _LEAST_SHARING = 3
+#: Among more cells than this, a survey's cells are as good as independent.
+_MOST_DIAGONALISED = 500
 
 
 class Tests(NamedTuple):
@@ -72,8 +78,43 @@ class Outcomes(NamedTuple):
         return np.asarray(below.clip(0, 1) - nodes[:, None])
 
 
-def chi_squared(members: Members, merged: Ragged) -> Tests:
-    """Pearson's test on `merged_cells`, in the form of Dzhaparidze and Nikulin (1974)."""
+def rao_scott(cells: Outcomes, counts: Array, squares: Array, statistic: float, df: int) -> Tests:
+    """Pearson's test of one survey, whose ``cells`` hold these sums of weights and of squares.
+
+    The statistic is divided by the mean design effect, and the p-value allows for their spread.
+    """
+    effects = np.where(counts > 0, squares / counts, 1)
+    shares = np.sqrt(cells.frequencies[0])[:, None]
+    fitted = np.hstack(
+        [shares / np.linalg.norm(shares), shares * (cells.scores @ cells.whitening())[0]]
+    )
+    fitted *= np.sqrt(effects)[:, None]
+    if len(effects) <= _MOST_DIAGONALISED:
+        effects = np.linalg.eigvalsh(np.diag(effects) - np.nan_to_num(fitted @ fitted.T))
+    else:
+        effects = effects - np.vecdot(fitted, fitted)
+    p_value = weighted_chi_squared_tail(effects[None], np.array([statistic]))
+    return Tests(np.array([statistic * df / effects.sum()]), p_value, np.array([df]))
+
+
+def design_variances(kernel: Array, terms: Array, weights: Array, squares: Array) -> Array:
+    """The eigenvalues of the covariance of a survey's sums, from the ``kernel`` of a plain sample.
+
+    Along each of the kernel's axes, the ``terms`` of the rows that were seen tell by what factor
+    the squared weights change the variance. So equal weights change nothing.
+    """
+    variances, axes = np.linalg.eigh(kernel)
+    terms = np.nan_to_num(terms @ axes)
+    terms *= np.sqrt(variances.clip(0)[:, None] / (weights[:, None] @ terms**2 + 1e-300))
+    change = (terms * (squares - weights)[..., None]).mT @ terms
+    return np.linalg.eigvalsh(change + variances[:, None] * np.eye(kernel.shape[-1])).clip(0)
+
+
+def chi_squared(members: Members, merged: Ragged, squares: Array | None = None) -> Tests:
+    """Pearson's test on `merged_cells`, in the form of Dzhaparidze and Nikulin (1974).
+
+    A survey, which is the only lane, has ``squares`` for each cell.
+    """
     values, counts = merged.padded(np.arange(len(merged)))
     tops = values[..., 0]
     edges = members.with_changes(
@@ -86,17 +127,25 @@ def chi_squared(members: Members, merged: Ragged) -> Tests:
     statistics = np.where(expected + counts > 0, (counts - expected) ** 2 / expected, 0).sum(axis=1)
     statistics = (statistics - np.vecdot(explained, explained)).clip(0)
     df = merged.lengths - 1 - whitening.any(axis=1).sum(axis=1)
+    if squares is not None and df[0] > 0:
+        return rao_scott(cells, counts[0], squares, statistics[0], df[0])
     return Tests(statistics, np.where(df < 1, np.nan, chdtrc(df, statistics)), df)
 
 
 def anderson_darling(
-    seen: Outcomes, known: Outcomes | None, nodes: Array, width: Array, rough: bool = False
+    seen: Outcomes,
+    known: Outcomes | None,
+    nodes: Array,
+    width: Array,
+    rough: bool = False,
+    squares: Array | None = None,
 ) -> Tests:
     """A² by quadrature over levels that span this ``width``, at nodes spaced as `NODES` are.
 
     Its law is that of a sum of χ² variables, weighted by the eigenvalues of Durbin's (1973) kernel.
     That is found from the expected outcomes if they are ``known``, and else from those ``seen``.
-    Unless a ``rough`` p-value will do, too few rows have none.
+    Unless a ``rough`` p-value will do, too few rows have none. A survey has ``squares`` for
+    each outcome that was seen.
     """
     count, expected = nodes.shape[1], known or seen
     steps = np.sin(np.arange(1, count + 1) * np.pi / (count + 1)) * np.pi / 2 / (count + 1)
@@ -111,7 +160,11 @@ def anderson_darling(
     if not known:
         # A row draws the regression towards itself, which the jackknife undoes.
         residuals /= np.maximum(1 - np.vecdot(scores, scores), 0.1)[..., None]
-    variances = np.linalg.eigvalsh(np.nan_to_num((residuals * weights).mT @ residuals))
+    kernel = np.nan_to_num((residuals * weights).mT @ residuals)
+    if squares is None:
+        variances = np.linalg.eigvalsh(kernel)
+    else:
+        variances = design_variances(kernel, own, seen.frequencies, squares)
     total = variances.sum(axis=1)
     sharing = total**2 / np.vecdot(expected.frequencies, np.vecdot(residuals, residuals) ** 2)
     enough = (rough | (sharing >= _LEAST_SHARING)) & (total > 1e-9)
@@ -119,8 +172,17 @@ def anderson_darling(
     return Tests(statistics, np.where(enough, p_values, np.nan))
 
 
-def of_records(members: Members, records: Ragged, support: Support, summary: bool = False) -> Tests:
-    """`anderson_darling` for rows of one distribution, on the range where they were told apart."""
+def of_records(
+    members: Members,
+    records: Ragged,
+    support: Support,
+    summary: bool = False,
+    powers: Array | None = None,
+) -> Tests:
+    """`anderson_darling` for rows of one distribution, on the range where they were told apart.
+
+    ``powers`` are those of a survey's records, as a `Table` has them.
+    """
     low, high = records.values[:, 0], records.values[:, -1]
     firsts, lasts = records.starts[:-1], records.starts[1:] - 1
     seen = np.tile([0.0, 1], (len(records), 1))
@@ -129,7 +191,13 @@ def of_records(members: Members, records: Ragged, support: Support, summary: boo
     points = records.with_values(np.where(np.isfinite(low), low, high)[:, None])
     width = seen[:, 1] - seen[:, 0]
     wanted = seen[:, :1] + width[:, None] * NODES
-    spans = spans_of(records, support, summary)
-    edges, counts = cut(spans, rough_quantiles(members.levels, wanted, points, support))
+    spans = spans_of(
+        records if powers is None else replace(records, frequencies=powers[:, 0]), support, summary
+    )
+    near = rough_quantiles(members.levels, wanted, points, support)
+    edges, counts = cut(replace(spans, frequencies=records.frequencies), near)
+    squares = None if powers is None else cut(replace(spans, frequencies=powers[:, 1]), near)[1]
     cells = Outcomes.of_cells(members.with_changes(edges), records.counts[:, None])
-    return anderson_darling(cells._replace(frequencies=counts), cells, cells.high[:, :-1], width)
+    return anderson_darling(
+        cells._replace(frequencies=counts), cells, cells.high[:, :-1], width, squares=squares
+    )

@@ -75,6 +75,16 @@ class ClassInformation:
             found.append(np.pad(table, ((0, 1), (0, 0)))[places].reshape(len(rows), -1))
         return np.hstack(found).compress(self._free[c], axis=1)
 
+    def row_scores(self, span: slice) -> Array:
+        """Of the mixture's log density, as (rows, all the free coordinates)."""
+        rows, found = np.arange(len(self.steps.rows))[span], []
+        for c, free in enumerate(self._free):
+            own = self.scores(c, rows) * self.shares[c, rows, None]
+            # The weights keep their sum, so one class gains what the others lose.
+            own[:, : int(free[0])] -= self.classes[c, 0]
+            found.append(own)
+        return np.hstack(found)
+
     def _diagonal(self, matrices: str, of_weights: Array, rows_free: bool) -> Any:
         """The sparse matrix with these of each `Local` on its diagonal, in the free coordinates."""
         from scipy.sparse import block_diag, coo_array

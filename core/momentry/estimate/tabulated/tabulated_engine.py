@@ -10,7 +10,7 @@ from momentry import progress
 from momentry.errors import DataError, FamilyError
 from momentry.estimate import effort
 from momentry.estimate.engine import Data, Engine, Estimator, Request, checked_rows
-from momentry.estimate.inference.covariance import Information
+from momentry.estimate.inference.covariance import Information, Scores
 from momentry.estimate.inference.resampling import Response, is_in_doubt
 from momentry.estimate.outcome import Flaws
 from momentry.estimate.search import em
@@ -212,6 +212,9 @@ class TabulatedEngine(Engine[Array]):
 
     def information(self, best: Maximum[Array]) -> Callable[[], Information | Response]:
         return partial(self._formed, best.state)
+
+    def scores(self, best: Maximum[Array]) -> Scores | None:
+        return None if self.is_costly else self._information.row_scores
 
     def _formed(self, state: Array) -> Information | Response:
         own, steps, scale = self._information, self._steps, self.weight**-0.5

@@ -130,7 +130,7 @@ class Columns(Block):
     @property
     def _zeros_merge(self) -> bool:
         """Whether the zeros that a column does not store are alike, and count as one row."""
-        return not (self._is_dense or self.shared.dim)
+        return not (self._is_dense or self.shared.dim) and self.shared.powers is None
 
     def _stored(self, groups: Array) -> Ragged:
         """Each value with its row. The first zero that is not stored stands for all of them."""

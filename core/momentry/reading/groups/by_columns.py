@@ -16,6 +16,7 @@ from momentry.reading.gaps import Gaps
 from momentry.reading.groups.matrices import HIGH, REMAINDERS, Matrix, ShelvedMatrix
 from momentry.reading.opening import is_dask
 from momentry.reading.source import Source
+from momentry.reading.surveys import survey_table
 from momentry.reading.table import Table, joined, remainders_of
 
 
@@ -139,4 +140,5 @@ def _shared(named: Mapping[str, Any], rows: int, request: Request) -> tuple[Tabl
     if not len(table):
         raise DataError(" ".join(gaps.notes()) or "every weight is 0")
     rows_kept = table.rows if len(table) < rows else None
-    return Table(table.values[:, 1:], table.weights, rows=rows_kept), notes + gaps.notes()
+    shared = Table(table.values[:, 1:], table.weights, rows=rows_kept)
+    return survey_table(shared) if request.survey and len(shared) else shared, notes + gaps.notes()

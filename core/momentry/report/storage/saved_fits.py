@@ -12,6 +12,7 @@ from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Sample
 from momentry.estimate.calibration.confidence import Confidence
 from momentry.estimate.fitter import surface_at
+from momentry.estimate.inference.design import Design
 from momentry.estimate.inference.goodness import Cells, Test
 from momentry.estimate.inference.profile import Intervals, is_affordable, profile_intervals
 from momentry.model.family import Family
@@ -21,6 +22,7 @@ from momentry.report.doubts import FitWarning
 from momentry.report.findings import Findings, without_rows
 from momentry.report.result import Fit
 from momentry.report.storage.records import Record, family_record, floats, named_values, optional
+from momentry.report.storage.saved_designs import design_record, read_design
 from momentry.report.storage.saved_observations import observations_record, read_observations
 
 #: Raised whenever the record gains a field that an earlier release could not read.
@@ -37,6 +39,7 @@ _EARLIER: Record = {
     "observations": None,
     "correlations": None,
     "overlap": None,
+    "design": None,
 }
 
 
@@ -65,6 +68,7 @@ def fit_record(fit: Fit, nested: bool = False) -> Record:
         "collapsed": fit.collapsed,
         "converged": fit.converged,
         "overlap": fit.overlap,
+        "design": optional(design_record, fit.design),
     }
     if nested:
         return own
@@ -98,6 +102,7 @@ class _Stored(Findings):
     sample: Sample | None
     record: Record
     find: Callable[[str], Family]
+    design: Design | None
 
     @cached_property
     def correlations(self) -> Array | None:
@@ -155,7 +160,8 @@ class _Stored(Findings):
             named_values(self.record["stderr"]),
             [fit.params for fit in self.alternatives],
         )
-        return Confidence(self.family, self.rows, self.params, stderr, rivals)
+        rows = self.rows.effective(self.design.weighting_effect) if self.design else self.rows
+        return Confidence(self.family, rows, self.params, stderr, rivals, self.design)
 
     @property
     def summary_is_data(self) -> bool:
@@ -166,7 +172,9 @@ class _Stored(Findings):
             return without_rows(self.method, unasked)
         if unasked and not is_affordable(self.record["df"], self.rows, len(names)):
             return {}
-        return profile_intervals(surface_at(self.family, self.rows, self.params), names, level)
+        return profile_intervals(
+            surface_at(self.family, self.rows, self.params), names, level, self.design
+        )
 
 
 def read_fit(record: Record, family: Family, find: Callable[[str], Family]) -> Fit:
@@ -182,7 +190,8 @@ def read_fit(record: Record, family: Family, find: Callable[[str], Family]) -> F
             Observed.of(rows) if rows else rows_of(table) if table.dim > 1 else Rows.of_table(table)
         )
     params = named_values(record["params"])
-    findings = _Stored(family, params, record["method"], sample, record, find)
+    design = optional(partial(read_design, size=family.size), record["design"])
+    findings = _Stored(family, params, record["method"], sample, record, find, design)
     # Read every part now, so that a damaged file is refused as it is loaded.
     for part in (
         "warnings",
@@ -212,4 +221,5 @@ def read_fit(record: Record, family: Family, find: Callable[[str], Family]) -> F
         collapsed=record["collapsed"],
         converged=record["converged"],
         overlap=optional(float, record["overlap"]),
+        design=design,
     )
