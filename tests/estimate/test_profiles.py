@@ -6,7 +6,7 @@ from pytest import approx
 from scipy import optimize, stats
 
 import momentry as mt
-from momentry.estimate.calibration import confidence
+from momentry.estimate import effort
 from momentry.estimate.inference import profile
 
 RNG = np.random.default_rng(0)
@@ -119,8 +119,8 @@ def test_the_boundary_warning_says_where_the_intervals_come_from(monkeypatch):
 
     assert "profile likelihood" in said()[0]
     assert "resamples" in said(bootstrap=10)[0]
-    monkeypatch.setattr(profile, "_UNASKED_WORK", 0)
-    monkeypatch.setattr(confidence, "_MOST_WORK", 0)
+    monkeypatch.setattr(effort, "UNASKED_WORK", 0)
+    monkeypatch.setattr(effort, "FOLLOWED_WORK", 0)
     warning, ends = said()
     assert "nan until" in warning
     assert np.isnan(ends).all()

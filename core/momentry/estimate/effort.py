@@ -19,10 +19,28 @@ TABLE_VALUES = 8_000_000
 MANY_ROWS = 2000
 #: Past so many columns, work that grows with their square is cut short (high dimensions).
 MANY_COLUMNS = 16
-#: Starts in several columns race on at most about so many rows.
+#: A search that only supports another runs on so many rows (high dimensions).
+FEW_ROWS = 2500
+#: Starts race, and a group is a lane, on at most about so many rows.
 SEARCH_ROWS = 8000
+#: More rows than this add nothing to a direction or a test that is worth their time.
+MOST_ROWS = 200_000
+#: Where only a start is sought, so many rows stand for a sample, a class or a column.
+COARSE_ROWS = 400
+#: So many points give the outline of a sample in one column (awkward samples).
+OUTLINE = 48
+#: So many rows are enough for each unknown that a start has to find.
+ROWS_PER_UNKNOWN = 25
 #: The most lanes in a race, and the most work for one step of them all.
 MOST_LANES, WORK_PER_STEP = 64, 1.5e6
+#: The lanes of a search that only supports another, or of each component where they are cheap.
+FEW_LANES = 16
+#: So many of the most promising merges, directions or rows are each tried.
+SHORTLIST = 3
+#: Errors and profiles are worked out unasked up to this much work.
+UNASKED_WORK = 5e8
+#: An interval follows the likelihood unasked up to so many records times parameters squared.
+FOLLOWED_WORK = 3e5
 #: Below this much work, a step takes about as long for one lane as for all (small fits).
 SMALL_WORK = 2e4
 
@@ -34,8 +52,9 @@ CLEAR_GAIN = 1.0
 CONTENDER_GAP = 5.0
 #: A further component or maximum that gains no more than this may be fitting noise.
 NOISE = 10.0
-#: A lane in a race takes at most so many steps, and the last climb so many.
-RACE_STEPS, LAST_STEPS = 120, 1000
+#: The most steps: of an iteration that only has to come near; of a climb from near its end; of a
+#: lane in a race; and of EM's last climb.
+ROUGH_STEPS, NEAR_STEPS, RACE_STEPS, LAST_STEPS = 12, 30, 120, 1000
 #: EM in a race rests at a change of this share of a component's width.
 RACE_CHANGE = 1e-4
 #: On all the rows, and on a resample, it rests at these.

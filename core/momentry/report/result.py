@@ -14,6 +14,7 @@ from momentry.data.samples.memberships import are_exact, observed_shares
 from momentry.data.samples.sample import Shown
 from momentry.data.summaries.sketch import as_count
 from momentry.errors import DataError, suggestion
+from momentry.estimate import effort
 from momentry.estimate.criteria import penalty
 from momentry.estimate.fitter import surface_at
 from momentry.estimate.inference import derived as regions
@@ -338,7 +339,7 @@ class Fit:
         if self.collapsed:
             return None
         if rows is not None and family.dim == 1:
-            small = len(rows.records) * family.size**2 <= regions.PROFILED_WORK
+            small = len(rows.records) * family.size**2 <= effort.FOLLOWED_WORK
             if small or np.isnan(family.pack(self.stderr)).any():
                 return regions.by_likelihood(
                     surface_at(family, rows, self.params), irregular, level

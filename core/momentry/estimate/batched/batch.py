@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from momentry.data.samples.many_samples import Samples
+from momentry.estimate import effort
 from momentry.estimate.batched.stacked import RaggedLikelihood
 from momentry.estimate.general.corners import corners_and_edges
 from momentry.estimate.general.stage import CHEAP_NEWTON_PARAMETERS
@@ -19,9 +20,6 @@ from momentry.model.transforms import QUARTILE_SPAN
 from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array
 from momentry.reading.ragged import Ragged
-
-#: A sample with more records than this is fitted alone, through its histogram.
-_MOST_RECORDS = 8192
 
 
 @lru_cache(maxsize=128)
@@ -45,7 +43,7 @@ def batch_of(family: Family, data: Samples) -> "Batch | None":
     lengths = data.points.lengths
     enough = lengths >= family.size * (len(family.components) > 1 and data.kind.has_values)
     enough &= ~are_extreme(data.spread[1])
-    positions = np.flatnonzero(data.usable(family) & enough & (lengths <= _MOST_RECORDS))
+    positions = np.flatnonzero(data.usable(family) & enough & (lengths <= effort.SEARCH_ROWS))
     if not len(positions):
         return None
     data = data.taking(positions)

@@ -8,7 +8,7 @@ import numpy as np
 
 from momentry.data.samples.many_samples import Samples
 from momentry.data.samples.sample import Sample
-from momentry.estimate import effort
+from momentry.estimate import effort, precision
 from momentry.estimate.batched import brief_search
 from momentry.estimate.batched.batch import Batch, Climbs, batch_of
 from momentry.estimate.batched.brief_search import QUICK, THOROUGH, Race, single_climbs
@@ -32,14 +32,11 @@ from momentry.numeric.newton import Expansion
 
 #: A lane that runs to an end of the domain is followed until a step would gain less than this.
 _TOLERANCE = 1e-7
-#: Above the first variance of a coordinate, even a short last step may change the curvature, which
-#: is taken again. Above the second, the maximum may be a limit.
-_WEAK, _VAGUE = 0.05, 20.0
+#: Above this variance of a coordinate, even a short last step may change the curvature.
+_WEAK = 0.05
 #: A maximum is on a ridge if, in some direction, unknown classes leave under this share of the
 #: information that known ones would give.
 _RIDGE = 0.2
-#: A group is searched alone if another maximum is within this of its best.
-_TIE = 3.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -74,7 +71,7 @@ def group_maxima(family: Family, data: Samples, poor: float) -> GroupMaxima | No
     if len(weak := np.flatnonzero(variances > _WEAK)):
         hessians[weak] = batch.likelihood.expansion(z[weak], groups[weak]).hessian
         errors[weak], variances[weak] = _errors(batch, z[weak], hessians[weak])
-    inside = variances < _VAGUE
+    inside = variances < 0.8 * precision.FAR_OUT**2
     kept = ~_has_stalled(batch, found, inside) & _are_steady(batch, z, groups, errors)
     errors[:, : z.shape[1]] *= batch.frame.factor[groups]
     theta, flaws = batch.coordinates.parameters(z), {}
@@ -158,7 +155,9 @@ def _unrivalled(climbs: Climbs) -> Climbs:
     """The best lane of each group, unless another ends, or may yet end, nearly as high."""
     best = (climbs := climbs.taking(np.isfinite(climbs.value))).highest()
     behind = best.value[best.samples.searchsorted(climbs.samples)] - climbs.value
-    rivals = (behind > 1e-3) & ((behind < _TIE) | ~(climbs.converged | climbs.degenerate))
+    rivals = (behind > 1e-3) & (
+        (behind < effort.CONTENDER_GAP) | ~(climbs.converged | climbs.degenerate)
+    )
     return best.taking(~best.degenerate & ~np.isin(best.samples, climbs.samples[rivals]))
 
 

@@ -9,7 +9,7 @@ from scipy.special import chdtrc, ndtr
 from momentry.data.samples.condensed import CondensedSamples
 from momentry.data.samples.many_samples import ObservedSamples, Samples
 from momentry.data.samples.spans import just_below
-from momentry.estimate.general import overidentification
+from momentry.estimate import effort
 from momentry.estimate.inference import extremes, score_tests
 from momentry.estimate.inference.cells import LEAST_EXPECTED, Members, merged_cells
 from momentry.estimate.inference.score_tests import NODES
@@ -57,7 +57,7 @@ def suspicions(family: Family, data: Samples, theta: Array, poor: float) -> Susp
             test = _of_counts if family.support[0].countable else _of_values
             found.poor_fit[:] = test(family, theta, data, suspect) < poor
         else:
-            found.untested[:] = points.counts >= overidentification.LEAST_ROWS
+            found.untested[:] = points.counts >= effort.MANY_ROWS
     return found
 
 

@@ -11,6 +11,7 @@ from itertools import compress
 import numpy as np
 
 from momentry.data.samples.sample import Sample
+from momentry.estimate import effort
 from momentry.estimate.calibration.adjusted_root import AdjustedRoot, Covariances
 from momentry.estimate.calibration.simulated_ratio import MOST_ROWS, simulated_falls
 from momentry.estimate.general.general_surface import GeneralSurface
@@ -28,8 +29,6 @@ from momentry.numeric.ndarrays import Array
 
 #: Wald's intervals hold from so many rows on, if no logarithm or logit has an error past this.
 _WALD_ROWS, _WALD_ERROR = 1000, 0.1
-#: The most parameters² · records for which the likelihood is followed unasked.
-_MOST_WORK = 3e5
 #: In a mixture, r* is trusted while it differs from r by no more than this.
 _SMALL_SHIFT = 0.3
 #: Samples are drawn at this many times the fall of the χ² law, about where a calibrated end lies.
@@ -48,7 +47,7 @@ def needs_calibration(family: Family, rows: Sample, params: Values, stderr: Valu
         or not {"cdf", rows.needs} <= family.offers
         or rows.fractional
         or rows.offset is not None
-        or family.size**2 * len(rows.records) > _MOST_WORK
+        or family.size**2 * len(rows.records) > effort.FOLLOWED_WORK
     ):
         return False
     with np.errstate(all="ignore"):

@@ -17,7 +17,7 @@ from momentry.estimate import effort
 from momentry.estimate.elliptical.elliptical_climber import EllipticalClimber
 from momentry.estimate.elliptical.scene import Scene
 from momentry.estimate.elliptical.structured_steps import Mixture
-from momentry.estimate.search.directions import LINES, telling
+from momentry.estimate.search.directions import telling
 from momentry.estimate.search.race import Candidates, are_clear, improved, search
 from momentry.estimate.units import thinned
 from momentry.model.structures import Structure
@@ -27,8 +27,6 @@ from momentry.reading.table import Table
 
 #: An anchor grows to at most so many dimensions.
 _MOST_DIMENSIONS = 12
-#: A search that only supports another races so many lanes on so many rows (high dimensions).
-_FEW_LANES, FEW_ROWS = 16, 2500
 
 #: Fits the mixture to one column; None if that fails or collapses.
 LineFit = Callable[[Table], Mixture | None]
@@ -49,7 +47,7 @@ def _projected(basis: Array, table: Table) -> Table:
 def _within(scene: Scene, basis: Array, data: Table | Source, large: bool) -> Scene:
     """The scene on these whitened data, in the coordinates of the basis."""
     size, project = len(basis), partial(_projected, basis)
-    rows = project(data if isinstance(data, Table) else thinned(scene.rows, FEW_ROWS))
+    rows = project(data if isinstance(data, Table) else thinned(scene.rows, effort.FEW_ROWS))
     return Scene(
         kind=scene.kind,
         rows=rows,
@@ -73,17 +71,19 @@ def find_anchor(scene: Scene, structure: Structure, k: int, on_line: LineFit) ->
     skew, excess = sample.frequencies @ (y * y * y), sample.frequencies @ ((y * y) ** 2 - 3)
     columns = scene.root.T[np.argsort(-(skew**2) - excess**2 / 4)[: 2 * (white.count > 5000)]]
     found = telling(white, most, columns)
-    size, few = int((found.strengths > 1).sum()), thinned(sample, FEW_ROWS)
+    size, few = int((found.strengths > 1).sum()), thinned(sample, effort.FEW_ROWS)
     progress.note("%d directions stand out in the cumulants", size)
     partitions = []
-    for vector in found.vectors[: max(1, min(LINES, size)), None]:
+    for vector in found.vectors[: max(1, min(effort.SHORTLIST, size)), None]:
         if (mixture := on_line(_projected(vector, white))) is not None:
             line = _within(scene, vector, sample, large=True)
             if size == 1 or are_clear(line.classes(mixture)[0], sample.frequencies):
                 return Anchor(vector, mixture)
             partitions.append(line.classes(mixture, _projected(vector, few))[0])
     basis = np.linalg.qr(found.vectors[: max(size, 2)].T)[0].T
-    climber = EllipticalClimber(_within(scene, basis, few, large=False), structure, k, _FEW_LANES)
+    climber = EllipticalClimber(
+        _within(scene, basis, few, large=False), structure, k, effort.FEW_LANES
+    )
     given = [climber.from_partitions(np.array(partitions))] if partitions else []
     leaders = search(climber, np.concatenate([*given, climber.starts()]), effort.BRIEF)
     return Anchor(basis, climber.steps.mixture(leaders.states[0]))
@@ -141,11 +141,11 @@ def from_anchor(climber: EllipticalClimber, anchor: Anchor, few: Table) -> Candi
     """The maxima on many rows. Unless its classes are clear, a race on ``few`` checks them."""
     scene, structure = climber.scene, climber.structure
     progress.note("extending from an anchor of dimension %d", len(anchor.basis))
-    start = extended(scene, anchor, 1e-3, thinned(scene.rows, 8 * FEW_ROWS))
+    start = extended(scene, anchor, 1e-3, thinned(scene.rows, 8 * effort.FEW_ROWS))
     found = climber.candidates(*climber.converged(start.lane()[None], rivalry=False))
     classes = scene.classes(climber.steps.mixture(found.states[0]), few)[0]
     if not (found.regular[0] and are_clear(classes, few.frequencies)):
-        second = EllipticalClimber(scene.on(few), structure, climber.k, _FEW_LANES)
+        second = EllipticalClimber(scene.on(few), structure, climber.k, effort.FEW_LANES)
         leaders = search(second, np.concatenate([found.states, second.starts()]), effort.BRIEF)
         other = climber.candidates(*climber.advanced(leaders.states[:1], 3, rivalry=False))
         found = found.joined(other, climber.count)

@@ -13,7 +13,7 @@ import numpy as np
 
 from momentry.estimate import effort, precision
 from momentry.estimate.elliptical.layout import Layout
-from momentry.estimate.elliptical.matrix_steps import RIDGE, definite
+from momentry.estimate.elliptical.matrix_steps import definite
 from momentry.estimate.elliptical.scene import Scene
 from momentry.estimate.elliptical.standardisation import Units
 from momentry.estimate.elliptical.structured_steps import Mixture
@@ -30,10 +30,8 @@ from momentry.reading.table import Table
 #: The information is formed up to so many parameters.
 _MOST_PARAMETERS = 1500
 #: Where classes overlap much, a sample of the rows in doubt misstates the errors by its noise. So
-#: one is drawn only past this much work, and has at least so many rows for each parameter.
-_MOST_WORK, _ROWS_PER_PARAMETER = 5e8, 40
-#: The step of the differences, in a component's own widths.
-_STEP = 1e-5
+#: one is drawn only past `UNASKED_WORK`, and has at least so many rows for each parameter.
+_ROWS_PER_PARAMETER = 40
 
 
 class LocalModel:
@@ -120,7 +118,7 @@ class LocalModel:
         kept = np.flatnonzero(doubts > 1e-7)
         frequencies = rows.frequencies[kept]
         work = self.size * self.scene.work(self.mixture.structure, self.k) / max(len(rows), 1)
-        if len(kept) > (most := max(_MOST_WORK / work, _ROWS_PER_PARAMETER * self.size)):
+        if len(kept) > (most := max(effort.UNASKED_WORK / work, _ROWS_PER_PARAMETER * self.size)):
             sizes = doubts[kept] * frequencies
             chances = np.minimum(sizes * (most / sizes.sum()), 1)
             drawn = np.random.default_rng(0).random(len(kept)) < chances
@@ -143,7 +141,7 @@ class LocalModel:
         """The observed information, and the gradient of each entry `in_columns`."""
         total, rows, matrix, chain = self._summary_of_all(), self._doubtful_rows(), [], []
         batches = min(self.size, 1 + self.size * len(self.scale) // (4 * effort.BLOCK_VALUES))
-        for steps in np.array_split(_STEP * np.eye(self.size), batches):
+        for steps in np.array_split(precision.STEP * np.eye(self.size), batches):
             moves = np.vstack([0 * steps[:1], steps, -steps])
             there, up, down = self.at(moves), slice(1, 1 + len(steps)), slice(1 + len(steps), None)
             scores, entries = self.scores(moves, there, total), self.in_columns(there)
@@ -153,8 +151,8 @@ class LocalModel:
                 summaries = self.summary(rows, there[: up.stop])[0]
                 scores = self.scores(moves[:1], there[:1], summaries)
                 matrix[-1] -= (scores[1:] - scores[0]) * (self.scene.count / self.scene.rows.count)
-        observed = np.vstack(matrix) / _STEP
-        return (observed + observed.T) / 2, np.vstack(chain).T / _STEP
+        observed = np.vstack(matrix) / precision.STEP
+        return (observed + observed.T) / 2, np.vstack(chain).T / precision.STEP
 
     def row_scores(self, rows: Table, span: slice) -> Array:
         """Of the log density at some of these rows, as (rows, coordinates)."""
@@ -238,7 +236,7 @@ class EllipticalSurface(Surface):
         local, curvature = self._local, np.tile(self._curvature, (len(z), 1, 1))
         there = local.at(z)
         if not there.structure.aligned:
-            there = replace(there, spreads=definite(there.spreads, RIDGE))
+            there = replace(there, spreads=definite(there.spreads, precision.RIDGE))
         summary, values = local.summary(local.scene.rows, there)
         gradients = local.scores(z, there, summary)
         values[~np.isfinite(values + gradients.sum(axis=1))] = -np.inf

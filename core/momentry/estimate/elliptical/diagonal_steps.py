@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from momentry.estimate.elliptical.matrix_steps import FLOOR, ROUNDING, Kernel, MatrixSteps
+from momentry.estimate import precision
+from momentry.estimate.elliptical.matrix_steps import FLOOR, Kernel, MatrixSteps
 from momentry.estimate.search.em import Expectation, Terms
 from momentry.numeric.ndarrays import Array
 
@@ -17,7 +18,7 @@ class DiagonalSteps(MatrixSteps):
     def __init__(self, kernel: Kernel, k: int, dim: int, fast: bool, incomplete: bool) -> None:
         super().__init__(kernel, k, dim, False)
         self._fast, self._incomplete = fast, incomplete
-        self.rounding = ROUNDING * (fast or incomplete)
+        self.rounding = precision.ROUNDING * (fast or incomplete)
         self._rows: Array | None = None
         self._features: Array = np.empty(0)
 
@@ -75,7 +76,7 @@ class DiagonalSteps(MatrixSteps):
         if self._fast:
             squares = means * means
             variances = np.abs(sums[..., dim : 2 * dim] / counts - squares)
-            return counts, means, variances + ROUNDING * (1 + squares)
+            return counts, means, variances + precision.ROUNDING * (1 + squares)
         variances = np.empty_like(means)
         for which in np.ndindex(masses.shape[:2]):
             variances[which] = masses[which] @ self._gaps(rows, means[which]) ** 2

@@ -32,8 +32,6 @@ from momentry.reading.table import Table
 _GAIN = 4e-6
 #: With fewer rows than this for each column of a covariance, starts take so many loose steps.
 _LOOSE_ROWS, _LOOSE_STEPS = 15, 3
-#: On many rows, moves are proposed from so many for each column, or from those of a race.
-_PROPOSAL_ROWS_PER_COLUMN = 400
 
 
 class EllipticalClimber(Climber):
@@ -112,7 +110,7 @@ class EllipticalClimber(Climber):
         scene, mixture = self.scene, self.steps.mixture(state)
         if scene.large:
             # The rows for a proposal are copied twice.
-            wanted = min(_PROPOSAL_ROWS_PER_COLUMN * scene.dim, int(0.3 * len(scene.rows)))
+            wanted = min(effort.COARSE_ROWS * scene.dim, int(0.3 * len(scene.rows)))
             scene = scene.on(thinned(scene.rows, max(effort.SEARCH_ROWS, wanted)), large=True)
         if scene.incomplete and scene.proposals.points.dim == scene.dim:
             drawn = scene.proposals.drawn_cells(mixture, scene.classes(mixture)[0], self.rng)

@@ -16,7 +16,6 @@ from momentry.data.samples.exact_rows import Rows
 from momentry.errors import DataError
 from momentry.estimate import effort
 from momentry.estimate.elliptical.anchor import (
-    FEW_ROWS,
     Anchor,
     extended,
     find_anchor,
@@ -240,7 +239,11 @@ class EllipticalEngine(Engine[Mixture]):
         (i, j), free = pairs[0].tolist(), size(2) - size(1)
         if losses[0] > 3 * (chance := free + 3 * free**0.5 + 3):
             return None
-        steps, merged, rows = scene.steps_near(own), own.table, thinned(scene.rows, 8 * FEW_ROWS)
+        steps, merged, rows = (
+            scene.steps_near(own),
+            own.table,
+            thinned(scene.rows, 8 * effort.FEW_ROWS),
+        )
         merged[[i, j]] = steps.pooled(merged[[i]], merged[[j]])
         merged[[i, j], 0] /= 2
         both = own, steps.mixture(steps.maximised(merged.reshape(1, -1))[0])

@@ -5,7 +5,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from momentry.estimate.elliptical.matrix_steps import FLOOR, RIDGE
+from momentry.estimate import precision
+from momentry.estimate.elliptical.matrix_steps import FLOOR
 from momentry.estimate.elliptical.structured_steps import StructuredSteps
 from momentry.estimate.search import degeneracy, em
 from momentry.estimate.search.degeneracy import Diagnosis, Neighbours, diagnosis, joint_resolution
@@ -88,7 +89,7 @@ class Flatness:
         """The deviation of a column is the one given the others, as that of a component is."""
         x = np.nan_to_num(self.rows.values[: 8 * self.rows.dim + 1000])
         covariance = x.T @ x / len(x) if self.root is None else self.root @ self.root
-        covariance = covariance + RIDGE * self.rows.dim * np.eye(self.rows.dim)
+        covariance = covariance + precision.RIDGE * self.rows.dim * np.eye(self.rows.dim)
         return joint_resolution(self.gaps, np.sqrt(given_rest(covariance[None, None])[0, 0]))
 
     def _in_resolutions(
@@ -97,7 +98,7 @@ class Flatness:
         """Each variance given the rest, over the square of what rounding and ties can resolve."""
         noise = steps.free.rounding * (1 + np.vecdot(means, means))[..., None] + FLOOR
         if spreads.ndim == 4:
-            noise = noise + RIDGE * means.shape[-1] * spreads.diagonal(0, 2, 3)
+            noise = noise + precision.RIDGE * means.shape[-1] * spreads.diagonal(0, 2, 3)
         ratios = variances * (degeneracy.NARROW**2 / 10) / noise
         if not np.any(self.gaps):
             return np.asarray(ratios)
@@ -158,7 +159,7 @@ class Flatness:
             variances = np.vecdot(lines * lines, spreads[:, :, None])
         else:
             # Two classes that are flat in one direction have a singular sum.
-            sums = sums * (1 + RIDGE * self.rows.dim * np.eye(self.rows.dim))
+            sums = sums * (1 + precision.RIDGE * self.rows.dim * np.eye(self.rows.dim))
             lines = np.linalg.solve(sums, gaps[..., None])[..., 0]
             variances = np.vecdot(lines @ spreads, lines)
         sd = np.sqrt(np.abs(variances))

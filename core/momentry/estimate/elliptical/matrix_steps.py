@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from momentry.estimate import effort
+from momentry.estimate import effort, precision
 from momentry.estimate.search.em import Expectation, Steps, Terms
 from momentry.numeric.conditioning import Completed, Patterns, completed, patterns_of
 from momentry.numeric.ndarrays import Array
@@ -12,10 +12,8 @@ from momentry.numeric.ndarrays import Array
 #: `Elliptical.log_kernel`.
 Kernel = Callable[[Array, int], Array]
 
-#: Each variance gains this share of itself, and this much outright, to stay positive definite.
-RIDGE, FLOOR = 1e-12, 1e-24
-#: Sums about the origin lose digits, so each variance gains this share of the squared mean.
-ROUNDING = 1e-14
+#: Each variance gains this much outright, to stay positive.
+FLOOR = 1e-24
 
 
 def definite(matrices: Array, least: float) -> Array:
@@ -109,7 +107,7 @@ class MatrixSteps(Steps):
         weights, _, covariances = self.split(states)
         weights /= weights.sum(axis=-1, keepdims=True)
         variances = np.einsum("...ii->...i", covariances)
-        variances += RIDGE * self.dim * variances + FLOOR
+        variances += precision.RIDGE * self.dim * variances + FLOOR
         return states
 
     def are_valid(self, states: Array) -> Array:
@@ -122,7 +120,7 @@ class MatrixSteps(Steps):
         except np.linalg.LinAlgError:
             sd = np.sqrt(np.abs(covariances.diagonal(0, 2, 3)))[valid]
             correlations = covariances[valid] / (sd[..., :, None] * sd[..., None, :])
-            valid[valid] = (np.linalg.eigvalsh(correlations)[..., 0] > RIDGE).all(axis=1)
+            valid[valid] = (np.linalg.eigvalsh(correlations)[..., 0] > precision.RIDGE).all(axis=1)
         return valid
 
     def repaired(self, leaps: Array, safe: Array) -> Array:
@@ -148,7 +146,7 @@ class QuadraticSteps(MatrixSteps):
     those features computed once, each step of all lanes is a single matrix product.
     """
 
-    rounding = ROUNDING
+    rounding = precision.ROUNDING
 
     def __init__(self, kernel: Kernel, k: int, dim: int, shared: bool) -> None:
         super().__init__(kernel, k, dim, shared)
@@ -211,14 +209,14 @@ class QuadraticSteps(MatrixSteps):
         _, means, covariances = self.split(summary)
         covariances -= means[..., :, None] * means[..., None, :]
         variances = np.einsum("...ii->...i", covariances)
-        variances += ROUNDING * (1 + np.vecdot(means, means))[..., None]
+        variances += precision.ROUNDING * (1 + np.vecdot(means, means))[..., None]
         return summary
 
 
 class IncompleteSteps(MatrixSteps):
     """For rows with nan for cells that are missing at random (Ghahramani and Jordan 1994)."""
 
-    rounding = ROUNDING
+    rounding = precision.ROUNDING
     _known: Patterns | None = None
 
     def _patterns(self, rows: Array) -> Patterns:
@@ -245,7 +243,7 @@ class IncompleteSteps(MatrixSteps):
         """Near a collapse, rounding in the missing cells can leave a scatter indefinite."""
         states = super().maximised(summary)
         scatters = self.split(states)[2]
-        scatters[...] = definite(scatters, RIDGE * self.dim)
+        scatters[...] = definite(scatters, precision.RIDGE * self.dim)
         return states
 
     def units(self, states: Array) -> Array:

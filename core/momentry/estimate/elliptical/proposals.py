@@ -7,7 +7,7 @@ import numpy as np
 from momentry.estimate import effort
 from momentry.estimate.elliptical.structured_steps import Mixture
 from momentry.estimate.search import partition_starts
-from momentry.estimate.search.directions import LINES, telling
+from momentry.estimate.search.directions import telling
 from momentry.estimate.search.moves import Fitted, rearrangements
 from momentry.model.structures import as_matrices
 from momentry.numeric.ndarrays import Array
@@ -75,7 +75,7 @@ class Proposals:
                 white = x @ (vectors / np.sqrt(np.maximum(values, 1e-12)))
         if white is not None:
             steps = 2 if len(white) < 100 * white.shape[1] or self._root is None else 4
-            count = LINES - (self._root is None)
+            count = effort.SHORTLIST - (self._root is None)
             lines += list(
                 telling(Table(white, self._rows.weights), count, steps=steps).vectors @ white.T
             )

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from momentry.estimate import effort
+from momentry.estimate import effort, precision
 from momentry.estimate.elliptical.diagonal_steps import DiagonalSteps
 from momentry.estimate.elliptical.flatness import Flatness, given_rest
 from momentry.estimate.elliptical.matrix_steps import IncompleteSteps, MatrixSteps, QuadraticSteps
@@ -20,10 +20,6 @@ from momentry.model.structures import Structure
 from momentry.numeric.ndarrays import Array
 from momentry.reading.source import Source
 from momentry.reading.table import Table
-
-#: Sums about the origin lose a log density's digits once a variance is under this share of the
-#: squared mean.
-_CANCELLING = 1e-6
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -84,7 +80,7 @@ class Scene:
     def steps_near(self, mixture: Mixture) -> StructuredSteps:
         """The fastest that keep enough digits there."""
         variances = given_rest(mixture.spreads[None])
-        fast = bool((variances > _CANCELLING * (1 + mixture.means**2)).all())
+        fast = bool((variances > 10 * precision.CANCELLING * (1 + mixture.means**2)).all())
         return self.steps([mixture.structure], mixture.k, fast)
 
     def step(self, steps: StructuredSteps) -> em.Step:

@@ -12,6 +12,7 @@ import numpy as np
 from momentry.data.samples.sample import Sample, has_fractions
 from momentry.data.summaries.row_sample import RowSample
 from momentry.errors import DataError
+from momentry.estimate import effort
 from momentry.estimate.effort import MANY_ROWS, block_rows
 from momentry.estimate.elliptical.structured_steps import Mixture
 from momentry.estimate.units import constant_error, row_weight, thinned, unrepresentable
@@ -19,11 +20,6 @@ from momentry.numeric.ndarrays import Array
 from momentry.reading.source import Mapped, Source
 from momentry.reading.table import Table, column_name, empty_column
 from momentry.wording import listed
-
-#: Of rows that are not in memory, a sample of so many values is.
-_SAMPLE_VALUES = 4_000_000
-#: The anchor is sought, and moves are tried, on at most so many rows (high dimensions).
-MOST_ROWS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -229,7 +225,7 @@ class Reading:
             scatter=scatter,
             units=units,
             everything=everything,
-            rows=thinned(rows, MOST_ROWS),
+            rows=thinned(rows, effort.MOST_ROWS),
             sampled=not self.exact and everything is rows,
             fractional=self.fractional,
             weight=weight,
@@ -248,7 +244,11 @@ _Summaries = tuple[Scatter, RowSample, int]
 
 
 def _summaries(scatter_of: "partial[Scatter]", table: Table) -> _Summaries:
-    return scatter_of(table), RowSample.of(table, _SAMPLE_VALUES), int(has_fractions(table))
+    return (
+        scatter_of(table),
+        RowSample.of(table, effort.TABLE_VALUES // 2),
+        int(has_fractions(table)),
+    )
 
 
 def _sums(a: _Summaries, b: _Summaries) -> _Summaries:

@@ -9,7 +9,6 @@ from momentry.data.samples.exact_rows import rows_of
 from momentry.data.samples.sample import SHOWN_ROWS, Sample
 from momentry.errors import DataError
 from momentry.estimate import effort
-from momentry.estimate.elliptical.anchor import FEW_ROWS
 from momentry.estimate.elliptical.proposals import ROWS_PER_COLUMN
 from momentry.estimate.elliptical.scene import Scene
 from momentry.estimate.elliptical.standardisation import Reading, Scatter, needs_rows
@@ -23,10 +22,8 @@ from momentry.wording import listed
 #: A structure and a number of components.
 Model = tuple[Structure, int]
 
-#: Whitened rows are searched in so many for each unknown mean, if that is more than usual.
-_ROWS_PER_MEAN = 25
-#: Others in so many values, or so many rows for each class if that is more (clustering).
-_SEARCH_VALUES, _ROWS_PER_CLASS = 120_000, 300
+#: Rows that are not whitened are searched in so many values, if the classes allow (clustering).
+_SEARCH_VALUES = 120_000
 #: Past this ratio of the columns' deviations, a structure that compares them would overflow.
 _MOST_UNLIKE = 1e50
 
@@ -45,12 +42,14 @@ class Workspace:
             self._require_rows(structure, k)
         self.standard = standard = self._reading.standardised(self.whitened)
         if self.whitened:
-            self._size = max(effort.SEARCH_ROWS, _ROWS_PER_MEAN * k * dim)
+            self._size = max(effort.SEARCH_ROWS, effort.ROWS_PER_UNKNOWN * k * dim)
         else:
             self._size = max(
-                min(effort.SEARCH_ROWS, _SEARCH_VALUES // dim), _ROWS_PER_CLASS * k, FEW_ROWS
+                min(effort.SEARCH_ROWS, _SEARCH_VALUES // dim),
+                effort.COARSE_ROWS * k,
+                effort.FEW_ROWS,
             )
-        self._few = max(FEW_ROWS, _ROWS_PER_MEAN * k * dim)
+        self._few = max(effort.FEW_ROWS, effort.ROWS_PER_UNKNOWN * k * dim)
         self.is_thinned = (
             standard.everything is not standard.rows or len(standard.rows) > self._size
         )

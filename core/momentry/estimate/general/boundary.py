@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from momentry.estimate import precision
 from momentry.estimate.general.problem import ASSUMED_ROWS, Problem
 from momentry.estimate.inference.covariance import Information, Inverse, inverted
 from momentry.estimate.search.degeneracy import EMPTY_ROWS
@@ -13,12 +14,8 @@ from momentry.model.domains import Interval
 from momentry.model.entries import number_names, numbers_at
 from momentry.numeric.ndarrays import Array
 
-#: A logarithm or a logit is suspected of running away if its variance is above this.
-_SUSPECT = 25.0
-#: It is then moved this far each way, and runs away if the fit loses less than this.
-_PROBE, _LOSS = 4.0, 1e-3
-#: Where neither way loses, it must already be this far out.
-_FAR_OUT = 5.0
+#: A coordinate runs away if a move of `FAR_OUT` loses less than this.
+_LOSS = 1e-3
 
 
 class Boundary(NamedTuple):
@@ -54,10 +51,10 @@ def boundary(
     coordinates, family = problem.coordinates, problem.family
     inverse, bounded = _inverted(problem, information, free), ~coordinates.linear & free
     variances = np.vecdot(inverse.root, inverse.root)
-    if not inverse.flat.any() and not (variances[free] > _SUSPECT).any():
+    if not inverse.flat.any() and not (variances[free] > precision.FAR_OUT**2).any():
         return Boundary({}, inverse)
     limits, directions = _empty_weights(problem, z)
-    vague = coordinates.linear & free & (information.diagonal() < 1 / _SUSPECT)
+    vague = coordinates.linear & free & (information.diagonal() < 1 / precision.FAR_OUT**2)
     for j in np.flatnonzero(vague & (problem.rank == family.size)):
         if _runs_to_infinity(z, int(j), height):
             limits[family.entry_names[j]] = float(np.copysign(np.inf, z[j]))
@@ -65,11 +62,13 @@ def boundary(
     for _, where in coordinates.simplexes:
         bounded[where] = False
     if problem.rank == family.size:
-        axes = np.eye(len(z))[bounded & (information.diagonal() < 1 / _SUSPECT)]
+        axes = np.eye(len(z))[bounded & (information.diagonal() < 1 / precision.FAR_OUT**2)]
         directions += (alone := _running(z, axes, height))
         bounded &= ~np.any(alone, axis=0)
         rest = _inverted(problem, information, free & (bounded | coordinates.linear))
-        loose = rest.root[:, (rest.root[bounded] ** 2).max(axis=0, initial=0) > _SUSPECT]
+        loose = rest.root[
+            :, (rest.root[bounded] ** 2).max(axis=0, initial=0) > precision.FAR_OUT**2
+        ]
         joint = np.hstack([rest.flat * rest.unit[:, None], loose]).T * bounded
         joint = joint[joint.any(axis=1)]
         # Along an edge, the logarithms that run away do so in simple proportion.
@@ -111,19 +110,21 @@ def _empty_weights(problem: Problem, z: Array) -> tuple[dict[str, float], list[A
 def _runs_to_infinity(z: Array, j: int, height: Callable[[Array], Array]) -> bool:
     """Whether a number that has no ends loses at 0, and nothing at a multiple of its value."""
     points = np.tile(z, (3, 1))
-    points[:, j] *= 1, 0, np.exp(_PROBE)
+    points[:, j] *= 1, 0, np.exp(precision.FAR_OUT)
     here, at_zero, further = height(points)
-    return bool(abs(z[j]) > _FAR_OUT and at_zero < here - _LOSS < further)
+    return bool(abs(z[j]) > precision.FAR_OUT and at_zero < here - _LOSS < further)
 
 
 def _running(z: Array, directions: Array, height: Callable[[Array], Array]) -> list[Array]:
     """Those along which the height does not fall, each turned outwards."""
     if not len(directions):
         return []
-    heights = height(z + _PROBE * np.vstack([np.zeros(len(z)), directions, -directions]))
+    heights = height(z + precision.FAR_OUT * np.vstack([np.zeros(len(z)), directions, -directions]))
     ahead, behind = heights[1:].reshape(2, -1) > heights[0] - _LOSS
     out = directions @ z / np.vecdot(directions, directions)
-    signs = np.where(ahead & behind, np.sign(out) * (np.abs(out) > _FAR_OUT), 1.0 * ahead - behind)
+    signs = np.where(
+        ahead & behind, np.sign(out) * (np.abs(out) > precision.FAR_OUT), 1.0 * ahead - behind
+    )
     return list((directions * signs[:, None])[signs != 0])
 
 

@@ -8,13 +8,12 @@ import numpy as np
 
 from momentry.algebra.indices import Index, up_to
 from momentry.data.summaries.power_sums import monomials
+from momentry.estimate import effort
 from momentry.estimate.general.problem import Problem
 from momentry.model.moments.moment_map import moment_map
 from momentry.numeric.least_squares import least_squares
 from momentry.numeric.ndarrays import Array
 
-#: No more moments than this are weighted against each other.
-_MOST_MOMENTS = 500
 #: In one column, so many orders beyond those of the equations serve to weigh and to test a fit.
 _FURTHER_ORDERS = 2
 
@@ -147,10 +146,12 @@ def further(problem: Problem) -> Equations:
     """All moments up to a few orders past those that the equations need, if they are known."""
     order = max(map(sum, problem.indices)) + (_FURTHER_ORDERS if problem.family.dim == 1 else 0)
     order = min(order, problem.data.order or order)
-    if comb(problem.family.dim + order, order) > 10 * _MOST_MOMENTS:
+    if comb(problem.family.dim + order, order) > 10 * effort.MOST_PARAMETERS:
         return Equations(problem, problem.indices)
     indices = up_to(problem.family.dim, order)
     # A power past the size of a finite support is a combination of lower ones.
     sizes = [support.size or order + 1 for support in problem.family.support]
     indices = tuple(i for i in indices if all(n < size for n, size in zip(i, sizes, strict=True)))
-    return Equations(problem, indices if len(indices) <= _MOST_MOMENTS else problem.indices)
+    return Equations(
+        problem, indices if len(indices) <= effort.MOST_PARAMETERS else problem.indices
+    )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from momentry.estimate import effort
 from momentry.estimate.general.corners import bounds_with_walls
 from momentry.estimate.general.placement import Shapes
 from momentry.estimate.general.stage import Stage
@@ -13,17 +14,12 @@ from momentry.model.moments.spreads import spreads
 from momentry.numeric.ndarrays import Array
 from momentry.numeric.newton import Ascent, Expansion
 
-_ITERATIONS = 300
 #: A collapsing component is held once it is this share of the gap between values wide.
 _HELD_WIDTH = 1e-3
 #: A logit beyond this barely feels the data, so it is brought back to here before a new climb.
 _NEAR_END = 7.0
 #: A slope of this size is enough for Newton's method to follow.
 _FELT = 1e-2
-#: A whole parameter is certain if the values next to it lose this much log-likelihood.
-_CERTAIN = 4.0
-#: The most steps that a whole parameter takes from its rounded value.
-_LONGEST_WALK = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,12 +82,14 @@ def _climbed(stage: Stage, z: Array, frozen: Array) -> Maximum[Point]:
 
     def ascended(z: Array) -> Ascent:
         tolerance = tolerance_for(stage.count)
-        found = stage.ascended(z[None], tolerance, _ITERATIONS, floor, frozen, True, bounds)
+        found = stage.ascended(
+            z[None], tolerance, 2 * effort.RACE_STEPS, floor, frozen, True, bounds
+        )
         if found.halted[0] or not collapsed.any():
             return found
         # The place of a collapsed component is so sharply curved that it can stall all the steps.
         return stage.ascended(
-            found.z, tolerance, _ITERATIONS, floor, frozen | collapsed, True, bounds
+            found.z, tolerance, 2 * effort.RACE_STEPS, floor, frozen | collapsed, True, bounds
         )
 
     for _ in range(floor.size + 1):
@@ -146,7 +144,7 @@ def _made_whole(stage: Stage, relaxed: Point, j: int) -> tuple[Maximum[Point], b
     visit(np.floor(start), relaxed)
     visit(np.ceil(start), relaxed)
     top = -np.inf
-    for _ in range(_LONGEST_WALK):
+    for _ in range(effort.NEAR_STEPS):
         here = max(found, key=lambda value: found[value].value)
         if not found[here].value > top + 1e-7:
             break
@@ -154,4 +152,4 @@ def _made_whole(stage: Stage, relaxed: Point, j: int) -> tuple[Maximum[Point], b
         visit(here - 1, found[here].state)
         visit(here + 1, found[here].state)
     others = (other.value for value, other in found.items() if value != here)
-    return found[here], max(others, default=-np.inf) < found[here].value - _CERTAIN
+    return found[here], max(others, default=-np.inf) < found[here].value - effort.CONTENDER_GAP

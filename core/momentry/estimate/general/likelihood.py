@@ -11,9 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from momentry.data.samples.sample import Sample
-from momentry.estimate import effort
+from momentry.estimate import effort, precision
 from momentry.estimate.general.local_terms import (
-    IMPOSSIBLE,
     Term,
     layout_of,
     slopes_and_curvature,
@@ -27,9 +26,6 @@ from momentry.numeric.ndarrays import Array
 from momentry.numeric.newton import Expansion
 from momentry.reading.table import Table
 
-#: A difference of log-likelihoods is trusted while it is over this share of each.
-_CANCELLING = 1e-7
-
 #: Spans of the records, each with the terms of each kind of component on it.
 Blocks = list[tuple[slice, list[list[Term]]]]
 
@@ -38,7 +34,9 @@ def divided(above: Expansion, below: Expansion) -> Expansion:
     """The logarithm of a ratio of likelihoods; −inf where it has lost its digits."""
     with np.errstate(invalid="ignore"):
         value, gradient, hessian = (a - b for a, b in zip(above[:3], below[:3], strict=True))
-        sound = np.isfinite(value) & (_CANCELLING * np.abs(below.value) < 1 + np.abs(value))
+        sound = np.isfinite(value) & (
+            precision.CANCELLING * np.abs(below.value) < 1 + np.abs(value)
+        )
     return Expansion(np.where(sound, value, -np.inf), gradient, hessian, above.metric)
 
 
@@ -154,7 +152,7 @@ class Likelihood:
         return np.where(self.coordinates.valid(theta)[:, None], logs, np.nan)
 
     def _checked(self, total: Array, theta: Array) -> Array:
-        possible = (np.abs(total) < -1e-30 * IMPOSSIBLE) & self.coordinates.valid(theta)
+        possible = (np.abs(total) < -1e-30 * precision.IMPOSSIBLE) & self.coordinates.valid(theta)
         return np.where(possible, total, -np.inf)
 
     def value(self, z: Array) -> Array:

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from momentry.data.samples.sample import Scorer
+from momentry.estimate import precision
 from momentry.model.coordinates import coordinates_of
 from momentry.model.density.density import Density
 from momentry.model.domains import Interval, Probabilities, Vectors
@@ -12,9 +13,6 @@ from momentry.model.family import Family
 from momentry.model.leaves import Leaves, kinds
 from momentry.model.numeric_formulas import Derivatives
 from momentry.numeric.ndarrays import Array
-
-#: Stands for the log of 0 where −inf would give nan, in a product with 0 or a difference.
-IMPOSSIBLE = -1e290
 
 
 class LocalLayout:
@@ -89,7 +87,9 @@ class Term:
     def summed(self, logs: Array, lanes: int) -> Array:
         """Over the leaves of each component; it broadcasts against (lanes, members, records)."""
         if self.scorer.places is not None:
-            flat = np.fmax(self._by_level(logs, lanes), IMPOSSIBLE).reshape(-1, len(self._design))
+            flat = np.fmax(self._by_level(logs, lanes), precision.IMPOSSIBLE).reshape(
+                -1, len(self._design)
+            )
             return (flat @ self._design).reshape(lanes, -1, self._design.shape[1])
         if getattr(logs, "ndim", 0) == 4 and logs.shape[2] == len(self.leaves.columns):
             return logs[:, :, 0] if logs.shape[2] == 1 else logs.sum(axis=2)

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from momentry.estimate import precision
 from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.general.placement import ClosedPlacement, Shapes, closed_placement
 from momentry.estimate.search.em import Steps
@@ -21,8 +22,6 @@ from momentry.numeric.ndarrays import Array
 
 #: Sums of squares about one origin serve while so many neighbouring values span this share of all.
 _NEIGHBOURS, _LEAST_SPAN = 4, 1e-5
-#: They leave a variance no smaller than this share of the squared range.
-_ROUNDING = 1e-14
 
 
 class MatchingSteps(Steps):
@@ -86,7 +85,7 @@ class PolynomialSteps(MatchingSteps):
         rest -= self._density.log_density(self._nodes, True, member).ravel() @ self._basis
         self._basis = np.vstack([self._basis, np.ones(len(rows)), rest])
         self._features = np.hstack([np.ones((len(rows), 1)), rows, rows * rows][: 1 + self._degree])
-        self._floor = np.maximum(floor, _ROUNDING * (ordered * ordered).max(axis=0))
+        self._floor = np.maximum(floor, precision.ROUNDING * (ordered * ordered).max(axis=0))
         self._above, self._below = _m_step(likelihood.family)
 
     def terms(self, states: Array) -> Callable[[Array], Array]:

@@ -25,9 +25,8 @@ from momentry.estimate.search.maxima import Maximum, Retry, best_first
 from momentry.estimate.search.race import Candidates, search
 from momentry.numeric.ndarrays import Array
 
-#: Cells of the coarse sample on which starts race, for each component and at least (awkward
-#: samples).
-_CELLS_PER_COMPONENT, _LEAST_CELLS = 20, 48
+#: Cells of the coarse sample on which starts race, for each component (awkward samples).
+_CELLS_PER_COMPONENT = 20
 #: A middle sample has this many times the cells; its maximum is within 10⁻³ of the rows' own.
 _FINENESS = 8
 
@@ -60,7 +59,7 @@ def maximise(last: Stage) -> list[Maximum[Point]]:
 def _samples(problem: Problem, simple: bool) -> list[Sample]:
     """From coarse to fine. One is left out where the next is hardly longer."""
     sample, family = problem.sample, problem.family
-    cells = max(_LEAST_CELLS, _CELLS_PER_COMPONENT * problem.k)
+    cells = max(effort.OUTLINE, _CELLS_PER_COMPONENT * problem.k)
     if simple and len(sample.records) <= effort.MANY_ROWS:
         return [sample]
     corners = corners_and_edges(family)[0].any()

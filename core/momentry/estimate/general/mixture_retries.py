@@ -19,8 +19,6 @@ from momentry.numeric.ndarrays import Array
 #: From the coarsest stage and the maxima so far to states; None if the best has no such fault.
 Source = Callable[[Stage, list[Maximum[Point]]], Array | None]
 
-#: Starts far from any maximum take so many steps before they are judged.
-_STEPS = 20
 #: Random variances are up to e to this power below that of the data.
 _LOG_VARIANCES = 6.0
 
@@ -72,7 +70,7 @@ def _is_below_even(stage: Stage, best: Point) -> bool:
     for lanes, rows in zip(classes, ends, strict=True):
         lanes[..., rows] = np.eye(k)[..., None]
     classes, values = classes.reshape(-1, k, len(points)), np.array(-np.inf)
-    for left in reversed(range(_STEPS)):
+    for left in reversed(range(effort.NEAR_STEPS)):
         shapes = Shapes.of_classes(points.values, classes * points.frequencies)
         pooled = shapes.weights[:, None] @ shapes.variances
         states = placement(replace(shapes, variances=pooled.repeat(k, axis=1)))
@@ -102,7 +100,7 @@ def _with_unlike_widths(stage: Stage, maxima: list[Maximum[Point]]) -> Array | N
     widths[:, 0] = 1
     means = rng.choice(points.x, (lanes, k, 1), p=points.frequencies / points.count)
     shapes = Shapes(np.full((lanes, k), 1 / k), means, widths * stage.problem.scale**2)
-    return stage.advanced(stage.placed(shapes), _STEPS, rivalry=False)[0]
+    return stage.advanced(stage.placed(shapes), effort.NEAR_STEPS, rivalry=False)[0]
 
 
 SOURCES: tuple[Source, ...] = (_without_collapse, _without_redundancy, _with_unlike_widths)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from momentry.estimate import effort
 from momentry.estimate.general.equations import Equations, further
 from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.general.placement import Shapes, around, place
@@ -15,14 +16,10 @@ from momentry.numeric.ndarrays import Array
 
 #: The moment equations are solved in full up to this order and this many unknowns.
 SOLVED_ORDER, SOLVED_PARAMETERS = 40, 120
-#: Continuation is used where the equations have no more complex solutions than this.
-MOST_PATHS = 60
-_MOST_UNKNOWNS = 11
+#: Past so many unknowns the equations are too ill-conditioned to be followed, or to give a start.
+MOST_UNKNOWNS = 11
+#: A solution is at a squared distance below this.
 _SOLVED = 1e-16
-#: The starts for one component, for each of several, and at most; fewer where starts · parameters²
-#: would pass `_START_WORK`. They partition a sample of so many cells.
-_LEAST_STARTS, _STARTS_PER_COMPONENT, _MOST_STARTS, _START_WORK = 8, 16, 64, 20_000
-_CELLS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +49,7 @@ def all_solutions(equations: Equations, known: Array | None = None) -> Solutions
     z, cost = descend(equations, starts if known is None else np.concatenate([known, starts]), 150)
     z[:1], cost[:1] = equations.minimise(z[:1], 500, tolerance=1e-13)
     found = _admissible(equations, coordinates.parameters(z[cost < 1e-4]))
-    fibre = generic_fibre(family, MOST_PATHS) if _worth_following(problem) else None
+    fibre = generic_fibre(family, effort.MOST_LANES) if _worth_following(problem) else None
     complete = fibre is not None and fibre.complete and len(found) >= len(fibre.solutions)
     if fibre is not None and not complete:
         ends, complete = fibre.solve(equations.target, problem.centre, problem.scale)
@@ -66,10 +63,12 @@ def all_solutions(equations: Equations, known: Array | None = None) -> Solutions
 def _starts(problem: Problem, rng: np.random.Generator) -> Array:
     """Coordinates from partitions of the data, or at random about their mean and spread."""
     count = (
-        _LEAST_STARTS if problem.k == 1 else min(_STARTS_PER_COMPONENT * problem.k, _MOST_STARTS)
+        effort.FEW_LANES // 2
+        if problem.k == 1
+        else min(effort.FEW_LANES * problem.k, effort.MOST_LANES)
     )
-    count = max(4, min(count, _START_WORK // max(problem.family.size, 1) ** 2))
-    sample = problem.sample.coarsened(_CELLS, problem.family)
+    count = max(4, min(count, int(effort.SMALL_WORK) // max(problem.family.size, 1) ** 2))
+    sample = problem.sample.coarsened(effort.OUTLINE, problem.family)
     if sample.points is None or problem.k == 1:
         shapes = around(problem.mean, problem.scale, problem.k, count, rng)
         return place(problem.coordinates, shapes, rng)
@@ -84,7 +83,7 @@ def _starts(problem: Problem, rng: np.random.Generator) -> Array:
 def _worth_following(problem: Problem) -> bool:
     """Solutions multiply fast with the number of components that have several parameters."""
     crowded = problem.family.size > 2 * problem.k + 1 and problem.k > 2
-    return problem.family.size <= _MOST_UNKNOWNS and not crowded
+    return problem.family.size <= MOST_UNKNOWNS and not crowded
 
 
 def _admissible(equations: Equations, theta: Array) -> Array:

@@ -3,7 +3,9 @@
 import numpy as np
 from scipy.special import chdtrc
 
+from momentry.estimate import effort
 from momentry.estimate.general.equations import further
+from momentry.estimate.general.moment_solutions import SOLVED_PARAMETERS
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.inference.goodness import Test
 from momentry.estimate.inference.score_tests import design_variances
@@ -11,18 +13,20 @@ from momentry.numeric.ndarrays import Array
 from momentry.numeric.quadratic_forms import weighted_chi_squared_tail
 from momentry.reading.surveys import at_effective_size
 
-#: Past so many parameters, the moments are too many or too high for the test to mean much.
-_MOST_PARAMETERS, _MOST_PARAMETERS_IN_SEVERAL = 24, 120
-#: High moments are too skewed for the χ² law with fewer rows than this; or than so many times the
+#: Past so many parameters in one column, the moments are too high for the test to mean much.
+_MOST_PARAMETERS = 24
+#: High moments are too skewed for the χ² law unless the rows are many, and so many times the
 #: variance of the highest, in the data's deviations.
-LEAST_ROWS, _ROWS_PER_VARIANCE = 2000, 20
+_ROWS_PER_VARIANCE = 20
 
 
 def overidentification(problem: Problem, theta: Array) -> Test | None:
     """Hansen's J on two further moments, less what a change of parameters could explain."""
-    most = _MOST_PARAMETERS if problem.family.dim == 1 else _MOST_PARAMETERS_IN_SEVERAL
+    most = _MOST_PARAMETERS if problem.family.dim == 1 else SOLVED_PARAMETERS
     survey = at_effective_size(problem.data.records) if problem.data.is_survey else None
-    if (count := (survey or problem.data).count or 0) < LEAST_ROWS or not 0 < problem.rank <= most:
+    if (
+        count := (survey or problem.data).count or 0
+    ) < effort.MANY_ROWS or not 0 < problem.rank <= most:
         return None
     if not (problem.family.has_moments and problem.data.has_values):
         return None

@@ -7,6 +7,7 @@ import numpy as np
 
 from momentry.data.samples.sample import LEAST_VARIANCE, Sample
 from momentry.errors import FamilyError
+from momentry.estimate import precision
 from momentry.estimate.general.quantile_starts import from_quantiles
 from momentry.estimate.units import quartile_shapes
 from momentry.model.coordinates import Coordinates, coordinates_of
@@ -20,8 +21,6 @@ from momentry.numeric.ndarrays import Array
 
 #: Where no member has a variance, it is scaled by each of these in turn until one has.
 _RETRIES = np.array([f**s for f in (1.1, 1.5, *(3.0 ** np.arange(1, 24))) for s in (1, -1)])
-#: A start stays this share of a bounded domain away from its ends.
-_MARGIN = 1e-12
 #: In a search for a placement, how much a variance counts beside a mean, and a guess beside both.
 _VARIANCE_WEIGHT, _GUESS_WEIGHT = 0.3, 0.01
 
@@ -124,13 +123,13 @@ class ClosedPlacement:
         low, high = np.array([(d.low, d.high) for d in domains]).reshape(-1, 2).T
         width = np.where(np.isfinite(high - low), high - low, 1e-100)
         #: The least and the greatest value of each parameter in a start.
-        self.low, self.high = low + _MARGIN * width, high - _MARGIN * width
+        self.low, self.high = low + precision.RIDGE * width, high - precision.RIDGE * width
 
     def inside(self, theta: Array) -> Array:
         """The same array, moved off the ends of the domain."""
         np.fmin(np.fmax(theta, self.low, out=theta), self.high, out=theta)
         # So the weight that takes the rest stays above 0.
-        theta[:, : self._free_weights] *= 1 - 200 * _MARGIN
+        theta[:, : self._free_weights] *= 1 - 200 * precision.RIDGE
         return theta
 
     def __call__(self, shapes: Shapes) -> Array:

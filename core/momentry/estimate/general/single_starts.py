@@ -14,6 +14,7 @@ import numpy as np
 
 from momentry.data.samples.conditions import Condition
 from momentry.data.samples.observed import Observed
+from momentry.estimate import effort
 from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.general.placement import Shapes, approached, closed_placement, place
 from momentry.estimate.general.stage import Stage
@@ -30,12 +31,12 @@ from momentry.reading.table import Table
 #: A fit is hopeless if its mean log density is this far below that of an even spread of the rows.
 _HOPELESS = 20.0
 #: Members with the data's mean are scored on a grid: at variances so many standard errors from the
-#: data's, and so far along each direction that changes neither. So many of its peaks are starts.
-_ERRORS, _ASIDE, _PEAKS = np.linspace(-3, 3, 13), np.linspace(-4.5, 4.5, 7), 4
+#: data's, and so far along each direction that changes neither. Its highest peaks are starts.
+_ERRORS, _ASIDE = np.linspace(-3, 3, 13), np.linspace(-4.5, 4.5, 7)
 #: Rows are uneven if the mean of a condition is this many times its harmonic mean.
 _UNEVEN = 1.5
-#: The profile is taken at these logarithms of the dispersion, from the data's, on so many cells.
-_DISPERSIONS, _CELLS = np.arange(-11.0, 4), 400
+#: The profile is taken at these logarithms of the dispersion, from the data's.
+_DISPERSIONS = np.arange(-11.0, 4)
 
 
 class Starts(NamedTuple):
@@ -75,7 +76,7 @@ def further_starts(stage: Stage, z: Array | None, expansion: Expansion | None) -
     columns = Ragged(records.values[:, 2:], records.frequencies, np.array([0, len(records)]))
     if not are_uneven(sample.conditions, columns)[0]:
         return none
-    coarse = sample.coarsened(_CELLS, stage.family)
+    coarse = sample.coarsened(effort.COARSE_ROWS, stage.family)
     likelihood = stage.likelihood if coarse is sample else Likelihood(coordinates, coarse)
     found = across_dispersion(coordinates, z[None], problem.scale**2, likelihood.expansion)
     return coordinates.parameters(found.z) if len(found.z) else none
@@ -124,7 +125,7 @@ def first_starts(
     if closed_placement(family) and not family.derived_formulas:
         return Starts(place(coordinates, overall, rng), every)
     if family.dim > 1:
-        samples = every.repeat(_PEAKS)
+        samples = every.repeat(effort.USUAL.finalists)
         return Starts(place(coordinates, overall.taking(samples), rng), samples)
     z = place(coordinates, overall, rng)
     grid = _grid(coordinates, z, overall, points.counts)
@@ -132,7 +133,7 @@ def first_starts(
     values = value(members.reshape(-1, family.size), every.repeat(members.shape[1]))
     values = values.reshape(grid.shape[:-1])
     heights = np.where(_peaks(values, 1) & _peaks(values, 2), values, -np.inf).reshape(len(z), -1)
-    best = every[:, None], np.argsort(-heights, axis=1)[:, :_PEAKS]
+    best = every[:, None], np.argsort(-heights, axis=1)[:, : effort.USUAL.finalists]
     chosen = np.isfinite(heights[best])
     return Starts(np.vstack([members[best][chosen], z]), np.r_[chosen.nonzero()[0], every])
 

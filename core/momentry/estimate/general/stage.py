@@ -18,7 +18,7 @@ from momentry.estimate.general.corners import (
 from momentry.estimate.general.equations import Equations
 from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.general.matching_steps import MatchingSteps, steps_for
-from momentry.estimate.general.moment_solutions import descend
+from momentry.estimate.general.moment_solutions import MOST_UNKNOWNS, descend
 from momentry.estimate.general.placement import Shapes, place
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.general.widths import Widths, narrowness_by_height
@@ -34,16 +34,8 @@ from momentry.reading.table import Table
 
 #: In a race, a lane is stopped once a component is narrower than this share of the local gap.
 _NARROWEST = 0.2
-#: Lanes in a race are converged to within this much log-likelihood.
-_TOLERANCE = 1e-3
-#: Where EM is exact, Newton's method takes over after so many steps.
-_EM_STEPS = 30
 #: With more parameters than this, Newton's steps cost so much that EM goes on for longer first.
 CHEAP_NEWTON_PARAMETERS = 20
-#: Past so many parameters the moment equations are too ill-conditioned to give a start.
-_MOMENT_PARAMETERS = 12
-#: A start whose support misses a row has its components widened, up to so many times.
-_WIDENINGS = 12
 #: A class is also tried with its variance multiplied by this, which puts an edge past its last row.
 _PAST_CLASS = 2.5
 
@@ -112,10 +104,10 @@ class Stage(Climber):
         if self.steps is not None or (self.sample.has_values and fixed) or not len(states):
             return states
         coordinates, states = self.coordinates, states.copy()
-        for attempt in range(_WIDENINGS + 1):
+        for attempt in range(effort.ROUGH_STEPS + 1):
             with np.errstate(all="ignore"):
                 missing = ~np.isfinite(self.likelihood.value(coordinates.of(states)))
-                if not missing.any() or attempt == _WIDENINGS:
+                if not missing.any() or attempt == effort.ROUGH_STEPS:
                     break
                 shapes = Shapes.of(self.family, states[missing])
                 least = 1e-6 * self.problem.scale**2
@@ -173,12 +165,14 @@ class Stage(Climber):
     def moment_starts(self, states: Array) -> Array:
         """Solutions of the moment equations, or the nearest members, sought from these states."""
         family = self.family
-        if family.size > _MOMENT_PARAMETERS or (family.dim > 1 and self.k > 1):
+        if family.size > MOST_UNKNOWNS or (family.dim > 1 and self.k > 1):
             return states[:0]
         if not family.has_moments:
             return states[:0]
         equations = Equations(self.problem, self.problem.indices)
-        nearest = descend(equations, self._z(states[: effort.USUAL.finalists]), _EM_STEPS // 2)[0]
+        nearest = descend(
+            equations, self._z(states[: effort.USUAL.finalists]), effort.NEAR_STEPS // 2
+        )[0]
         return self.covering(self.coordinates.parameters(nearest))
 
     def moves(self, state: Array) -> Array:
@@ -263,7 +257,7 @@ class Stage(Climber):
 
     def advanced(self, states: Array, steps: int, rivalry: bool) -> tuple[Array, Array]:
         if self.steps is None:
-            found = self.ascended(self._z(states), _TOLERANCE, steps, rivalry=rivalry)
+            found = self.ascended(self._z(states), effort.NEGLIGIBLE / 3, steps, rivalry=rivalry)
             return self.coordinates.parameters(found.z), found.value
         with np.errstate(all="ignore"):
             return em.advanced(self._step, states, steps)
@@ -274,7 +268,7 @@ class Stage(Climber):
         if self.steps is None or not (self.steps.exact and (wide or (few and rivalry))):
             return self._by_newton(states, rivalry)
         with np.errstate(all="ignore"):
-            most = _EM_STEPS * (10 if wide else 1)
+            most = effort.NEAR_STEPS * (10 if wide else 1)
             states, values, reached = em.converged(
                 self._step,
                 self.steps,
@@ -303,7 +297,12 @@ class Stage(Climber):
         walled = self.k == 1 and self.coordinates.whole.any()
         bounds = bounds_with_walls(self.likelihood, z[0]) if walled else None
         found = self.ascended(
-            z, _TOLERANCE, effort.RACE_STEPS, frozen=frozen, bounds=bounds, rivalry=rivalry
+            z,
+            effort.NEGLIGIBLE / 3,
+            effort.RACE_STEPS,
+            frozen=frozen,
+            bounds=bounds,
+            rivalry=rivalry,
         )
         z, values, halted = found.z, found.value.copy(), found.halted | collapsed
         reached = found.converged | halted

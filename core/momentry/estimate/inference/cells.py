@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from momentry.estimate import precision
 from momentry.model.coordinates import coordinates_of
 from momentry.model.distribution import Distribution
 from momentry.model.family import Family
@@ -19,8 +20,6 @@ from momentry.reading.ragged import Ragged
 
 #: The χ² law is trusted where cells expect so many rows. Cells are merged into at most so many.
 LEAST_EXPECTED, _MOST_CELLS = 5, 100
-#: A parameter is moved until some level changes by about this much.
-_CHANGE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -63,12 +62,12 @@ class Members:
         A test needs only the span of these changes, so the lengths of the steps do not matter.
         """
         size, longest = self.z.shape[1], np.where(np.isnan(self.units), 1, np.inf)
-        steps = 5 * _CHANGE * np.nan_to_num(self.units, nan=1)
+        steps = 5 * precision.STEP * np.nan_to_num(self.units, nan=1)
         for _ in range(40):
             z = self.z + np.eye(size + 1, size, -1)[:, None] * steps
             found = np.moveaxis(self.cdf(z, x) + np.zeros((size + 1, *x.shape)), 0, -1)
             found[..., 1:] -= found[..., :1]
-            sizes = np.abs(np.nan_to_num(found[..., 1:], nan=1)).max(axis=1) / _CHANGE
+            sizes = np.abs(np.nan_to_num(found[..., 1:], nan=1)).max(axis=1) / precision.STEP
             off = (sizes > 10) | ((sizes < 0.01) & (steps < longest))
             if not off.any():
                 break

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from momentry.estimate import effort
 from momentry.estimate.inference import profile
 from momentry.estimate.inference.design import Design
 from momentry.estimate.inference.held import DIFFERENCE, Contact, Cutoff, Ends, Surface, fall_at
@@ -28,17 +29,10 @@ Function = Callable[[Distribution], float]
 Local = Callable[[Distribution], Function]
 Quantity = tuple[Function, Local | None]
 
-#: An interval follows the likelihood if records · parameters² is below this; beyond, the likelihood
-#: is as good as quadratic.
-PROFILED_WORK = 2e5
-#: An end is sought in at most so many steps, each halved at most so often.
-_STEPS, _HALVINGS = 60, 12
 #: It is reached when a step is shorter than so many standard errors.
 _ARRIVED = 0.02
 #: A logarithm or a logit is taken to have at most this standard error, and moves by no more.
 _VAGUEST = 2.0
-#: A function that is flat at the estimate is tried at so many points on the region's edge.
-_PROBES = 64
 #: An end that has moved by no more than this share of its distance, in the last half of the steps,
 #: is bounded though the parameters run away.
 _STILL = 1e-3
@@ -171,7 +165,7 @@ def _furthest(
     """
     here, side, near = region.height(z[None]), end % 2 * 2 - 1, local(member := region.member(z))
     history = [side * near(member)]
-    for count in range(_STEPS):
+    for count in range(2 * effort.NEAR_STEPS):
         adjusts = count > 0 and not cutoff.is_fixed
         slopes, bends = _differences(region, near, z, _axes(region, here), adjusts)
         if not 0 < (steepness := np.abs(slopes).sum()) < np.inf:
@@ -185,7 +179,7 @@ def _furthest(
         if promise < _ARRIVED**2 or not price > 0:
             return np.asarray(z + min(1, room) * move), slopes, True
         length = min(1, room, _VAGUEST / np.abs(move)[region.bounded].max(initial=1e-9))
-        for _ in range(_HALVINGS):
+        for _ in range(effort.ROUGH_STEPS):
             there = region.height((tried := z + length * move)[None])
             if there.value[0] > level - 2 * region.fall:
                 found = side * (near := local(member := region.member(tried)))(member)
@@ -197,13 +191,13 @@ def _furthest(
             return z, slopes, True
         z, here = tried, there
         history.append(found)
-    lately, in_all = (abs(history[-1] - history[i]) for i in (_STEPS // 2, 0))
+    lately, in_all = (abs(history[-1] - history[i]) for i in (effort.NEAR_STEPS, 0))
     return z, slopes, lately < _STILL * in_all
 
 
 def _on_the_edge(region: Region) -> Array:
     axes = _axes(region, region.height(region.centre[None]))
-    directions = np.random.default_rng(0).normal(size=(_PROBES, axes.shape[1]))
+    directions = np.random.default_rng(0).normal(size=(effort.MOST_LANES, axes.shape[1]))
     directions *= np.sqrt(2 * region.fall) / np.linalg.norm(directions, axis=1, keepdims=True)
     return np.asarray(region.centre + directions @ axes.T)
 

@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from momentry.estimate import effort
 from momentry.model.domains import Interval
 from momentry.model.family import Family
 from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array
 
-#: Newton's method takes at most so many steps at one position, to within this much log-likelihood.
-_ITERATIONS, _TOLERANCE = 32, 1e-5
+#: At one position, Newton's method climbs to within this much log-likelihood.
+_TOLERANCE = 1e-5
 #: A logarithm or a logit this far from 0, and from where it began, is at the end of its domain.
 FURTHEST = 18.0
 #: The penalty is this many times the information about the number.
@@ -211,7 +212,7 @@ class Held:
             self.surface.bounds,
             size=self.surface.count,
             tolerance=_TOLERANCE,
-            iterations=_ITERATIONS,
+            iterations=effort.NEAR_STEPS,
             damping=1e-4,
             creep=100 * _TOLERANCE,
             frozen=frozen | self.frozen,

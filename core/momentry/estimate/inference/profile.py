@@ -9,6 +9,7 @@ from collections.abc import Collection
 import numpy as np
 
 from momentry.data.samples.sample import Sample
+from momentry.estimate import effort
 from momentry.estimate.inference.design import Design
 from momentry.estimate.inference.held import VAGUEST, Cutoff, Ends, Held, Surface, fall_at
 from momentry.model.entries import as_numbers, number_names
@@ -17,17 +18,13 @@ from momentry.numeric.ndarrays import Array
 #: The ends of an interval for each of some numbers.
 Intervals = dict[str, tuple[float, float]]
 
-#: The most trial values for one end.
-_TRIALS = 30
 #: An end is found when the fall in log-likelihood is within this share of the one sought.
 _ACCURACY = 3e-4
-#: Profiles replace Wald's intervals unasked if lanes · parameters² · records is below this.
-_UNASKED_WORK = 5e8
 
 
 def is_affordable(size: int, sample: Sample, numbers: int) -> bool:
     """Whether so many intervals, among so many parameters, are profiled without being asked for."""
-    return 2 * numbers * size**2 * len(sample.records) <= _UNASKED_WORK
+    return 2 * numbers * size**2 * len(sample.records) <= effort.UNASKED_WORK
 
 
 def profile_intervals(
@@ -115,7 +112,7 @@ def _walk(
     inner, outer, reached = np.zeros(len(z)), np.full(len(z), np.inf), centre.copy()
     unlimited, live = furthest <= 0, np.flatnonzero(furthest > 0)
     accuracy = _ACCURACY if cutoff.is_fixed else 10 * _ACCURACY
-    for _ in range(_TRIALS):
+    for _ in range(effort.NEAR_STEPS):
         if not len(live):
             break
         side, distance, own = sides[live], np.minimum(trial, furthest)[live], lanes[live]

@@ -10,10 +10,6 @@ from momentry.estimate.effort import block_rows
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
-#: So many directions each give a start.
-LINES = 3
-#: Steps up the contrast, from each starting direction.
-_POWER_STEPS = 8
 #: The strength, summed over directions, at which a class evidently holds more than one component.
 _EVIDENT = 4
 
@@ -54,7 +50,7 @@ def _unit(vectors: Array) -> Array:
 
 
 def telling(
-    white: Table, most: int, further: Array | None = None, steps: int = _POWER_STEPS
+    white: Table, most: int, further: Array | None = None, steps: int = effort.ROUGH_STEPS
 ) -> Directions:
     """For rows with mean 0 and covariance I. ``further`` holds more vectors to start from."""
     skew, kurtosis = _contractions(white)

@@ -47,9 +47,6 @@ Retry = Callable[[list[Maximum[State]]], list[Maximum[State]]]
 #: From a maximum of a race to the one that it leads to on all the rows.
 Finish = Callable[[Maximum[State]], Maximum[State]]
 
-#: A retry is repeated for as long as it gains, but no more often than this.
-_MOST_REPEATS = 3
-
 
 def best_first(
     found: list[Maximum[State]], finish: Finish[State], retries: Sequence[Retry[State]] = ()
@@ -57,7 +54,7 @@ def best_first(
     """The best maximum, finished, and then its rivals. None if no member is possible."""
     maxima = _finished(found, finish, 0)
     for retry in retries:
-        for _ in range(_MOST_REPEATS):
+        for _ in range(effort.SHORTLIST):
             if not (further := _finished(retry(maxima), finish, effort.USUAL.finalists)):
                 break
             gained = further[0].beats(next(iter(maxima), None), effort.NEGLIGIBLE)

@@ -9,23 +9,19 @@ from itertools import combinations
 
 import numpy as np
 
+from momentry.estimate import effort
 from momentry.estimate.effort import block_rows
 from momentry.estimate.search.directions import splitting
+from momentry.estimate.search.partition_starts import BLEND
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
-#: So many of the merges that lose least are tried.
-_MERGES = 3
-#: Bumps are tried about so many rows, with these shares of the width of the class that they are in.
-_BUMP_CENTRES, _BUMP_WIDTHS = 40, np.array([0.05, 0.15, 0.4, 1.0])
-#: So many of the centres are the rows that the fit explains worst.
-_WORST_ROWS = 4
+#: Bumps are tried with these shares of the width of the class that they are in.
+_BUMP_WIDTHS = np.array([0.05, 0.15, 0.4, 1.0])
 #: A row is in the core of its class if its mean squared deviation there is below this.
 _CORE = 0.7
-#: At most so many pairs of a centre and a row are compared.
-_BUMP_PAIRS = 75_000
-#: A seed takes this share of the rows at its centre, and is this share of all the data wide.
-_SEED_SHARE, _SEED_WIDTH = 0.1, 0.25
+#: A seed is this share of all the data wide.
+_SEED_WIDTH = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,13 +145,15 @@ def _splits(
 def _bumps(fit: Fitted, covariances: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """For each width, the share of each row that the best bump would take, and its gain."""
     points, logs = fit.points, fit.logs
-    if logs is None or len(points) * _WORST_ROWS > _BUMP_PAIRS:
+    if logs is None or len(points) * effort.SHORTLIST > effort.BLOCK_VALUES:
         return np.empty((0, len(points))), np.empty(0)
     x, frequencies, dim = points.values, points.frequencies, points.dim
-    wanted = _BUMP_CENTRES if dim == 1 else min(max(_BUMP_CENTRES, len(x) // 4), 3 * _BUMP_CENTRES)
-    count = min(len(x), wanted, _BUMP_PAIRS // len(x))
+    wanted = (
+        effort.OUTLINE if dim == 1 else min(max(effort.OUTLINE, len(x) // 4), 3 * effort.OUTLINE)
+    )
+    count = min(len(x), wanted, effort.BLOCK_VALUES // len(x))
     spread = np.arange(count) * len(x) // count if dim == 1 else rng.permutation(len(x))[:count]
-    centres = np.concatenate([np.argsort(logs)[:_WORST_ROWS], spread])
+    centres = np.concatenate([np.argsort(logs)[: effort.SHORTLIST], spread])
     owners = fit.classes[:, centres].argmax(axis=0)
     if dim == 1:
         variances = covariances[owners, 0]
@@ -209,7 +207,7 @@ def seedings(fit: Fitted, redundant: int, most: int) -> Array:
     rest[distances.argmin()] += rest[redundant]
     centres = x[np.linspace(0, len(x) - 1, min(most, len(x))).round().astype(int)]
     squares = np.array([((x - centre) ** 2).mean(axis=1) for centre in centres])
-    shares = _SEED_SHARE * np.exp(-squares / (2 * _SEED_WIDTH**2))
+    shares = BLEND * np.exp(-squares / (2 * _SEED_WIDTH**2))
     partitions = rest * (1 - shares[:, None])
     partitions[:, redundant] = shares
     return np.asarray(np.maximum(partitions, 1e-40))
@@ -225,7 +223,7 @@ def rearrangements(
     classes, k = fit.classes, len(fit.classes)
     own = _moments(fit.points, classes)
     pairs = merge_losses(*own)[0] if k > 2 else np.array([[0, 1]])
-    pairs = pairs[free[pairs].any(axis=1)][:_MERGES]
+    pairs = pairs[free[pairs].any(axis=1)][: effort.SHORTLIST]
     # The lighter of the two is given up, if it may be.
     swap = ~free[pairs[:, 1]] | (free[pairs[:, 0]] & (own[0][pairs[:, 0]] < own[0][pairs[:, 1]]))
     kept, freed = np.where(swap[:, None], pairs[:, ::-1], pairs).T

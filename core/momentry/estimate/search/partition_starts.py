@@ -8,6 +8,7 @@ from itertools import permutations
 
 import numpy as np
 
+from momentry.estimate import effort
 from momentry.model.family import Family
 from momentry.model.leaves import kinds
 from momentry.model.moments.matching import matching
@@ -22,10 +23,10 @@ Variance = Callable[[Array, Array], Array]
 _CUTS, _CUTS_PER_CLASS = 24, 6
 #: Every class keeps this share of every row, so that none is empty or has a variance of 0.
 _LEAK = 1e-40
-#: Classes of counts in several columns share this much of every row.
-_BLEND = 0.1
-#: Centres are chosen among so many rows, or so many for each class, and take so many Lloyd's steps.
-_CENTRE_ROWS, _CENTRE_ROWS_PER_CLASS, _LLOYD_STEPS = 400, 40, 2
+#: A class that begins takes this share of the rows that are not its own, so that it can gain them.
+BLEND = 0.1
+#: Centres take so many of Lloyd's steps.
+_LLOYD_STEPS = 2
 
 
 def one_hot(labels: Array, k: int) -> Array:
@@ -101,7 +102,7 @@ def nearest_centres(
     rows: Array, frequencies: Array, k: int, count: int, rng: np.random.Generator
 ) -> Array:
     """The labels of ``count`` runs of greedy k-means++, each followed by a few of Lloyd's steps."""
-    size = max(_CENTRE_ROWS, _CENTRE_ROWS_PER_CLASS * k)
+    size = max(effort.COARSE_ROWS, effort.ROWS_PER_UNKNOWN * k)
     chosen = rng.choice(len(rows), size, replace=False) if len(rows) > size else slice(None)
     x, weights, lanes, tries = (
         rows[chosen],
@@ -143,7 +144,7 @@ def by_peaks(rows: Array) -> Array:
 
     That width is the geometric mean of the spans of some neighbouring values: e to the entropy.
     """
-    ordered = np.sort(rows[:: 1 + len(rows) // (4 * _CENTRE_ROWS)], axis=0)
+    ordered = np.sort(rows[:: 1 + len(rows) // (4 * effort.COARSE_ROWS)], axis=0)
     step = max(1, len(ordered) // 12)
     floor = (ordered[-1] - ordered[0]) * 1e-3 + 1e-300
     spans = ordered[step:] - ordered[:-step]
@@ -187,13 +188,13 @@ def partitions(family: Family, points: Table, count: int, rng: np.random.Generat
         views = [standard] if discrete else [standard, by_peaks(standard)]
         labels = in_space(views, standard.T[:0], points.frequencies, k, count, rng)
         # Hard classes would rule out, for good, the counts that they happen to lack.
-        return np.asarray((1 - _BLEND * discrete) * one_hot(labels, k) + _BLEND * discrete / k)
+        return np.asarray((1 - BLEND * discrete) * one_hot(labels, k) + BLEND * discrete / k)
     with np.errstate(all="ignore"):
         found = on_a_line(points, k, count, rng, _variance_function(family))
     if discrete:
         # A class of one value, such as 0, could never leave it, so the next values join in a
         # little.
-        near = _BLEND * (np.diff(points.x) <= 1)
+        near = BLEND * (np.diff(points.x) <= 1)
         found[..., 1:] += near * found[..., :-1]
         found /= found.sum(axis=1, keepdims=True)
     if len(kinds(family)) == 1:

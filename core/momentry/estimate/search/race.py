@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from enum import IntEnum
 from math import ceil
 from typing import NamedTuple
 
@@ -24,8 +25,11 @@ STARTS_PER_COMPONENT = 5
 #: Classes are clear if their rows belong to them with this probability, on average.
 _CLEAR = 0.97
 
-# The columns of `_Lanes.flags`: those of a `Diagnosis`, and two more.
-_COLLAPSED, _DEGENERATE, _REDUNDANT, _SMALL, _FINISHED, _CONVERGED = range(6)
+
+class _Flag(IntEnum):
+    """The columns of `_Lanes.flags`: those of a `Diagnosis`, and two more."""
+
+    COLLAPSED, DEGENERATE, REDUNDANT, SMALL, FINISHED, CONVERGED = range(6)
 
 
 class _Lanes(NamedTuple):
@@ -44,9 +48,12 @@ class Candidates:
     def __init__(self, lanes: _Lanes) -> None:
         self._lanes = lanes
         self.states, self.values, self.support = lanes.states, lanes.values, lanes.support
-        self.degenerate = lanes.flags[:, _DEGENERATE]
+        self.degenerate = lanes.flags[:, _Flag.DEGENERATE]
         #: Whether each has been taken as far as it would go, and whether that is a maximum.
-        self.finished, self.converged = lanes.flags[:, _FINISHED], lanes.flags[:, _CONVERGED]
+        self.finished, self.converged = (
+            lanes.flags[:, _Flag.FINISHED],
+            lanes.flags[:, _Flag.CONVERGED],
+        )
 
     def __len__(self) -> int:
         return len(self.values)
@@ -57,7 +64,7 @@ class Candidates:
     @property
     def regular(self) -> Array:
         """Whether each lane has neither a degenerate nor a redundant component."""
-        return np.asarray(~(self.degenerate | self._lanes.flags[:, _REDUNDANT]))
+        return np.asarray(~(self.degenerate | self._lanes.flags[:, _Flag.REDUNDANT]))
 
     def ranked(self, count: float) -> "Candidates":
         """In order, for so many rows. A degenerate lane beats only one that is not regular."""
@@ -81,8 +88,11 @@ class Candidates:
 
     def leading(self, most: int) -> Array:
         """Marks the first few; and if the leader has a small class, the best two without one."""
-        keep, flaws = np.arange(len(self)) < most, self._lanes.flags[:, _DEGENERATE:_FINISHED]
-        if len(self) > most and self._lanes.flags[0, _SMALL]:
+        keep, flaws = (
+            np.arange(len(self)) < most,
+            self._lanes.flags[:, _Flag.DEGENERATE : _Flag.FINISHED],
+        )
+        if len(self) > most and self._lanes.flags[0, _Flag.SMALL]:
             keep[np.flatnonzero(~flaws.any(axis=1))[:2]] = True
         return keep
 
@@ -95,10 +105,10 @@ class Candidates:
             Maximum(
                 state=state_of(own.states[i]),
                 value=float(own.values[i]),
-                converged=final and flags[_CONVERGED],
-                collapsed=flags[_COLLAPSED],
-                degenerate=flags[_DEGENERATE],
-                redundant=flags[_REDUNDANT],
+                converged=final and flags[_Flag.CONVERGED],
+                collapsed=flags[_Flag.COLLAPSED],
+                degenerate=flags[_Flag.DEGENERATE],
+                redundant=flags[_Flag.REDUNDANT],
                 support=float(own.support[i]),
             )
             for i in np.flatnonzero(own.leading(1 + 2 * effort.ALTERNATIVES))
@@ -158,14 +168,14 @@ class Climber(ABC):
         """From the results of `advanced` or of `converged`. Impossible lanes are left out."""
         flags, marks = np.zeros((len(states), 6), dtype=bool), np.zeros((len(states), PROBES))
         if converged is not None:
-            flags[:, _FINISHED], flags[:, _CONVERGED] = True, converged
+            flags[:, _Flag.FINISHED], flags[:, _Flag.CONVERGED] = True, converged
         if support is None:
             support = np.full(len(states), 1 / max(len(states), 1))
         lanes, finite = _Lanes(states, values, marks, support, flags), np.isfinite(values)
         if not finite.all():
             lanes = _Lanes(*(part[finite] for part in lanes))
         if len(lanes.states):
-            lanes.flags[:, :_FINISHED] = np.array(self.diagnose(lanes.states)).any(axis=2).T
+            lanes.flags[:, : _Flag.FINISHED] = np.array(self.diagnose(lanes.states)).any(axis=2).T
             lanes.marks[:] = self.log_densities(lanes.states)
         return Candidates(lanes).ranked(self.count)
 

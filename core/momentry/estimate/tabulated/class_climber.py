@@ -8,22 +8,18 @@ from momentry.estimate import effort
 from momentry.estimate.search import degeneracy, em
 from momentry.estimate.search.em import posterior
 from momentry.estimate.search.moves import Fitted, rearrangements
-from momentry.estimate.search.partition_starts import nearest_centres, one_hot
+from momentry.estimate.search.partition_starts import BLEND, nearest_centres, one_hot
 from momentry.estimate.search.race import Climber, probed_rows
 from momentry.estimate.tabulated.class_steps import Tabulated
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
-#: Starts for each class (latent classes).
-_STARTS_PER_CLASS = 14
 #: Where classes overlap EM is slow, so each climb is so many times its usual length.
 _RACE_FACTOR = 3
-#: At a start each class takes this share of every value; and this, when it climbs once more.
-_SOFT_START, _SOFT_AGAIN = 0.1, 1e-3
+#: When it climbs once more, each class takes this share of every value.
+_SOFT_AGAIN = 1e-3
 #: In a random start, the log odds of a row's classes have about this deviation.
 _RANDOM_ODDS = 2.0
-#: Two classes are one if none of their numbers differs by this share of its unit.
-_SAME = 3e-3
 
 
 class ClassClimber(Climber):
@@ -34,7 +30,7 @@ class ClassClimber(Climber):
         self._rng, self.patience = np.random.default_rng(0), 1
         products = len(steps.rows) * (1 + len(steps.leaves) * 4 / effort.PRODUCTS_PER_DENSITY)
         self.work = self.k * (products + steps.values * (1 + 10 * bool(steps.starts)))
-        self.lanes = max(effort.BROAD.finalists, self.affordable(_STARTS_PER_CLASS * self.k))
+        self.lanes = max(effort.BROAD.finalists, self.affordable(effort.FEW_LANES * self.k))
 
     def _smoothed(self, by_value: Array) -> Array:
         """For each row, the sum over its columns of what a class could follow of this function."""
@@ -58,7 +54,7 @@ class ClassClimber(Climber):
     def from_partitions(self, partitions: Array) -> Array:
         rows = self.steps.rows
         summary = self.steps.summary(rows.values, partitions * rows.frequencies)
-        return self.steps.maximised(summary, _SOFT_START)
+        return self.steps.maximised(summary, BLEND)
 
     def starts(self) -> Array:
         """k-means in the principal coordinates, and classes with random leanings in each column."""
@@ -106,7 +102,9 @@ class ClassClimber(Climber):
             for widths in filter(None, (p.block.widths(p.of(summary)) for p in steps.placed)):
                 narrowness, share = np.fmin([narrowness, share], np.min(widths, axis=-1))
         gaps = np.abs(own[:, :, None, 1:] - own[:, None, :, 1:])
-        same = (gaps < _SAME * steps.classes(steps.units(states))[:, None, :, 1:]).all(axis=3)
+        same = (gaps < degeneracy.SAME * steps.classes(steps.units(states))[:, None, :, 1:]).all(
+            axis=3
+        )
         return degeneracy.diagnosis(
             own[..., 0] * self.count,
             narrowness,

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from momentry.estimate import effort, precision
 from momentry.estimate.effort import SEARCH_ROWS
 from momentry.estimate.inference.covariance import Inverse, inverted
 from momentry.estimate.tabulated.class_steps import Tabulated
@@ -21,12 +22,8 @@ from momentry.reading.table import Table
 
 #: The whole information is inverted up to so many parameters, and so many products to form it.
 _MOST_PARAMETERS, _MOST_PRODUCTS = 5000, 3e11
-#: A row is in doubt between two classes if the product of their shares is above this.
-_IN_DOUBT = 1e-7
-#: A direction is flat if under this share of its information is left when classes are not known.
-_FLAT = 1e-7
-#: The rank of a model is found from so many random rows for each parameter, up to this many.
-_RANK_ROWS, _MOST_RANK_PARAMETERS = 20, 1000
+#: The rank of a model is found from random rows, up to so many parameters.
+_MOST_RANK_PARAMETERS = 1000
 
 
 def is_affordable(size: int, rows: float) -> bool:
@@ -62,7 +59,7 @@ class ClassInformation:
 
     @cached_property
     def is_affordable(self) -> bool:
-        doubtful = (self.shares * (1 - self.shares) > _IN_DOUBT).sum()
+        doubtful = (self.shares * (1 - self.shares) > precision.CANCELLING).sum()
         return is_affordable(int(self._ends[-1]), doubtful / self.steps.k)
 
     def scores(self, c: int, rows: Array) -> Array:
@@ -111,7 +108,7 @@ class ClassInformation:
         found = np.zeros((ends[-1], ends[-1]))
         for c, d in combinations_with_replacement(range(self.steps.k), 2):
             weights = shares[c] * ((c == d) - shares[d])
-            doubtful = np.flatnonzero(np.abs(weights) > _IN_DOUBT)
+            doubtful = np.flatnonzero(np.abs(weights) > precision.CANCELLING)
             block = found[ends[c] : ends[c + 1], ends[d] : ends[d + 1]]
             for start in range(0, len(doubtful), SEARCH_ROWS):
                 rows = doubtful[start : start + SEARCH_ROWS]
@@ -128,11 +125,11 @@ class ClassInformation:
         known = self._diagonal("information", self.steps.rows.count * spread, True).toarray()
         observed = np.nan_to_num(known - self._missing())
         # What is left of a coordinate's own information may be only rounding.
-        lost = np.abs(observed.diagonal()) < _FLAT * np.abs(known.diagonal())
+        lost = np.abs(observed.diagonal()) < precision.CANCELLING * np.abs(known.diagonal())
         observed[lost] = observed[:, lost] = 0
-        return inverted(observed, deficiency=deficiency, accuracy=_FLAT), self._diagonal(
-            "chain", spread, False
-        )
+        return inverted(
+            observed, deficiency=deficiency, accuracy=precision.CANCELLING
+        ), self._diagonal("chain", spread, False)
 
     def errors_with_known_classes(self) -> Array:
         """Of all reported numbers, class by class, where the whole information is too large."""
@@ -169,7 +166,7 @@ def distinguishable(steps: Tabulated, size: int) -> int:
         return size
     if size > _MOST_RANK_PARAMETERS:
         return min(size, int(math.prod(sizes)) - 1)
-    rng, count = np.random.default_rng(0), _RANK_ROWS * size
+    rng, count = np.random.default_rng(0), effort.ROWS_PER_UNKNOWN * size
     supports = (leaf.support[0] for leaf in leaves)
     columns = [
         rng.choice(own.atoms(*own.ends), count) if own.size else np.full(count, np.nanmax(x))

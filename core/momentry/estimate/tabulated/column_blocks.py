@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from momentry.data.samples.exact_rows import Rows
+from momentry.estimate import effort, precision
 from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.search.degeneracy import joint_resolution
 from momentry.model.coordinates import coordinates_of
@@ -23,8 +24,6 @@ from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
-#: Stands for the log of 0, which would give nan in a product with 0.
-_IMPOSSIBLE = -1e30
 #: A leap keeps at least this share of each number's distance from an end of its domain.
 _LEAST_LEFT = 0.1
 #: A probability is 0 if it expects fewer rows than this, and under this share of its level's.
@@ -33,8 +32,8 @@ _NO_ROWS = 1e-3
 _BOUNDLESS = 30.0
 #: No deviation falls below this share of the least gap between two values.
 _FLOOR = 0.02
-#: Newton's steps in an M-step: from the fit of the whole column, and from the last state.
-_FIRST_STEPS, _LATER_STEPS = 12, 2
+#: Newton's steps in an M-step from the last state.
+_LATER_STEPS = 2
 
 
 class Local(NamedTuple):
@@ -166,7 +165,7 @@ class Measured(Block):
     def logs(self, members: Array) -> Array:
         found = self._density.log_density(self.values, True, self._density.values(members))
         return np.broadcast_to(
-            np.fmax(found, _IMPOSSIBLE), (*members.shape[:-1], self.values.shape[1])
+            np.fmax(found, precision.IMPOSSIBLE), (*members.shape[:-1], self.values.shape[1])
         )
 
     def repaired(self, leaps: Array, safe: Array) -> Array:
@@ -278,6 +277,6 @@ class Climbed(Measured):
             coordinates.bounds,
             size=1,
             tolerance=1e-13,
-            iterations=_FIRST_STEPS if members is None else _LATER_STEPS,
+            iterations=effort.ROUGH_STEPS if members is None else _LATER_STEPS,
         )
         return coordinates.parameters(found.z).reshape(*masses.shape[:-1], size)
