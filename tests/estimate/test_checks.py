@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from scipy import stats
+from scipy.sparse import csc_array
 
 import momentry as mt
 from momentry.data.samples.many_samples import Samples
@@ -103,3 +104,31 @@ def test_a_group_has_the_status_of_its_own_fit_at_the_threshold(case, monkeypatc
             assert int(said[0] if said else 0) == sum(code in own for own in codes)
         seen.append(sum("poor_fit" in own for own in codes))
     assert seen[0] > seen[1]
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_exposures_do_not_hide_a_misfit_from_a_table(sparse):
+    """Two rates a third apart, under exposures that vary by far more; and a few false zeros."""
+    rng = np.random.default_rng(0)
+    exposure = rng.lognormal(0, 0.4, 600)
+    rates = 200 * rng.gamma(80, 1 / 80, (600, 4))
+    rates[:130, 1] *= 1.35
+    rates[:, 2] = rng.gamma(8, 12, 600) * (np.arange(600) >= 12)
+    rates[:, 3] = rng.gamma(2, 0.5, 600)
+    x = rng.poisson(rates * exposure[:, None])
+    table = mt.fit_many("negative_binomial", csc_array(x) if sparse else x, exposure=exposure)
+    assert table.status.tolist() == ["ok", "poor_fit", "poor_fit", "ok"]
+    own = [mt.fit("negative_binomial", column, exposure=exposure).warnings for column in x.T]
+    assert [[w.code for w in said] for said in own] == [[], ["poor_fit"], ["poor_fit"], []]
+
+
+@pytest.mark.parametrize("spec", ["weibull", "poisson", "negative_binomial"])
+def test_the_screen_before_a_warning_never_hides_a_low_p_value(spec):
+    rng, seen = np.random.default_rng(1), set()
+    for n in np.geomspace(20, 3000, 25).astype(int):
+        x = rng.lognormal(1.5, 0.6, n)
+        fit = mt.fit(spec, x if spec == "weibull" else rng.poisson(x**1.3))
+        warned = "poor_fit" in [w.code for w in fit.warnings]
+        assert warned == any(test.p_value < doubts.POOR_FIT for test in fit.goodness)
+        seen.add(warned)
+    assert True in seen and (spec == "poisson" or False in seen)

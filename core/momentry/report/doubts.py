@@ -467,9 +467,14 @@ def _outlying_rows(estimate: Estimate, data: Sample) -> Warnings:
         )
 
 
+def poor_level(estimate: Estimate) -> float:
+    """The p-value below which a fit is poor."""
+    return POOR_WINNER if estimate.is_winner else POOR_FIT
+
+
 def poor_fit(tests: Sequence[Test], estimate: Estimate) -> Warnings:
     for test in tests:
-        if test.p_value < (POOR_WINNER if estimate.is_winner else POOR_FIT):
+        if test.p_value < poor_level(estimate):
             evidence = f"fits these data poorly ({test.name} test, p = {test.p_value:.1g})."
             if (estimate.n or 0) >= _MANY_ROWS:
                 evidence += " With so many rows, even a misfit too slight to matter would show."

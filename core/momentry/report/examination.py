@@ -11,9 +11,11 @@ from typing import Any, cast
 import numpy as np
 
 from momentry import progress
+from momentry.data.samples.exact_rows import Rows
 from momentry.data.samples.observations import Observations
 from momentry.data.samples.sample import Sample
 from momentry.estimate import effort, fitter
+from momentry.estimate.batched.screening import are_cleared
 from momentry.estimate.calibration.confidence import Confidence, needs_calibration
 from momentry.estimate.elliptical.layout import layout_for
 from momentry.estimate.general import moment_solutions
@@ -22,12 +24,13 @@ from momentry.estimate.general.problem import Problem
 from momentry.estimate.inference import goodness
 from momentry.estimate.inference.goodness import Cells, Test
 from momentry.estimate.inference.profile import Intervals, is_affordable, profile_intervals
-from momentry.estimate.outcome import Estimate
+from momentry.estimate.outcome import Estimate, Flaws
 from momentry.estimate.reductions import label
 from momentry.model.distribution import Distribution
 from momentry.model.entries import number_names
 from momentry.model.leaves import elliptical_of
 from momentry.numeric.ndarrays import Array
+from momentry.reading.ragged import Ragged
 from momentry.reading.table import Table
 from momentry.report import doubts
 from momentry.report.doubts import FitWarning
@@ -190,7 +193,23 @@ class _OfSample(_Examined):
             found += doubts.unresolved(estimate)
         elif sample and not (estimate.family.takes_labels or sample.incomplete):
             found += doubts.about_rows(estimate, sample)
-        return [*found, *doubts.poor_fit(self.goodness, estimate)]
+        return found if self._is_cleared else [*found, *doubts.poor_fit(self.goodness, estimate)]
+
+    @property
+    def _is_cleared(self) -> bool:
+        """Whether the screen that groups pass through shows that no test would warn.
+
+        Its bound is too low to be of use for the many parameters of a mixture.
+        """
+        estimate, family, rows = self.estimate, self.estimate.family, self.rows
+        if not (isinstance(rows, Rows) and rows.exact and rows.offset is None):
+            return False
+        if "goodness" in vars(self) or estimate.flaws != Flaws() or "cdf" not in family.offers:
+            return False
+        if family.dim > 1 or family.takes_labels or len(family.components) > 1:
+            return False
+        theta, poor = family.pack(estimate.params)[None], doubts.poor_level(estimate)
+        return bool(are_cleared(family, theta, Ragged.single(rows.records), poor)[0])
 
     @cached_property
     def solutions(self) -> tuple[list[dict[str, Any]], bool]:

@@ -23,6 +23,7 @@ from momentry.data.samples.conditions import Exposure
 from momentry.data.samples.many_samples import ObservedSamples
 from momentry.data.samples.sample import LEAST_VARIANCE
 from momentry.model.coordinates import coordinates_of
+from momentry.model.distribution import Distribution
 from momentry.model.family import Family
 from momentry.model.parameters import Values
 from momentry.model.views import View
@@ -40,8 +41,11 @@ _MOST_ERROR = 1e-3
 _ANALYTIC = np.pi / 2
 #: Groups are condensed if they have this many rows for each node, and up to so many nodes.
 _ROWS_PER_NODE, _MOST_NODES = 5, 150
-#: The exposures fall into so many strata, for the test of fit.
-_STRATA = 6
+#: For the test of fit, the exposures fall into strata of about this width in their logarithm.
+_STRATUM = 0.8
+#: For that test, the logarithm of a count over its exposure is tallied in steps of this size,
+#: unless most counts are below the second number.
+_RATE_STEP, _SMALL_COUNT = 1 / 64, 3
 #: Linearity is tested at these counts and exposures, for so many members, to this accuracy.
 _COUNTS, _EXPOSURES, _MEMBERS, _LINEAR = np.arange(1.0, 9), np.array([[1], [0.4], [3]]), 3, 1e-8
 
@@ -50,13 +54,16 @@ _COUNTS, _EXPOSURES, _MEMBERS, _LINEAR = np.arange(1.0, 9), np.array([[1], [0.4]
 class CondensedSamples(ObservedSamples):
     """A point is a distinct count over the mean exposure, and has no record of its own.
 
-    Its third column is the count. ``strata`` has a few weighted exposures for each group.
+    ``strata`` has a few weighted exposures for each group. A point's third column is the count.
     """
 
     signed: ClassVar[bool] = True
 
     negative: Ragged
     strata: Ragged
+    #: Frequency tables of bounds on the rate (x + v)/eᵖ, with a uniform v for each row, and of p.
+    #: A count of 0 has the bound 0.
+    rates: Ragged
     #: For each group, the mean and the deviation of a count over a unit of exposure.
     moments: Ragged
     #: The exposures at the nodes.
@@ -71,6 +78,21 @@ class CondensedSamples(ObservedSamples):
         zeros = points.reduced(np.add, points.frequencies * (points.values[:, 2] == 0))
         errors = np.abs(logs @ last).sum(axis=1) * np.sqrt(zeros)
         return np.asarray((zeros > 0) & ~(errors < _MOST_ERROR))
+
+    def levels_of_rates(self, groups: Array, member: Distribution, rates: Array) -> Array:
+        """For a row of `rates` in each of these groups, the share of rows expected below each."""
+        exposures, shares = (
+            part.reshape(len(self), -1)[groups].T[..., None]
+            for part in (self.strata.x, self.strata.frequencies)
+        )
+        total, powers = 0.0 * rates, self.rates.values[self.rates.starts[groups], 1:]
+        for exposure, share in zip(exposures, shares / shares.sum(axis=0), strict=True):
+            reach = np.maximum(rates * exposure**powers, 1)
+            x, own = np.floor(reach), exposure + 0 * rates
+            level = self.kind.cumulative(member, x, np.dstack([x, x, own]))
+            mass = np.exp(_log_densities(member.family, member.params, x, own))
+            total = total + share * (level - (1 + x - reach) * mass)
+        return total
 
     @cached_property
     def spread(self) -> tuple[Array, Array]:
@@ -92,6 +114,7 @@ class CondensedSamples(ObservedSamples):
             stand_ins=change(self.stand_ins),
             negative=change(self.negative),
             strata=change(self.strata),
+            rates=change(self.rates),
             moments=change(self.moments),
         )
 
@@ -168,9 +191,32 @@ def condensed(block: Block, exposures: Array, family: Family) -> CondensedSample
         negative=replace(negative, frequencies=-negative.frequencies),
         stand_ins=tables.with_values(np.column_stack([rates, lacking, x])),
         strata=_strata(every / counts, nodes, middle, half),
+        rates=_rates(block, tables, exposures),
         nodes=at_nodes,
         conditions=(Exposure(),),
     )
+
+
+def _rates(block: Block, tables: Ragged, exposures: Array) -> Ragged:
+    """Large counts vary mostly with the exposure, which would hide a misfit, so their p is 1.
+
+    For small ones it is 0, as the level of a rate would be too rough in e for the strata.
+    """
+    large = tables.means(tables.x < _SMALL_COUNT) < 0.5
+    small = tables.with_values(np.column_stack([tables.x + 1, 0 * tables.x]))
+    if not large.any():
+        return small
+    factors = (exposures.max() / exposures).astype(np.float32)
+    shifts = (np.arange(len(exposures)) * (5**0.5 - 1) / 2 % 1).astype(np.float32)
+
+    def code(x: Array, rows: Array) -> Array:
+        logs = np.log((x.astype(np.float32) + shifts[rows]) * factors[rows]) / _RATE_STEP
+        return np.where((logs >= 0) & (x > 0), logs.clip(max=32_000) + 1, 0).astype(np.int16)
+
+    codes = block.recoded(code).tallies()
+    bounds = (codes.x > 0) * np.exp(codes.x * _RATE_STEP) / exposures.max()
+    rates = codes.with_values(np.column_stack([bounds, 0 * bounds + 1]))
+    return rates.keeping(rates.each(large)).joined(small.keeping(small.each(~large)))
 
 
 def _strata(weights: Array, nodes: Array, middle: float, half: float) -> Ragged:
@@ -178,7 +224,8 @@ def _strata(weights: Array, nodes: Array, middle: float, half: float) -> Ragged:
 
     The recurrence is Stieltjes's, and the rule is read off its matrix as by Golub and Welsch.
     """
-    matrix, steps = np.zeros((len(weights), _STRATA, _STRATA)), np.arange(_STRATA)
+    strata = min(max(ceil(2 * half / _STRATUM), 3), 8)
+    matrix, steps = np.zeros((len(weights), strata, strata)), np.arange(strata)
     earlier, current, norm = np.zeros(weights.shape), np.ones(weights.shape), np.zeros(len(weights))
     for j in steps:
         matrix[:, j, j] = centre = np.vecdot(weights * nodes, current * current)
@@ -187,8 +234,8 @@ def _strata(weights: Array, nodes: Array, middle: float, half: float) -> Ragged:
         # With few distinct exposures the recurrence ends early, and the other nodes weigh nothing.
         norm[norm < 1e-5] = 0
         earlier, current = current, following / np.where(norm > 0, norm, np.inf)[:, None]
-        if j + 1 < _STRATA:
+        if j + 1 < strata:
             matrix[:, j + 1, j] = norm
     places, vectors = np.linalg.eigh(np.nan_to_num(matrix))
     exposures = np.exp(middle + half * places.clip(-1, 1)).reshape(-1, 1)
-    return Ragged(exposures, vectors[:, 0].ravel() ** 2, _STRATA * np.arange(len(weights) + 1))
+    return Ragged(exposures, vectors[:, 0].ravel() ** 2, strata * np.arange(len(weights) + 1))

@@ -1,6 +1,6 @@
 """A fit's checks of its rows, applied to many groups at once."""
 
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,10 @@ from momentry.reading.ragged import Ragged, spans
 _BATCH_RECORDS = 1 << 15
 #: Levels that were interpolated serve if they misplace fewer rows than this in all.
 _MISPLACED_ROWS = 0.3
+#: A bound on a p-value rests on such approximations, so it must pass by this factor.
+_MARGIN = 10
+#: Counts with exposures get a second look if the first has a p-value below this.
+_UNREMARKABLE = 0.2
 
 
 class Suspicions(NamedTuple):
@@ -41,8 +45,8 @@ def suspicions(family: Family, data: Samples, theta: Array, poor: float) -> Susp
     suspect, has_levels = np.sqrt(poor), "cdf" in family.offers
     if isinstance(data, CondensedSamples):
         if has_levels:
-            p = np.fmin(_of_margins(family, theta, data), _of_dispersion(family, theta, data))
-            found.untested[:] = p < suspect / 2
+            p = np.fmin(_of_rates(family, theta, data), _of_dispersion(family, theta, data))
+            found.untested[:] = p < suspect / 3
     elif isinstance(data, ObservedSamples):
         if has_levels:
             found.untested[:] = ~(_of_levels(family, theta, data) > suspect)
@@ -54,11 +58,32 @@ def suspicions(family: Family, data: Samples, theta: Array, poor: float) -> Susp
             ends = points.x[np.column_stack([points.starts[:-1], points.starts[1:] - 1])]
             far = extremes.outliers(family, theta, ends, points.counts, sd).any(axis=1)
             found.outlier[:] = far & ~data.fractional & ~found.dominant_rows
-            test = _of_counts if family.support[0].countable else _of_values
-            found.poor_fit[:] = test(family, theta, data, suspect) < poor
+            p, marks = np.ones(len(data)), ~are_cleared(family, theta, points, poor)
+            if family.support[0].countable:
+                p[marks] = _chi_squared(family, theta, data, np.flatnonzero(marks))
+                marks = np.isnan(p)
+            found.poor_fit[:] = _retested(family, theta, data, p, marks) < poor
         else:
             found.untested[:] = points.counts >= effort.MANY_ROWS
     return found
+
+
+@np.errstate(all="ignore")
+def are_cleared(family: Family, theta: Array, points: Ragged, poor: float) -> Array:
+    """Marks the samples of exact values whose test cannot give a p-value as low as ``poor``.
+
+    Each member is at a maximum of its likelihood. A bound that costs far less than the test tells.
+    """
+    support = family.support[0]
+    if support.is_whole and "logpdf" in family.offers:
+        return np.asarray(_of_masses(family, theta, points) > _MARGIN * poor)
+    if support.has_atoms:
+        return np.zeros(len(points), dtype=bool)
+    levels = _levels(family, theta, Samples(records=points), points)
+    gaps = points.levels - points.frequencies / points.each(2 * points.counts) - levels
+    spreads = np.maximum(levels * (1 - levels), NODES[0] / 2)
+    plain = points.reduced(np.add, points.frequencies * gaps * gaps / spreads) + 1 / points.counts
+    return np.asarray(_least_p_values(plain, family) > _MARGIN * poor)
 
 
 def _levels(family: Family, theta: Array, data: Samples, records: Ragged) -> Array:
@@ -79,20 +104,13 @@ def _least_p_values(statistics: Array, family: Family) -> Array:
     With no estimate, the j-th weight in its law is 1/(j(j + 1)). As eigenvalues interlace,
     d parameters can do no more than take away the first d.
     """
-    orders, grid = family.size + 1.0 + np.arange(len(NODES)), np.geomspace(0.01, 10, 199)
-    tails = weighted_chi_squared_tail(1 / orders / (orders + 1), grid)
-    return np.asarray(np.interp(statistics, grid, tails))
+    return np.asarray(np.interp(statistics, *_least_tails(family.size)))
 
 
-def _of_values(family: Family, theta: Array, data: Samples, suspect: float) -> Array:
-    """The p-value of each group's Anderson–Darling test where it is below ``suspect``."""
-    points, support = data.points, family.support[0]
-    levels = _levels(family, theta, data, points)
-    gaps = points.levels - points.frequencies / points.each(2 * points.counts) - levels
-    spreads = np.maximum(levels * (1 - levels), NODES[0] / 2)
-    plain = points.reduced(np.add, points.frequencies * gaps * gaps / spreads) + 1 / points.counts
-    p = _least_p_values(plain, family) * (not support.has_atoms)
-    return _retested(family, theta, data, p, ~(p > suspect))
+@cache
+def _least_tails(parameters: int) -> tuple[Array, Array]:
+    orders, grid = parameters + 1.0 + np.arange(len(NODES)), np.geomspace(0.01, 10, 199)
+    return grid, weighted_chi_squared_tail(1 / orders / (orders + 1), grid)
 
 
 def _retested(family: Family, theta: Array, data: Samples, p: Array, marks: Array) -> Array:
@@ -105,18 +123,26 @@ def _retested(family: Family, theta: Array, data: Samples, p: Array, marks: Arra
     return p
 
 
-def _of_counts(family: Family, theta: Array, data: Samples, suspect: float) -> Array:
-    """The same for the χ² test, or for the other where that has too few cells."""
-    points, support = data.points, family.support[0]
-    quick = support.is_whole and "logpdf" in family.offers
-    p = _of_masses(family, theta, points) if quick else np.zeros(len(data))
-    if len(groups := np.flatnonzero(~(p > suspect))):
-        own = points.taking(groups)
-        ends = own.with_values(np.column_stack([just_below(own.x, support), own.x]))
-        low, high = (_levels(family, theta[groups], data, records) for records in (ends, own))
-        members = Members.of(family, theta[groups], data.spread[1][groups])
-        p[groups] = score_tests.chi_squared(members, merged_cells(ends, low, high)).p_values
-    return _retested(family, theta, data, p, np.isnan(p))
+def _chi_squared(family: Family, theta: Array, data: Samples, groups: Array) -> Array:
+    """The p-value of a single fit's χ² test in these groups; nan where it has too few cells."""
+    if not len(groups):
+        return np.empty(0)
+    own, theta = data.points.taking(groups), theta[groups]
+    ends = own.with_values(np.column_stack([just_below(own.x, family.support[0]), own.x]))
+    high = _levels(family, theta, data, own)
+    if "logpdf" in family.offers:
+        low = (high - np.exp(_log_masses(family, theta, own))).clip(0)
+    else:
+        low = _levels(family, theta, data, ends)
+    members = Members.of(family, theta, data.spread[1][groups])
+    return score_tests.chi_squared(members, merged_cells(ends, low, high)).p_values
+
+
+def _log_masses(family: Family, theta: Array, points: Ragged) -> Array:
+    return points.mapped(
+        lambda groups, rows: family.logpdf(rows[..., 0], family.unpack(theta[groups, None])),
+        _BATCH_RECORDS,
+    )
 
 
 def _of_masses(family: Family, theta: Array, points: Ragged) -> Array:
@@ -125,10 +151,7 @@ def _of_masses(family: Family, theta: Array, points: Ragged) -> Array:
     Masses are added, and across a gap their logarithm is taken to be linear. The true level at the
     last point checks that.
     """
-    logs = points.mapped(
-        lambda groups, rows: family.logpdf(rows[..., 0], family.unpack(theta[groups, None])),
-        _BATCH_RECORDS,
-    )
+    logs = _log_masses(family, theta, points)
     firsts, lasts, own = points.starts[:-1], points.starts[1:] - 1, np.exp(logs)
     masses, gaps = own.copy(), np.flatnonzero(np.diff(points.x) > 1) + 1
     fall = logs[gaps - 1] - logs[gaps] + 1e-100
@@ -186,24 +209,43 @@ def _of_levels(family: Family, theta: Array, data: ObservedSamples) -> Array:
     return np.where(cells & ~np.isnan(pearson), pearson, p)
 
 
-def _of_margins(family: Family, theta: Array, data: CondensedSamples) -> Array:
-    """The χ² test of the counts, in a few cells, against their distribution over all exposures."""
-    points, ranks = data.points, np.append(NODES[1::4], 1 - 1e-9).searchsorted(data.points.levels)
+def _of_rates(family: Family, theta: Array, data: CondensedSamples) -> Array:
+    """The test of the rates, in a few cells, against their distribution over all exposures.
+
+    The χ² test picks the groups for one of the same kind as a single fit's, which sees less noise.
+    """
+    points, ranks = data.rates, np.append(NODES[1::4], 1 - 1e-9).searchsorted(data.rates.levels)
     rises = np.diff(ranks, prepend=0)
     rises[points.starts[:-1]] = ranks[points.starts[:-1]]
-    tops = np.flatnonzero(rises)
+    # However few the zeros are, they have a cell of their own.
+    tops = np.flatnonzero((rises > 0) | (points.x == 0))
     frequencies = np.add.reduceat(points.frequencies, np.append(0, tops[:-1] + 1))
-    cells = Ragged(points.values[tops, 2:], frequencies, tops.searchsorted(points.starts))
-    exposures, shares = (
-        part.reshape(len(data), -1).T for part in (data.strata.x, data.strata.frequencies)
-    )
-    levels, x = np.zeros(len(tops)), cells.x.copy()
+    cells = Ragged(points.values[tops], frequencies, tops.searchsorted(points.starts))
+
+    def members(groups: Array) -> Members:
+        levels = partial(data.levels_of_rates, groups)
+        return Members.of(family, theta[groups], data.spread[1][groups], levels)
+
+    every = np.arange(len(data))
+    values, counts = cells.padded(every)
     # The last cell is open, and the level of the largest count would be dear and of no use.
-    x[cells.starts[1:] - 1] = x[cells.starts[:-1]]
-    for exposure, share in zip(exposures, shares / shares.sum(axis=0), strict=True):
-        records = cells.with_values(np.column_stack([x, x, cells.each(exposure)]))
-        levels += cells.each(share) * _levels(family, theta, data, records)
-    return _of_cells(cells, 0 * levels, levels, family)
+    inner = np.arange(counts.shape[1]) < cells.lengths[:, None] - 1
+    x = np.where(inner, values[..., 0], 0)
+    levels = members(every).levels(x)[counts > 0]
+    p = _of_cells(cells, 0 * levels, levels, family)
+    if len(groups := np.flatnonzero(p < _UNREMARKABLE)):
+        edges = members(groups).with_changes(x[groups])
+        edges[~inner[groups]] = np.eye(1, edges.shape[-1])
+        expected = score_tests.Outcomes.of_cells(edges[:, :-1], data.counts[groups, None])
+        seen, nodes = (
+            expected._replace(frequencies=counts[groups]),
+            np.tile(NODES, (len(groups), 1)),
+        )
+        smooth = score_tests.anderson_darling(
+            seen, expected, nodes, np.ones(len(groups)), rough=True
+        )
+        p[groups] = np.fmin(smooth.p_values, _MARGIN * p[groups])
+    return p
 
 
 def _of_dispersion(family: Family, theta: Array, data: Samples) -> Array:

@@ -1,7 +1,7 @@
 """Some of the groups, in memory: the unit of work of `momentry.fit_many`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -49,6 +49,10 @@ class Block(ABC):
     @abstractmethod
     def sums(self, basis: Array) -> tuple[Array, Array, Array]:
         """For each group, the sums of 1, sign(x) and x, each times a ``basis`` at the `rows`."""
+
+    @abstractmethod
+    def recoded(self, code: Callable[[Array, Array], Array]) -> "Block":
+        """With codes for the values, from those and their positions in `rows`. 0 must stay 0."""
 
     @abstractmethod
     def complete(self) -> "Block":
@@ -101,6 +105,10 @@ class Listed(Block):
             for factors in (np.ones(len(x)), np.sign(x), x)
         )
         return ones, signs, values
+
+    def recoded(self, code: Callable[[Array, Array], Array]) -> "Listed":
+        codes = code(self.table.values[:, 0], np.arange(len(self.table)))
+        return replace(self, table=Table(codes[:, None], self.table.weights))
 
     def complete(self) -> "Listed":
         missing = np.isnan(self.table.values[:, : self.width])
@@ -173,6 +181,17 @@ class Columns(Block):
         parts = (part.astype(float).T for part in self._pieces())
         signs, values = np.hstack([[np.sign(part) @ basis, part @ basis] for part in parts])
         return ones, signs, values
+
+    def recoded(self, code: Callable[[Array, Array], Array]) -> "Columns":
+        if self._is_dense:
+            rows = np.arange(len(self.matrix))[:, None]
+            return replace(self, matrix=np.hstack([code(part, rows) for part in self._pieces()]))
+        stored = (
+            code(self.matrix.data, self.matrix.indices),
+            self.matrix.indices,
+            self.matrix.indptr,
+        )
+        return replace(self, matrix=type(self.matrix)(stored, shape=self.matrix.shape))
 
     def _pieces(self) -> Iterator[Array]:
         step = 1 + _COUNTED_VALUES // len(self.matrix)
