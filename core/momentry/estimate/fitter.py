@@ -108,7 +108,7 @@ def estimates_together(families: Sequence[Family], data: Data, by_icl: bool) -> 
     return [conclude(*found, Request()) for found in swept(layouts, data, by_icl, estimate)]
 
 
-def surface_at(family: Family, sample: Sample, params: Values) -> Surface:
+def surface_at(family: Family, sample: Sample, params: Values, free_edges: bool = False) -> Surface:
     """The likelihood of these rows about a maximum, for profiles."""
     if family.size - family.ties > effort.MOST_PARAMETERS:
         raise DataError(f"profile intervals are limited to {effort.MOST_PARAMETERS} parameters")
@@ -116,7 +116,7 @@ def surface_at(family: Family, sample: Sample, params: Values) -> Surface:
         if layout := layout_for(family):
             return EllipticalEngine.alone(layout, sample, estimate, Request()).surface(params)
         rows = MaskedRows.of(sample.records) if sample.incomplete else sample
-        return GeneralSurface(Problem(family, rows), params)
+        return GeneralSurface(Problem(family, rows), params, free_edges)
 
 
 def alternatives(best: Estimate) -> list[Estimate]:

@@ -250,7 +250,7 @@ class _OfSample(_Examined):
     @cached_property
     def confidence(self) -> Confidence | None:
         estimate, family, rows = self.estimate, self.estimate.family, self.rows
-        is_regular = estimate.df == family.size and not (
+        is_regular = estimate.df == family.size - family.ties and not (
             estimate.collapsed or estimate.flaws.redundant
         )
         if rows is None or estimate.is_rival or not is_regular or estimate.flaws.no_density:

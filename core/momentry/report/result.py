@@ -254,7 +254,9 @@ class Fit:
                 )
                 for number, profiled in found.items():
                     name, _, index = number.rstrip("]").partition("[")
-                    pairs[name].T[tuple(int(i) for i in index.split(",") if i)] = profiled
+                    place = tuple(int(i) for i in index.split(",") if i)
+                    # A matrix is symmetric, and only one of two like entries is a number.
+                    pairs[name][:, *place] = pairs[name][:, *place[::-1]] = profiled
         return {
             name: tuple(pair.tolist() if pair.ndim == 1 else pair) for name, pair in pairs.items()
         }
@@ -437,9 +439,7 @@ class Fit:
         shares = np.asarray(q, dtype=float)
         if len(bad := shares[~((shares > 0) & (shares < 1))]):
             raise DataError(f"a quantile is at a probability between 0 and 1, got {bad[0]:g}")
-        pairs = [
-            (partial(Distribution.ppf, q=p), partial(regions.near_quantile, p)) for p in shares.flat
-        ]
+        pairs = [(near.value, near) for near in map(regions.NearQuantile, shares.flat)]
         return self._each(pairs, shares.shape, level, self.family.support[0].ends)
 
     def classify(self, rows: Any, **observed: Any) -> Any:

@@ -160,12 +160,33 @@ def drawn(like: Sample, members: Sequence[Distribution], count: int, lanes: int)
     return _sample(like, members[0].family, np.tile(rows, (len(x) // count, 1)), x, None)
 
 
+def is_on_a_line(family: Family) -> bool:
+    """Whether its values are numbers in one column, and so have quantiles."""
+    return family.dim == 1 and not family.takes_labels
+
+
+def rows_expected(family: Family) -> int:
+    """How many random rows give the covariances of a family's scores, as closely as r* needs."""
+    return 8 * (_NODES + family.size - family.ties)
+
+
 def expected(like: Sample, member: Distribution) -> Sample:
     """Records whose frequencies make a rule of quadrature, for means over rows like these.
 
     The levels are those of evenly spaced Gaussian scores. Where rows differ in how they are seen,
-    they take the levels in turn.
+    they take the levels in turn. Labels, and rows in several columns, are random.
     """
+    if not is_on_a_line(member.family):
+        return Rows(
+            count=float(count := rows_expected(member.family)),
+            points=Table(
+                np.reshape(
+                    member.family.sample(np.random.default_rng(0), count, member.params),
+                    (count, -1),
+                )
+                + 0.0
+            ),
+        )
     rows = np.empty((_NODES, 0))
     if isinstance(like, Observed):
         rows = _design(like, 8 * _NODES)

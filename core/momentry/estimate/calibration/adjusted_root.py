@@ -7,24 +7,18 @@ maximum, and q, of the former with the log-likelihood ratio.
 
 import numpy as np
 
-from momentry.data.samples.simulation import expected
-from momentry.estimate.general.general_surface import GeneralSurface
-from momentry.estimate.general.likelihood import Likelihood
-from momentry.estimate.inference.held import DIFFERENCE, VAGUEST, Contact, Cutoff
+from momentry.estimate.inference.held import DIFFERENCE, VAGUEST, Contact, Cutoff, Surface
 from momentry.numeric.ndarrays import Array
 
 
 class Covariances:
     """Sums over the records that the estimate leads one to expect, which give u."""
 
-    def __init__(self, surface: GeneralSurface) -> None:
-        problem, top = surface.problem, surface.expansion(surface.z[None])
-        rows = problem.in_units(expected(problem.data, surface.distribution(surface.z)))
-        self._likelihood = Likelihood(problem.coordinates, rows)
+    def __init__(self, surface: Surface) -> None:
+        top, (self._log_densities, shares) = surface.exact(surface.z[None]), surface.expected()
         self._logarithmic = ~surface.linear
         self._steps = DIFFERENCE * np.minimum(np.abs(top.hessian[0].diagonal()) ** -0.5, 1)
         (self._logs,), (scores,) = self._logs_and_scores(surface.z[None])
-        shares = rows.records.frequencies / rows.records.count
         self._weighted = (scores - (scores @ shares)[:, None]) * shares
         expected_information = self._weighted @ scores.T
         self._factor = np.sqrt(np.linalg.det(-top.hessian[0] * self._in_steps))
@@ -39,7 +33,7 @@ class Covariances:
         """Of shapes (lanes, records) and (lanes, coordinates, records)."""
         size = z.shape[1]
         moves = np.vstack([np.zeros(size), np.diag(self._steps), -np.diag(self._steps)])
-        logs = self._likelihood.log_densities((z[:, None] + moves).reshape(-1, size))
+        logs = self._log_densities((z[:, None] + moves).reshape(-1, size))
         logs = logs.reshape(len(z), len(moves), -1)
         return logs[:, 0], (logs[:, 1 : 1 + size] - logs[:, 1 + size :]) / (2 * DIFFERENCE)
 

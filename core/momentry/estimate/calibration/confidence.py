@@ -1,35 +1,42 @@
-"""The default intervals of a fit in one column, which invert the test of the likelihood ratio.
+"""The default intervals of a fit, which invert the test of the likelihood ratio.
 
 The χ² law of that ratio holds only in the limit. Where the likelihood is regular it is corrected by
 r*. At an edge, a corner or a boundary, and where components overlap, the ratio is simulated.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property
 from itertools import compress
 
 import numpy as np
 
 from momentry.data.samples.sample import Sample
+from momentry.data.samples.simulation import is_on_a_line, rows_expected
 from momentry.estimate import effort
 from momentry.estimate.calibration.adjusted_root import AdjustedRoot, Covariances
-from momentry.estimate.calibration.simulated_ratio import MOST_ROWS, simulated_falls
-from momentry.estimate.general.general_surface import GeneralSurface
-from momentry.estimate.general.problem import Problem
+from momentry.estimate.calibration.simulated_ratio import MOST_ROWS, can_simulate, simulated_falls
+from momentry.estimate.elliptical.layout import layout_for
+from momentry.estimate.fitter import surface_at
+from momentry.estimate.general.corners import corners_felt
 from momentry.estimate.general.stage import CHEAP_NEWTON_PARAMETERS
 from momentry.estimate.inference import derived, profile
 from momentry.estimate.inference.design import Design
-from momentry.estimate.inference.held import Cutoff, Ends, fall_at
+from momentry.estimate.inference.held import Cutoff, Ends, Surface, fall_at
+from momentry.estimate.overlap import overlap
 from momentry.model.coordinates import coordinates_of
 from momentry.model.distribution import Distribution
-from momentry.model.entries import as_numbers, number_names
+from momentry.model.entries import as_numbers, number_domains, number_names
 from momentry.model.family import Family
 from momentry.model.parameters import Values
 from momentry.numeric.ndarrays import Array
 
 #: Wald's intervals hold from so many rows on, if no logarithm or logit has an error past this.
 _WALD_ROWS, _WALD_ERROR = 1000, 0.1
-#: In a mixture, r* is trusted while it differs from r by no more than this.
+#: For an elliptical mixture r* costs parameters² · components · rows, and about a second at this.
+_MOST_ELLIPTICAL_WORK = 4e6
+#: Classes whose `overlap` is below this are as good as known.
+_APART = 0.1
+#: Where they are not, r* is trusted while it differs from r by no more than this.
 _SMALL_SHIFT = 0.3
 #: Samples are drawn at this many times the fall of the χ² law, about where a calibrated end lies.
 _FURTHER = 1.5
@@ -37,23 +44,35 @@ _FURTHER = 1.5
 
 def needs_calibration(family: Family, rows: Sample, params: Values, stderr: Values) -> bool:
     """Whether Wald's intervals are in doubt for this maximum, and better ones are within reach."""
-    if family.dim > 1 or family.ties or family.takes_labels:
+    size, layout = family.size - family.ties, layout_for(family)
+    if rows.fractional or rows.offset is not None or not size:
         return False
-    if not 0 < family.size <= CHEAP_NEWTON_PARAMETERS:
-        return False
-    coordinates = coordinates_of(family)
-    if (
-        coordinates.whole.any()
-        or not {"cdf", rows.needs} <= family.offers
-        or rows.fractional
-        or rows.offset is not None
-        or family.size**2 * len(rows.records) > effort.FOLLOWED_WORK
-    ):
-        return False
-    with np.errstate(all="ignore"):
-        errors = family.pack(stderr) / np.abs(coordinates.slopes(family.pack(params)[None])[0][0])
-    is_sharp = np.where(coordinates.linear, np.isfinite(errors), errors < _WALD_ERROR).all()
-    return not (is_sharp and (rows.count or 0) >= _WALD_ROWS)
+    if layout:
+        work = size**2 * layout.k * (len(rows.records) + rows_expected(family))
+        within_reach = work <= _MOST_ELLIPTICAL_WORK
+    else:
+        within_reach = (
+            size <= CHEAP_NEWTON_PARAMETERS
+            and size**2 * len(rows.records) <= effort.FOLLOWED_WORK
+            and not (family.ties or rows.incomplete or coordinates_of(family).whole.any())
+            and rows.needs in family.offers
+            and ("cdf" in family.offers or not is_on_a_line(family))
+        )
+    return within_reach and not (
+        _is_sharp(family, params, stderr) and (rows.count or 0) >= _WALD_ROWS
+    )
+
+
+@np.errstate(all="ignore")
+def _is_sharp(family: Family, params: Values, stderr: Values) -> bool:
+    """Whether every number has an error, and one that is small beside its way to any end."""
+    values, errors = as_numbers(family, params), as_numbers(family, stderr)
+    ends = np.array([(domain.low, domain.high) for domain in number_domains(family)])
+    return bool((errors * (1 / np.abs(values[:, None] - ends)).sum(axis=1) < _WALD_ERROR).all())
+
+
+#: From a surface, and how far it may fall, to the ends of some intervals.
+_Finder = Callable[[Surface, Cutoff], Ends]
 
 
 class Confidence:
@@ -79,15 +98,13 @@ class Confidence:
         design: Design | None = None,
     ) -> None:
         self._design, self._member = design, Distribution(family, dict(params))
-        with np.errstate(all="ignore"):
-            self._surface = surface = GeneralSurface(Problem(family, rows), params, free_edges=True)
-            self._rivals = np.reshape(
-                list(map(surface.problem.position, rivals)), (-1, family.size)
-            )
+        self._surface, *self._rivals = (
+            surface_at(family, rows, own, free_edges=True) for own in (params, *rivals)
+        )
         lost = np.isnan(as_numbers(family, stderr))
-        lost[: family.size] &= ~surface.corners
+        lost[: family.size] &= ~corners_felt(family, rows)[0]
         self._at_limits = list(compress(number_names(family), lost))
-        self._is_mixture = len(family.components) > 1
+        self._overlaps = overlap(self._member, rows) > _APART
 
     @cached_property
     def _covariances(self) -> Covariances | None:
@@ -95,49 +112,80 @@ class Confidence:
         surface = self._surface
         return None if self._at_limits or surface.corners.any() else Covariances(surface)
 
+    @cached_property
+    def _gaps(self) -> Array:
+        """How far each rival is below the estimate."""
+        top, *others = (
+            own.expansion(own.z[None]).value[0] for own in (self._surface, *self._rivals)
+        )
+        return np.asarray(top - np.array(others))
+
     def intervals(self, level: float) -> profile.Intervals:
         """For all of the fit's numbers."""
         names = number_names(self._surface.family)
-        wanted = profile.movable(self._surface, names)
-        find = partial(profile.ends_of, self._surface, wanted, rivals=self._rivals)
-        stretches = np.ones(len(names))
+        wanted, stretches = profile.movable(self._surface, names), np.ones(len(names))
         if design := self._design:
             stretches = design.stretches(self._surface.family, level) / design.weighting_effect
-        return profile.named(
-            self._surface, names, wanted, self._ends(find, stretches[wanted], level)
-        )
+
+        def find(surface: Surface, cutoff: Cutoff) -> Ends:
+            return profile.ends_of(surface, wanted, cutoff)
+
+        ends = self._ends(find, stretches[wanted], level)
+        return profile.named(self._surface, names, wanted, ends)
 
     def of_functions(self, quantities: Sequence[derived.Quantity], level: float) -> Array:
         """Of shape (quantities, 2)."""
-        region = derived.by_likelihood(self._surface, self._at_limits, level, self._rivals)
         stretches = np.ones(len(quantities))
         if design := self._design:
             stretches = derived.stretches(design, quantities, self._member, level)
             stretches /= design.weighting_effect
-        ends = self._ends(partial(derived.ends_of, region, quantities), stretches, level)
-        return ends.values.reshape(-1, 2)
+
+        @cache
+        def region(surface: Surface) -> derived.Region:
+            return derived.by_likelihood(surface, self._at_limits, level)
+
+        def find(surface: Surface, cutoff: Cutoff) -> Ends:
+            return derived.ends_of(region(surface), quantities, cutoff)
+
+        return self._ends(find, stretches, level).values.reshape(-1, 2)
+
+    def _outermost(self, find: _Finder, falls: Array) -> Ends:
+        """Each end goes as far as it can from the estimate, or from a rival that is high enough."""
+        ends, sides = find(self._surface, Cutoff(falls)), np.resize([-1, 1], len(falls))
+        for rival, gap in zip(self._rivals, self._gaps, strict=True):
+            if (reached := falls > gap + effort.NEGLIGIBLE).any():
+                other = find(rival, Cutoff(np.where(reached, falls - gap, effort.NEGLIGIBLE)))
+                further = reached & (sides * other.values > sides * ends.values)
+                for kept, found in zip(ends, other, strict=True):
+                    kept[further] = found[further]
+        return ends
 
     @np.errstate(all="ignore")
-    def _ends(self, find: Callable[[Cutoff], Ends], stretches: Array, level: float) -> Ends:
+    def _ends(self, find: _Finder, stretches: Array, level: float) -> Ends:
         """Each quantity's falls are ``stretches`` times those of a plain sample."""
-        surface, fall, stretches = self._surface, fall_at(level), stretches.repeat(2)
-        heights = surface.expansion(np.vstack([surface.z, self._rivals])).value
-        if self._covariances and not (heights[1:] > heights[0] - 2 * fall).any():
-            found = find(cutoff := AdjustedRoot(self._covariances, fall * stretches))
-            if (np.abs(cutoff.shifts) < (_SMALL_SHIFT if self._is_mixture else np.inf)).all():
+        surface, falls = self._surface, fall_at(level) * stretches.repeat(2)
+        if self._covariances and not (self._gaps < 2 * fall_at(level)).any():
+            found = find(surface, cutoff := AdjustedRoot(self._covariances, falls))
+            if (np.abs(cutoff.shifts) < (_SMALL_SHIFT if self._overlaps else np.inf)).all():
                 return found
-        if surface.problem.data.needs in surface.family.derived_formulas:
-            # A density that comes from an inversion is too slow for a thousand further fits.
-            return find(Cutoff(fall * stretches))
-        # Smaller samples stand in for the data. At an edge or a boundary the law of the ratio does
-        # not change with their size, if the members lie further out in step. Elsewhere its excess
-        # over the χ² law falls as 1/n.
-        size = max(surface.count / MOST_ROWS, 1)
+        if can_simulate(surface):
+            falls = falls * self._simulated(find, falls, level)
+        return self._outermost(find, falls)
+
+    def _simulated(self, find: _Finder, falls: Array, level: float) -> Array:
+        """For each end, how many times the fall of the χ² law its own is.
+
+        Smaller samples stand in for the data. At an edge or a boundary the law of the ratio does
+        not change with their size, if the members lie further out in step. Elsewhere its excess
+        over the χ² law falls as 1/n.
+        """
+        surface = self._surface
+        size, factors = max(surface.count / MOST_ROWS, 1), np.ones(len(falls))
         lasting = bool(self._at_limits) or surface.walls.any()
-        far = find(Cutoff(_FURTHER * fall * stretches * (size if lasting else 1)))
-        falls, known = np.full(len(stretches), fall), np.isfinite(far.z.sum(1) + far.normals.sum(1))
-        if (known := known & far.normals.any(axis=1)).any():
-            excess = simulated_falls(surface, far.z[known], far.normals[known], level) - fall
+        far = find(surface, Cutoff(_FURTHER * falls * (size if lasting else 1)))
+        known = np.isfinite(far.z.sum(axis=1) + far.normals.sum(axis=1)) & far.normals.any(axis=1)
+        if known.any():
+            found = simulated_falls(surface, far.z[known], far.normals[known], level)
             # A lower cutoff would shorten only intervals that reach a boundary, and miss more.
-            falls[known] += np.fmax(excess, 0) / (1 if lasting else size)
-        return find(Cutoff(falls * stretches))
+            factors[known] += np.fmax(found / fall_at(level) - 1, 0) / (1 if lasting else size)
+        return factors

@@ -4,16 +4,20 @@ An interval's end is a hypothesis. Samples are drawn from the member there, and 
 the quantity held and with it free. The end belongs where the data's own fall is their quantile.
 """
 
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from momentry.data.samples.simulation import drawn
+from momentry.data.samples.simulation import drawn, is_on_a_line
 from momentry.estimate import effort
 from momentry.estimate.batched.stacked import RaggedLikelihood
+from momentry.estimate.elliptical.elliptical_surface import EllipticalSurface
 from momentry.estimate.general.finishing import released
 from momentry.estimate.general.general_surface import GeneralSurface
 from momentry.estimate.general.widths import plainly_degenerate
+from momentry.estimate.inference.held import Surface
 from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array
 from momentry.reading.ragged import Ragged
@@ -26,15 +30,40 @@ _SAMPLES = 1000
 _WORK = 2.4e5
 
 
-def simulated_falls(surface: GeneralSurface, z: Array, normals: Array, level: float) -> Array:
+class _Draws(NamedTuple):
+    """Samples as lanes, in the coordinates of a surface."""
+
+    #: Gives a fresh objective for one climb.
+    objective: Callable[[], newton.Objective]
+    is_degenerate: Callable[[Array], Array]
+    #: Brings coordinates from an end of their domain to where they can move.
+    released: Callable[[Array], Array]
+    #: The members that they came from. An edge is taken from where each sample's own rows put it.
+    truth: Array
+
+
+def can_simulate(surface: Surface) -> bool:
+    """A density that comes from an inversion is too slow for a thousand further fits."""
+    if not isinstance(surface, GeneralSurface):
+        return True
+    family = surface.family
+    return is_on_a_line(family) and surface.problem.data.needs not in family.derived_formulas
+
+
+@np.errstate(all="ignore")
+def simulated_falls(surface: Surface, z: Array, normals: Array, level: float) -> Array:
     """For members z, each with the gradient of the quantity that is held there."""
     family, rows = surface.family, min(round(surface.count), MOST_ROWS)
     # Newton's step costs as much as some 30 rows.
-    cost = len(family.components) * (rows + 30)
+    cost = len(family.components) * (rows + 30) * family.dim
     each = int(np.clip(_WORK / (cost * len(z)), 100 // len(z) + 1, _SAMPLES))
-    likelihood = _on_draws(surface, z, rows, each)
-    with np.errstate(all="ignore"):
-        falls = _falls(surface, likelihood, z.repeat(each, axis=0), normals.repeat(each, axis=0))
+    if isinstance(surface, EllipticalSurface):
+        objective = partial(surface.objective_on, surface.drawn(truth := z.repeat(each, 0), rows))
+        draws = _Draws(objective, partial(surface.has_too_few, rows), surface.released, truth)
+    else:
+        assert isinstance(surface, GeneralSurface)
+        draws = _general_draws(surface, z, rows, each)
+    falls = _falls(surface, draws, z.repeat(each, axis=0), normals.repeat(each, axis=0))
     falls = falls.reshape(len(z) if 5 * each >= _SAMPLES else 1, -1)
     found = [
         np.quantile(own[known], level, method="weibull") if known.any() else np.nan
@@ -43,7 +72,7 @@ def simulated_falls(surface: GeneralSurface, z: Array, normals: Array, level: fl
     return np.resize(found, len(z))
 
 
-def _on_draws(surface: GeneralSurface, z: Array, rows: int, each: int) -> RaggedLikelihood:
+def _general_draws(surface: GeneralSurface, z: Array, rows: int, each: int) -> _Draws:
     """With so many samples from each member in turn."""
     problem = surface.problem
     kind = problem.in_units(drawn(problem.data, list(map(surface.distribution, z)), rows, each))
@@ -53,7 +82,15 @@ def _on_draws(surface: GeneralSurface, z: Array, rows: int, each: int) -> Ragged
     if kind.divisor is not None:
         windows, places = kind.divisor
         divisor = records.with_values(windows.records.values[places])
-    return RaggedLikelihood(problem.coordinates, kind, records, divisor, corners=surface.corners)
+    coordinates, z = problem.coordinates, z.repeat(each, axis=0)
+    likelihood = RaggedLikelihood(coordinates, kind, records, divisor, corners=surface.corners)
+    shifts = _past_walls(surface, likelihood, z) if surface.walls.any() else np.zeros(z.shape)
+    return _Draws(
+        objective=lambda: lambda points, lanes: likelihood.expansion(points + shifts[lanes], lanes),
+        is_degenerate=partial(plainly_degenerate, coordinates, problem.sample, rows),
+        released=partial(released, coordinates),
+        truth=z - shifts,
+    )
 
 
 def _past_walls(surface: GeneralSurface, likelihood: RaggedLikelihood, z: Array) -> Array:
@@ -70,13 +107,9 @@ def _past_walls(surface: GeneralSurface, likelihood: RaggedLikelihood, z: Array)
     return shifts
 
 
-def _falls(
-    surface: GeneralSurface, likelihood: RaggedLikelihood, z: Array, normals: Array
-) -> Array:
+def _falls(surface: Surface, draws: _Draws, z: Array, normals: Array) -> Array:
     """For each sample, with its true member; nan where a component collapses."""
-    coordinates = likelihood.coordinates
-    shifts = _past_walls(surface, likelihood, z) if surface.walls.any() else np.zeros(z.shape)
-    rows, truth = min(surface.count, MOST_ROWS), z - shifts
+    rows, truth, inside = min(surface.count, MOST_ROWS), draws.truth, draws.objective()
     # The quantity is held by a penalty, under which it moves by a hundredth of the half interval.
     reach = np.abs(np.vecdot(normals, z - surface.z))
     scale = (
@@ -84,14 +117,9 @@ def _falls(
     )
     pulls = 20 * normals / np.minimum(np.maximum(reach, scale), 3 * np.abs(normals).sum(1))[:, None]
 
-    def free(points: Array, lanes: Array) -> newton.Expansion:
-        return likelihood.expansion(points + shifts[lanes], lanes)
-
     def held(points: Array, lanes: Array) -> newton.Expansion:
         gaps = np.vecdot(points - truth[lanes], pulls[lanes])
-        return free(points, lanes).penalised(gaps, pulls[lanes])
-
-    is_degenerate = partial(plainly_degenerate, coordinates, surface.problem.sample, rows)
+        return inside(points, lanes).penalised(gaps, pulls[lanes])
 
     def ascended(objective: newton.Objective, starts: Array) -> newton.Ascent:
         return newton.ascend(
@@ -100,13 +128,13 @@ def _falls(
             surface.bounds,
             size=rows,
             tolerance=effort.NEGLIGIBLE,
-            iterations=24,
+            iterations=effort.NEAR_STEPS,
             creep=10 * effort.NEGLIGIBLE,
             frozen=surface.frozen,
-            halt=is_degenerate,
+            halt=draws.is_degenerate,
         )
 
-    inner = ascended(held, np.where(normals == 0, released(coordinates, truth), truth))
-    outer = ascended(free, released(coordinates, inner.z))
+    inner = ascended(held, np.where(normals == 0, draws.released(truth), truth))
+    outer = ascended(draws.objective(), draws.released(inner.z))
     falls = np.maximum(outer.value - inner.value, 0)
-    return np.where(is_degenerate(inner.z) | is_degenerate(outer.z), np.nan, falls)
+    return np.where(draws.is_degenerate(inner.z) | draws.is_degenerate(outer.z), np.nan, falls)

@@ -1,4 +1,4 @@
-"""The observed information about a mixture, and its likelihood for profiles.
+"""The observed information about a mixture.
 
 The score is the gradient of what the M-step maximises (Fisher's identity), so it follows from the
 E-step's summary. The information is its derivative: that with classes and cells known, less what
@@ -7,23 +7,18 @@ the summary's own change takes away (Louis 1982). Only rows that are in doubt ch
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from momentry.estimate import effort, precision
 from momentry.estimate.elliptical.layout import Layout
-from momentry.estimate.elliptical.matrix_steps import definite
 from momentry.estimate.elliptical.scene import Scene
 from momentry.estimate.elliptical.standardisation import Units
 from momentry.estimate.elliptical.structured_steps import Mixture
 from momentry.estimate.inference.covariance import Information, inverted
-from momentry.estimate.inference.held import Surface
 from momentry.estimate.inference.resampling import Response, is_in_doubt
 from momentry.estimate.search import em
-from momentry.model.domains import positive, reals, unit_interval
 from momentry.model.structures import Chart
-from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
@@ -211,79 +206,3 @@ class LocalModel:
         ).states
         one, all_ = (self.in_columns(steps.mixture(own[0])) * self.scale for own in (first, last))
         return one, all_
-
-
-class EllipticalSurface(Surface):
-    """Exact values and gradients. Each lane updates the Hessian from the maximum's, as in BFGS."""
-
-    def __init__(self, local: LocalModel, weight: float) -> None:
-        self._local, self.family, self.weight = local, local.layout.family, weight
-        self.z, self.count = np.zeros(local.size), local.scene.count
-        self.linear = self.whole = self.frozen = np.zeros(local.size, dtype=bool)
-        self.walls = np.zeros(local.size)
-        self.bounds = newton.Bounds(self.z - 30, self.z + 30, self.z + 1)
-        values, vectors = np.linalg.eigh(np.nan_to_num(local.derivatives[0]))
-        self._curvature = (vectors * np.maximum(np.abs(values), 1e-3)) @ vectors.T
-        self._entries, dim = local.layout.entries, local.scene.dim
-        aligned = local.mixture.structure.aligned
-        variances = np.ones(dim, dtype=bool) if aligned else np.eye(dim, dtype=bool).ravel()
-        own = [unit_interval, *[reals] * dim, *(positive if v else reals for v in variances)]
-        self.domains = [own[entry % len(own)] for entry in self._entries]
-        self.axes = np.full(len(self._entries), -1)
-        self.fixed = (self._entries < 0) | ((self._entries == 0) & (local.k == 1))
-
-    def expansion(self, z: Array) -> newton.Expansion:
-        local, curvature = self._local, np.tile(self._curvature, (len(z), 1, 1))
-        there = local.at(z)
-        if not there.structure.aligned:
-            there = replace(there, spreads=definite(there.spreads, precision.RIDGE))
-        summary, values = local.summary(local.scene.rows, there)
-        gradients = local.scores(z, there, summary)
-        values[~np.isfinite(values + gradients.sum(axis=1))] = -np.inf
-        return newton.Expansion(values, gradients, -curvature, curvature)
-
-    def objective(self, lanes: int) -> newton.Objective:
-        curvatures, last = (
-            np.tile(self._curvature, (lanes, 1, 1)),
-            np.full((2, lanes, len(self.z)), np.nan),
-        )
-
-        def updated(z: Array, which: Array) -> newton.Expansion:
-            here, own = self.expansion(z), curvatures[which]
-            step, fall = z - last[0, which], last[1, which] - here.gradient
-            expected = (own @ step[..., None])[..., 0]
-            a, b = np.vecdot(step, expected)[:, None], np.vecdot(step, fall)[:, None]
-            # Powell's damping keeps the update definite where the likelihood is not concave.
-            share = np.where(b > a / 5, 1, 0.8 * a / (a - b))
-            fall, b = share * fall + (1 - share) * expected, share * b + (1 - share) * a
-            change = (fall / b)[:, :, None] * fall[:, None] - (expected / a)[:, :, None] * expected[
-                :, None
-            ]
-            own += np.where(np.isfinite(change.sum(axis=(1, 2), keepdims=True)), change, 0)
-            curvatures[which], last[:, which] = own, (z, here.gradient)
-            return here._replace(hessian=-own)
-
-        return updated
-
-    def numbers(self, z: Array, which: Array) -> tuple[Array, Array]:
-        local, entries, lanes = self._local, self._entries[which], np.arange(len(z))
-        there, chosen = local.at(z), np.zeros((len(z), len(local.scale)))
-        chosen[lanes, entries] = 1
-        root, table = local.scene.root, chosen.reshape(len(z), local.k, -1)
-        slopes = Mixture.of_table(there.structure, table, local.scene.dim)
-        spreads = (
-            slopes.spreads if there.structure.aligned else (slopes.spreads + slopes.spreads.mT) / 2
-        )
-        slopes = replace(slopes, weights=slopes.weights * there.weights, spreads=spreads)
-        gradients = local.pulled_back(z, there, slopes.mapped(None if root is None else root.T))
-        return local.in_columns(there)[lanes, entries], gradients
-
-    def in_data_units(self, values: Array, which: Array) -> Array:
-        local, entries = self._local, self._entries[which]
-        shifts = np.zeros(local.layout.numbers.shape)
-        shifts[:, 1 : 1 + local.scene.dim] = local.units.mean
-        return np.asarray(shifts.ravel()[entries] + local.scale[entries] * values)
-
-    def member(self, z: Array) -> dict[str, Any]:
-        local = self._local
-        return local.layout.parameters(local.units.in_data_units(local.at(z[None])[0]))

@@ -22,12 +22,13 @@ from momentry.estimate.elliptical.anchor import (
     from_anchor,
     implied_basis,
 )
-from momentry.estimate.elliptical.curvature import EllipticalSurface, LocalModel
+from momentry.estimate.elliptical.curvature import LocalModel
 from momentry.estimate.elliptical.elliptical_climber import (
     EllipticalClimber,
     maxima_under,
     through_nested,
 )
+from momentry.estimate.elliptical.elliptical_surface import EllipticalSurface
 from momentry.estimate.elliptical.flatness import given_rest
 from momentry.estimate.elliptical.layout import Layout
 from momentry.estimate.elliptical.matrix_steps import FLOOR, definite

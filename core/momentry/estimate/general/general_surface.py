@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from momentry.data.samples.simulation import expected
 from momentry.estimate.general.corners import bounds_with_walls, corners_felt
 from momentry.estimate.general.finishing import released
 from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.general.problem import Problem
-from momentry.estimate.inference.held import FURTHEST, Surface
+from momentry.estimate.inference.held import FURTHEST, Expected, Surface
 from momentry.model.distribution import Distribution
 from momentry.model.domains import Interval
 from momentry.model.entries import number_count, number_domains, numbers_at, rests_of
@@ -68,6 +69,11 @@ class GeneralSurface(Surface):
                 return self._likelihood.expansion(self.z[None])._replace(value=np.array([-np.inf]))
             halves = map(self.expansion, np.array_split(z, 2))
             return newton.Expansion(*map(np.concatenate, zip(*halves, strict=True)))
+
+    def expected(self) -> Expected:
+        rows = self.problem.in_units(expected(self.problem.data, self.distribution(self.z)))
+        shares = rows.records.frequencies / rows.records.count
+        return Expected(Likelihood(self._coordinates, rows).log_densities, shares)
 
     def numbers(self, z: Array, which: Array) -> tuple[Array, Array]:
         values, gradients = numbers_at(self._coordinates, z)

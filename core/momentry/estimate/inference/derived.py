@@ -8,7 +8,7 @@ Either way an interval respects the function's range, and does not depend on its
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import combinations, compress
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from momentry.estimate.inference import profile
 from momentry.estimate.inference.design import Design
 from momentry.estimate.inference.held import DIFFERENCE, Contact, Cutoff, Ends, Surface, fall_at
 from momentry.model.coordinates import coordinates_of
+from momentry.model.density.tails import log_tails_of
 from momentry.model.distribution import Distribution, plain
 from momentry.model.family import Family
 from momentry.model.parameters import Values
@@ -51,7 +52,7 @@ class Region:
     bounded: Array
     #: As for a `Surface`.
     walls: Array
-    #: Further points to start from: other maxima, or ends of profiles that leave a boundary.
+    #: Further points to start from: the ends of profiles that leave a boundary.
     others: tuple[Array, ...] = ()
 
     @cached_property
@@ -59,9 +60,7 @@ class Region:
         return float(self.height(self.centre[None]).value[0])
 
 
-def by_likelihood(
-    surface: Surface, irregular: Collection[str], level: float, rivals: Array | None = None
-) -> Region:
+def by_likelihood(surface: Surface, irregular: Collection[str], level: float) -> Region:
     fall, wanted = fall_at(level) / surface.weight, profile.movable(surface, irregular)
     others = (
         profile.ends_of(surface, wanted, Cutoff(np.full(2 * len(wanted), fall))).z if wanted else ()
@@ -69,12 +68,12 @@ def by_likelihood(
     return Region(
         centre=surface.z,
         fall=fall,
-        height=surface.expansion,
+        height=surface.exact,
         member=lambda z: Distribution(surface.family, surface.member(z)),
         free=~(surface.frozen | surface.whole),
         bounded=~surface.linear,
         walls=surface.walls,
-        others=(*others, *(() if rivals is None else rivals)),
+        others=tuple(others),
     )
 
 
@@ -94,7 +93,7 @@ def by_covariance(family: Family, params: Values, covariance: Array, level: floa
         fall=fall_at(level),
         height=lambda u: Expansion(-np.vecdot(u, u) / 2, -u, -unit, unit),
         member=lambda u: Distribution(
-            family, plain(family.unpack(coordinates.parameters(z + root @ u)))
+            family, plain(family.unpack(coordinates.parameters(z + u @ root.T)))
         ),
         free=np.ones(len(z), dtype=bool),
         bounded=np.zeros(len(z), dtype=bool),
@@ -145,13 +144,16 @@ def _differences(
 ) -> tuple[Array, Array]:
     """A function's gradient in the coordinates and, if ``second``, its Hessian."""
     moves, inverse = DIFFERENCE * axes.T, np.linalg.pinv(DIFFERENCE * axes, rtol=0)
-    here, bends = near(region.member(z)), np.zeros((len(moves), len(moves)))
-    up, down = (
-        np.array([near(region.member(z + s * move)) - here for move in moves]) for s in (1, -1)
-    )
-    for i, j in combinations(range(len(moves)), 2) if second else ():
-        both = near(region.member(z + moves[i] + moves[j])) - here
-        bends[i, j] = bends[j, i] = both - up[i] - up[j]
+    size = len(moves)
+    i, j = np.triu_indices(size * second, 1)
+    points = z + np.vstack([0 * z, moves, -moves, moves[i] + moves[j]])
+    if isinstance(near, _Excess):
+        values = near.in_lanes(region.member(points))
+    else:
+        values = np.array([near(region.member(point)) for point in points])
+    up, down, both = np.split(values[1:] - values[0], [size, 2 * size])
+    bends = np.zeros((size, size))
+    bends[i, j] = bends[j, i] = both - up[i] - up[j]
     return (up - down) / 2 @ inverse, inverse.T @ (bends + np.diag(up + down)) @ inverse
 
 
@@ -166,7 +168,8 @@ def _furthest(
     here, side, near = region.height(z[None]), end % 2 * 2 - 1, local(member := region.member(z))
     history = [side * near(member)]
     for count in range(2 * effort.NEAR_STEPS):
-        adjusts = count > 0 and not cutoff.is_fixed
+        # At a kink of the function, the cutoff would swing between two values for ever.
+        adjusts = 0 < count < effort.ROUGH_STEPS and not cutoff.is_fixed
         slopes, bends = _differences(region, near, z, _axes(region, here), adjusts)
         if not 0 < (steepness := np.abs(slopes).sum()) < np.inf:
             return z, slopes, steepness == 0
@@ -236,16 +239,55 @@ def _itself(function: Function, _: Distribution) -> Function:
     return function
 
 
-def near_quantile(level: float, member: Distribution) -> Function:
-    """The quantile to first order about this member's; between atoms, it is interpolated."""
-    x, support = member.ppf(level), member.family.support[0]
-    if support.has_density and support.has_atoms and member.cdf(x) > level + 1e-9:
-        return lambda _: float(x)
-    height = member.pdf(x) if "logpdf" in member.family.offers else 1.0
+class _Excess(NamedTuple):
+    """The quantile at a level to first order about x, where a member had this density."""
 
-    def near(other: Distribution) -> float:
-        excess = other.sf(x) - (1 - level) if level > 0.5 else level - other.cdf(x)
-        atoms = support.countable and "logpdf" in other.family.offers
-        return float(x + excess / (other.pdf(x) if atoms else height))
+    level: float
+    x: float
+    #: None between atoms, where each member's own mass interpolates; inf on an atom that stays.
+    height: float | None
 
-    return near
+    def in_lanes(self, members: Distribution) -> Array:
+        family, values, x = members.family, members.params, np.array([self.x])
+        if self.level > 0.5:
+            excess = np.exp(log_tails_of(family, x, values)[1]) - (1 - self.level)
+        else:
+            excess = self.level - family.cdf(x, values)
+        height = np.exp(family.logpdf(x, values)) if self.height is None else self.height
+        return np.asarray(self.x + excess / height)
+
+    def __call__(self, member: Distribution) -> float:
+        return float(self.in_lanes(member)[0])
+
+
+class NearQuantile:
+    """The `Local` for the quantile at a level."""
+
+    def __init__(self, level: float) -> None:
+        self._level, self._last = level, np.nan
+
+    def value(self, member: Distribution) -> float:
+        """The quantile itself."""
+        return self(member).x
+
+    def __call__(self, member: Distribution) -> _Excess:
+        level, x, support = self._level, self._last, member.family.support[0]
+        has_density = "logpdf" in member.family.offers
+        # From the last member's quantile, Newton's method is far quicker than a search.
+        for _ in range(
+            0 if np.isnan(x) or support.has_atoms or not has_density else effort.ROUGH_STEPS
+        ):
+            near = _Excess(level, x, height := member.pdf(x))
+            excess = abs((x := near(member)) - near.x) * height / min(level, 1 - level)
+            if excess < DIFFERENCE / 10:
+                self._last = x
+                return near._replace(x=x)
+            if not excess < 10:
+                break
+        self._last = x = member.ppf(level)
+        mixed = support.has_density and support.has_atoms
+        if not np.isfinite(x) or (mixed and member.cdf(x) > level + 1e-9):
+            return _Excess(level, x, np.inf)
+        if not has_density:
+            return _Excess(level, x, 1.0)
+        return _Excess(level, x, None if support.countable else member.pdf(x))

@@ -6,6 +6,7 @@ still a point of its profile.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -68,6 +69,14 @@ class Cutoff:
         """With the maxima that the search for these ends has just reached."""
 
 
+class Expected(NamedTuple):
+    """Records that stand for all those which the estimate leads one to expect."""
+
+    #: From lanes of coordinates to each record's log-likelihood.
+    logs: Callable[[Array], Array]
+    shares: Array
+
+
 class Surface(ABC):
     """An engine's log-likelihood about the maximum ``z``, in coordinates of its own choice."""
 
@@ -77,10 +86,12 @@ class Surface(ABC):
     #: The rows that its terms stand for, and the frequency in the data of one of those.
     count: float
     weight: float
-    #: Marks the coordinates that are no logarithm or logit; that are whole; that cannot move.
+    #: Marks the coordinates that are no logarithm or logit; that are whole; that cannot move;
+    #: along which the likelihood is not smooth.
     linear: Array
     whole: Array
     frozen: Array
+    corners: Array
     #: For an edge that rests against a row, the slope with which it presses on it; else 0.
     walls: Array
     #: For each of the fit's numbers: the interval in which it lies; the coordinate that is its
@@ -92,6 +103,14 @@ class Surface(ABC):
     @abstractmethod
     def expansion(self, z: Array) -> newton.Expansion:
         """In lanes. The Hessian may be that at the maximum, if `objective` improves on it."""
+
+    def exact(self, z: Array) -> newton.Expansion:
+        """`expansion`, with each lane's own Hessian."""
+        return self.expansion(z)
+
+    @abstractmethod
+    def expected(self) -> Expected:
+        """Seen as the data were."""
 
     def objective(self, lanes: int) -> newton.Objective:
         """`expansion`, for one climb of so many lanes."""
@@ -166,7 +185,7 @@ class Held:
 
     def contact(self, z: Array, lanes: Array, drops: Array) -> Contact:
         """At maxima from `at`."""
-        here, normals, size = self.surface.expansion(z), self.positions(z, lanes)[1], z.shape[1]
+        here, normals, size = self.surface.exact(z), self.positions(z, lanes)[1], z.shape[1]
         bends = np.zeros(here.hessian.shape)
         if not self._direct[lanes].all():
             moved = (z[:, None] + DIFFERENCE * np.eye(size)).reshape(-1, size)

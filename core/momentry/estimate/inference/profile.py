@@ -55,23 +55,14 @@ def named(surface: Surface, names: Collection[str], wanted: list[int], ends: End
 
 
 @np.errstate(all="ignore")
-def ends_of(
-    surface: Surface, wanted: list[int], cutoff: Cutoff, rivals: Array | None = None
-) -> Ends:
-    """The lower and the upper end of each number in turn; nan where the likelihood is not regular.
-
-    Each goes as far as it can from the maximum, or from any of the ``rivals`` that is high enough.
-    """
-    count, starts = 2 * len(wanted), np.vstack([surface.z, *([] if rivals is None else [rivals])])
-    heights = surface.expansion(starts).value
-    if not count or not np.isfinite(top := heights[0]):
+def ends_of(surface: Surface, wanted: list[int], cutoff: Cutoff) -> Ends:
+    """The lower and the upper end of each number in turn; nan if the likelihood is not regular."""
+    count, top = 2 * len(wanted), surface.expansion(surface.z[None]).value[0]
+    if not count or not np.isfinite(top):
         return Ends(np.full(count, np.nan), *np.full((2, count, len(surface.z)), np.nan))
     held, lanes = Held(surface, np.repeat(wanted, 2)), np.arange(count)
-    start, own = np.nonzero(heights[:, None] > top - cutoff.falls)
-    positions, z = _walk(held, own, starts[start], heights[start], top, cutoff)
-    outermost = np.lexsort([np.nan_to_num(-_sides(own) * positions, nan=np.inf), own])
-    chosen = outermost[own[outermost].searchsorted(lanes)]
-    positions, z = positions[chosen], z[chosen]
+    starts = np.tile(surface.z, (count, 1))
+    positions, z = _walk(held, lanes, starts, np.full(count, top), top, cutoff)
     if surface.whole.any():
         # Whole parameters were free to be fractions. Now each is fixed at the last whole value
         # on its way out, and the other numbers go on from the maximum there.

@@ -11,8 +11,9 @@ from momentry.numeric.ndarrays import Array
 
 #: A bracket grows by this factor at first, and by its square at each further step.
 _GROWTH, _LARGEST = 2.0, np.finfo(float).max
-#: A step of a search tries about so many points in all, and at most `_MOST_CUTS` for each level.
-_POINTS, _MOST_CUTS = 512, 31
+#: A step of a search cuts its brackets evenly at about so many points in all, within these limits
+#: for each.
+_POINTS, _LEAST_CUTS, _MOST_CUTS = 512, 1, 31
 #: At an atom, a level counts as reached if only this much rounding keeps it short.
 _FUZZ = 1e-13
 #: A quantile's log tail may miss its level by this much, as that of a derived density can.
@@ -35,6 +36,23 @@ def _rank(x: Array) -> Array:
 
 def _float(rank: Array) -> Array:
     return np.asarray(np.copysign(np.abs(rank).view(np.float64), rank))
+
+
+def _cuts(ends: Array, gaps: Array) -> Array:
+    """Rising ranks inside each bracket: evenly spaced, and ever closer about the secant's root."""
+    (low, high), (left, right) = ends, _float(ends)
+    count = int(np.clip(_POINTS // len(low), _LEAST_CUTS, _MOST_CUTS))
+    # The distance between two ranks may itself be too large for 64 bits.
+    step = np.maximum(high // (count + 1) - low // (count + 1), 1)
+    even = low + step * np.arange(1, count + 1)[:, None]
+    root = left + (right - left) * (gaps[0] / (gaps[0] - gaps[1]))
+    shares = 0.5 ** np.linspace(5, 45, 1 + count // 3)[:, None]
+    near = root + (right - left) * np.vstack([shares, -shares])
+    # Ranks crowd about 0, so without a secant the values themselves are cut evenly.
+    steps = np.linspace(0, 1, len(near) + 2)[1:-1, None]
+    near = np.where(np.isnan(root), left + (right - left) * steps, near)
+    near = np.where(np.isfinite(near), _rank(near), low)
+    return np.sort(np.vstack([even, near]).clip(low + 1, high - 1), axis=0)
 
 
 class Quantiles:
@@ -75,6 +93,13 @@ class Quantiles:
                 found[inner] = self._solved(below[inner], above[inner])
         return np.asarray(found)
 
+    def _are_open(self, ends: Array) -> Array:
+        """Marks the brackets that hold more than one float, or more than one whole atom."""
+        wide = ends[1] > ends[0] + 1
+        if self._support.is_whole:
+            wide &= np.diff(np.floor(_float(ends)), axis=0)[0] > 1
+        return np.asarray(wide)
+
     def _solved(self, below: Array, above: Array) -> Array:
         low, high = (_rank(self._end(side, below, above)) for side in (-1, 1))
         # Many levels may share a lone atom, which is then found without a search.
@@ -83,17 +108,19 @@ class Quantiles:
                 gap = self._gap(_float(np.array([rank])), below, above)
                 low = np.where(gap < 0, np.maximum(low, rank), low)
                 high = np.where(gap >= 0, np.minimum(high, rank), high)
-        while len(rest := np.flatnonzero(high > low + 1)):
-            cuts = int(np.clip(_POINTS // len(rest), 1, _MOST_CUTS))
-            # The distance between two ranks may itself be too large for 64 bits.
-            step = np.maximum(high[rest] // (cuts + 1) - low[rest] // (cuts + 1), 1)
-            inner = np.minimum(low[rest] + step * np.arange(1, cuts + 1)[:, None], high[rest] - 1)
-            gaps = self._gap(x := _float(inner), below[rest], above[rest])
+        ends, gaps = np.array([low, high]), np.full((2, len(low)), np.nan)
+        while len(rest := np.flatnonzero(self._are_open(ends))):
+            inner = _cuts(ends[:, rest], gaps[:, rest])
+            found = self._gap(x := _float(inner), below[rest], above[rest])
             # A tail that is not known is taken to be far out, unless the search ends beside it.
-            passed = np.where(np.isnan(gaps), x > self._centre, gaps >= 0)
-            first = np.where(passed.any(axis=0), passed.argmax(axis=0), cuts)
-            ranks, columns = np.vstack([low[rest], inner, high[rest]]), np.arange(len(rest))
-            low[rest], high[rest] = ranks[first, columns], ranks[first + 1, columns]
+            passed = np.where(np.isnan(found), x > self._centre, found >= 0)
+            first = np.where(passed.any(axis=0), passed.argmax(axis=0), len(inner))
+            chosen = np.array([first, first + 1]), np.arange(len(rest))
+            for kept, own in ((ends, inner), (gaps, found)):
+                kept[:, rest] = np.vstack([kept[:1, rest], own, kept[1:, rest]])[chosen]
+        low, high = ends
+        if self._support.is_whole:
+            high = _rank(np.floor(_float(high)))
         short, past = self._gap(_float(np.array([low, high])), below, above)
         x = _float(high)
         # A guess at an unknown tail may have led the search away, so the bracket is checked.
