@@ -63,7 +63,7 @@ class AdjustedRoot(Cutoff):
     """Each end lies where r* reaches the Gaussian quantile that r would have had to reach."""
 
     def __init__(self, covariances: Covariances, falls: Array) -> None:
-        super().__init__(falls.copy())
+        super().__init__(falls.copy(), accuracy=3e-3)
         self._covariances, self._roots = covariances, np.sqrt(2 * falls)
         #: For each end, r* − r where it was last taken; nan if it does not exist there.
         self.shifts = np.zeros(len(falls))

@@ -40,6 +40,8 @@ _APART = 0.1
 _SMALL_SHIFT = 0.3
 #: Samples are drawn at this many times the fall of the χ² law, about where a calibrated end lies.
 _FURTHER = 1.5
+#: A simulated fall has a noise of several percent, so an end need meet it no closer than this.
+_ACCURACY = 0.01
 
 
 def needs_calibration(family: Family, rows: Sample, params: Values, stderr: Values) -> bool:
@@ -99,7 +101,8 @@ class Confidence:
     ) -> None:
         self._design, self._member = design, Distribution(family, dict(params))
         self._surface, *self._rivals = (
-            surface_at(family, rows, own, free_edges=True) for own in (params, *rivals)
+            surface_at(family, rows, own, free_edges=True)
+            for own in (params, *rivals[: effort.SHORTLIST])
         )
         lost = np.isnan(as_numbers(family, stderr))
         lost[: family.size] &= ~corners_felt(family, rows)[0]
@@ -151,10 +154,12 @@ class Confidence:
 
     def _outermost(self, find: _Finder, falls: Array) -> Ends:
         """Each end goes as far as it can from the estimate, or from a rival that is high enough."""
-        ends, sides = find(self._surface, Cutoff(falls)), np.resize([-1, 1], len(falls))
+        ends, sides = find(self._surface, Cutoff(falls, _ACCURACY)), np.resize([-1, 1], len(falls))
         for rival, gap in zip(self._rivals, self._gaps, strict=True):
             if (reached := falls > gap + effort.NEGLIGIBLE).any():
-                other = find(rival, Cutoff(np.where(reached, falls - gap, effort.NEGLIGIBLE)))
+                other = find(
+                    rival, Cutoff(np.where(reached, falls - gap, effort.NEGLIGIBLE), _ACCURACY)
+                )
                 further = reached & (sides * other.values > sides * ends.values)
                 for kept, found in zip(ends, other, strict=True):
                     kept[further] = found[further]
@@ -182,7 +187,7 @@ class Confidence:
         surface = self._surface
         size, factors = max(surface.count / MOST_ROWS, 1), np.ones(len(falls))
         lasting = bool(self._at_limits) or surface.walls.any()
-        far = find(surface, Cutoff(_FURTHER * falls * (size if lasting else 1)))
+        far = find(surface, Cutoff(_FURTHER * falls * (size if lasting else 1), 20 * _ACCURACY))
         known = np.isfinite(far.z.sum(axis=1) + far.normals.sum(axis=1)) & far.normals.any(axis=1)
         if known.any():
             found = simulated_falls(surface, far.z[known], far.normals[known], level)

@@ -54,6 +54,11 @@ def can_simulate(surface: Surface) -> bool:
 def simulated_falls(surface: Surface, z: Array, normals: Array, level: float) -> Array:
     """For members z, each with the gradient of the quantity that is held there."""
     family, rows = surface.family, min(round(surface.count), MOST_ROWS)
+    # Numbers that a structure ties are one hypothesis, however the family is spelled.
+    directions = np.abs(normals) / np.linalg.norm(normals, axis=1, keepdims=True)
+    keys = np.hstack([z, directions]).round(4)
+    _, firsts, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    z, normals = z[firsts], normals[firsts]
     # Newton's step costs as much as some 30 rows.
     cost = len(family.components) * (rows + 30) * family.dim
     each = int(np.clip(_WORK / (cost * len(z)), 100 // len(z) + 1, _SAMPLES))
@@ -69,7 +74,7 @@ def simulated_falls(surface: Surface, z: Array, normals: Array, level: float) ->
         np.quantile(own[known], level, method="weibull") if known.any() else np.nan
         for own, known in zip(falls, np.isfinite(falls), strict=True)
     ]
-    return np.resize(found, len(z))
+    return np.resize(found, len(z))[places.ravel()]
 
 
 def _general_draws(surface: GeneralSurface, z: Array, rows: int, each: int) -> _Draws:

@@ -62,8 +62,9 @@ class Cutoff:
     #: Otherwise the falls depend on where the ends lie, and a search must `update` them.
     is_fixed = True
 
-    def __init__(self, falls: Array) -> None:
-        self.falls = falls
+    def __init__(self, falls: Array, accuracy: float = 3e-4) -> None:
+        #: An end is found when its fall is within the share ``accuracy`` of the one sought.
+        self.falls, self.accuracy = falls, accuracy
 
     def update(self, ends: Array, contact: Contact) -> None:
         """With the maxima that the search for these ends has just reached."""

@@ -18,9 +18,6 @@ from momentry.numeric.ndarrays import Array
 #: The ends of an interval for each of some numbers.
 Intervals = dict[str, tuple[float, float]]
 
-#: An end is found when the fall in log-likelihood is within this share of the one sought.
-_ACCURACY = 3e-4
-
 
 def is_affordable(size: int, sample: Sample, numbers: int) -> bool:
     """Whether so many intervals, among so many parameters, are profiled without being asked for."""
@@ -102,7 +99,7 @@ def _walk(
     trial = np.where(bounded & (errors > 2), np.maximum(trial, -sides * centre - 10), trial)
     inner, outer, reached = np.zeros(len(z)), np.full(len(z), np.inf), centre.copy()
     unlimited, live = furthest <= 0, np.flatnonzero(furthest > 0)
-    accuracy = _ACCURACY if cutoff.is_fixed else 10 * _ACCURACY
+    accuracy = cutoff.accuracy
     for _ in range(effort.NEAR_STEPS):
         if not len(live):
             break
@@ -124,8 +121,8 @@ def _walk(
         longest = np.where(bounded[live], distance + VAGUEST, 3 * distance)
         low, high = inner[live], outer[live]
         # Until the likelihood has begun to fall, its slope is mostly the error of the climb.
-        sound = (guess > low) & (guess < np.minimum(high, longest)) & (drop > 3 * _ACCURACY * fall)
+        sound = (guess > low) & (guess < np.minimum(high, longest)) & (drop > fall / 1000)
         trial[live] = np.where(sound, guess, np.where(high < np.inf, (low + high) / 2, longest))
-        live = live[~(close | (high - low < _ACCURACY * distance) | unlimited[live])]
+        live = live[~(close | (high - low < accuracy * distance) | unlimited[live])]
     reached[live[np.isinf(outer[live])]] = np.nan
     return np.where(unlimited & ~walled, sides * np.inf, reached), z
