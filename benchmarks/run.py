@@ -26,6 +26,7 @@ PAGES = {
     "intervals": "performance",
     "calibration_of_tests": "performance",
     "calibration_of_intervals": "performance",
+    "interval_times": "performance",
     "counts": "performance",
     "elimination": "performance",
     "guarantees": "performance",

@@ -27,6 +27,7 @@ work_for <- function(job) {
   switch(job$peer,
     mclust = function() Mclust(drop(as.matrix(x)), G = job$k, modelNames = job$model, verbose = FALSE)$loglik,
     fitdist = function() fitdist(x[, 1], job$model, start = start, weights = x$count)$loglik,
+    bootdist = function() nrow(bootdist(fitdist(x[, 1], job$model), niter = 200)$estim),
     fitdistcens = function() fitdistcens(x, job$model)$loglik,
     glm.nb = function() glm.nb(Claims ~ offset(log(Holders)), x)$twologlik / 2,
     binomials = function() {

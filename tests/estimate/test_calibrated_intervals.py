@@ -84,3 +84,39 @@ def test_a_saved_fit_keeps_its_intervals_and_gives_others(family, tmp_path):
         assert copy.intervals() == fit.intervals()
         for name, ends in fit.intervals(0.9).items():
             assert copy.intervals(0.9)[name] == approx(ends, rel=1e-6)
+
+
+@pytest.mark.parametrize("spec", ["gaussian", "mixture(gaussian, k=2)"])
+def test_each_column_of_a_gaussian_class_has_the_exact_intervals(spec):
+    """A second class far away changes nothing, and a correlation has about Fisher's interval."""
+    x = np.random.default_rng(0).normal(size=(8, 2)) @ [[1, 5e5], [0, 1e6]]
+    other, suffix = ([x[::-1] * [2, -1] + [99, 0]], "_1") if "mixture" in spec else ([], "")
+    fit = mt.fit(spec, np.vstack([x, *other]))
+    means, covariances = (
+        np.array(fit.intervals()[name + suffix]) for name in ("mean", "covariance")
+    )
+    for j, column in enumerate(x.T):
+        assert_near(means[:, j], stats.t.interval(0.95, 7, column.mean(), stats.sem(column)), 0.02)
+        assert_near(covariances[:, j, j], 8 * column.var() / stats.chi2(7).ppf([0.975, 0.025]))
+    assert (covariances == covariances.mT).all()
+
+    def correlation(member):
+        own = member.components[0][1].covariance
+        return own[0, 1] / np.sqrt(own[0, 0] * own[1, 1])
+
+    assert_near(fit.derived(correlation)[1:], stats.pearsonr(*x.T).confidence_interval())
+
+
+def test_a_label_has_about_jeffreys_interval():
+    low, high = mt.fit("categorical", list("aabbbcaaaa")).intervals()["probabilities"]
+    for seen, *ends in zip((6, 3, 1), low, high, strict=True):
+        assert_near(tuple(ends), stats.beta.interval(0.95, seen + 0.5, 10.5 - seen), 0.03)
+
+
+def test_classes_that_overlap_in_several_columns_get_a_wider_cutoff_than_chi_squared():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=(120, 2)) + np.outer(rng.random(120) < 0.6, [2.6, 0])
+    fit = mt.fit("mixture(gaussian, k=2, structure=EII)", x)
+    (low, high), plain = fit.intervals()["weight_1"], fit.intervals(method="profile")["weight_1"]
+    assert low <= plain[0] + 1e-3 and high >= plain[1] - 1e-3
+    assert high - low < 1.5 * (plain[1] - plain[0])

@@ -256,7 +256,7 @@ class Fit:
                     name, _, index = number.rstrip("]").partition("[")
                     place = tuple(int(i) for i in index.split(",") if i)
                     # A matrix is symmetric, and only one of two like entries is a number.
-                    pairs[name][:, *place] = pairs[name][:, *place[::-1]] = profiled
+                    pairs[name].T[place] = pairs[name].T[place[::-1]] = profiled
         return {
             name: tuple(pair.tolist() if pair.ndim == 1 else pair) for name, pair in pairs.items()
         }
@@ -439,7 +439,9 @@ class Fit:
         shares = np.asarray(q, dtype=float)
         if len(bad := shares[~((shares > 0) & (shares < 1))]):
             raise DataError(f"a quantile is at a probability between 0 and 1, got {bad[0]:g}")
-        pairs = [(near.value, near) for near in map(regions.NearQuantile, shares.flat)]
+        pairs: list[regions.Quantity] = [
+            (near.value, near) for near in map(regions.NearQuantile, shares.flat)
+        ]
         return self._each(pairs, shares.shape, level, self.family.support[0].ends)
 
     def classify(self, rows: Any, **observed: Any) -> Any:

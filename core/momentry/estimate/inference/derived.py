@@ -239,7 +239,8 @@ def _itself(function: Function, _: Distribution) -> Function:
     return function
 
 
-class _Excess(NamedTuple):
+@dataclass(frozen=True)
+class _Excess:
     """The quantile at a level to first order about x, where a member had this density."""
 
     level: float
@@ -281,7 +282,7 @@ class NearQuantile:
             excess = abs((x := near(member)) - near.x) * height / min(level, 1 - level)
             if excess < DIFFERENCE / 10:
                 self._last = x
-                return near._replace(x=x)
+                return replace(near, x=x)
             if not excess < 10:
                 break
         self._last = x = member.ppf(level)
