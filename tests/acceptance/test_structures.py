@@ -178,9 +178,9 @@ def test_standard_errors_are_those_of_the_observed_information(code):
     expected = errors_by_differences(likelihood, z, lambda z: np.append(z[:3], mixture(z)[2][1]))
     ours = [[fit.stderr["weight_1"]], fit.stderr["mean_1"], fit.stderr["covariance_2"].ravel()]
     assert np.concatenate(ours) == approx(expected, rel=2e-3, abs=1e-9)
-    total = fit.derived(lambda d: d.params["mean_1"][0] + d.params["mean_2"][0])
+    both = np.isin(fit.family.entry_names, ["mean_1[0]", "mean_2[0]"])
     error = errors_by_differences(likelihood, z, lambda z: z[1:2] + z[3:4])[0]
-    assert total.high - total.low == approx(2 * 1.96 * error, rel=1e-2)
+    assert both @ fit.parameter_covariance @ both == approx(error**2, rel=1e-2)
 
 
 def test_errors_with_nothing_tied_are_the_plain_mixtures():
