@@ -5,6 +5,9 @@ rank is final. A star marks an upper bound that rests on a cited fact, and a dag
 generic parameters are not identifiable.
 """
 
+import subprocess
+import sys
+
 import momentry as mt
 from measuring import table
 
@@ -13,6 +16,8 @@ def cell(spec):
     count = mt.moment_count(spec)
     if not count.verify():
         raise AssertionError(f"a certificate for {spec} was rejected")
+    script = mt.proof_script(count)
+    subprocess.run([sys.executable, "-"], input=script, text=True, check=True, capture_output=True)
     bounds = f"≥ {count.lower}" if count.upper is None else f"{count.lower} to {count.upper}"
     proofs = [e.status for e in count.evidence if (e.bound, e.order) == ("upper", count.upper)]
     marks = "\\*" * (set(proofs) == {"cited"}) + "†" * (count.identifiable is False)

@@ -2,7 +2,7 @@
 
 from momentry import startup  # noqa: F401 (first, before the slow imports)
 from momentry.api.comparing import compare
-from momentry.api.counting import ideal_chain, moment_count, moment_variety
+from momentry.api.counting import export, ideal_chain, moment_count, moment_variety, proof_script
 from momentry.api.families import check_family, distribution, families, family, register
 from momentry.api.fitting import bins, censored, fit, sketch
 from momentry.api.guarantees import (
@@ -76,6 +76,7 @@ __all__ = [
     "confidence_region",
     "define",
     "distribution",
+    "export",
     "families",
     "family",
     "fit",
@@ -89,6 +90,7 @@ __all__ = [
     "moment_variety",
     "naturals",
     "positive",
+    "proof_script",
     "radius",
     "reals",
     "register",

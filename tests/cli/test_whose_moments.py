@@ -28,7 +28,7 @@ def test_a_transform_is_named_and_a_density_alone_is_refused(cli, command):
     assert "defined by its density alone" in refused.err
 
 
-@pytest.mark.parametrize("command", POLYNOMIAL_COMMANDS, ids=str)
+@pytest.mark.parametrize("command", [c for c in POLYNOMIAL_COMMANDS if c[0] != "variety"], ids=str)
 @pytest.mark.parametrize("spec", ["beta", "logistic", "weibull"])
 def test_what_needs_polynomials_refuses_other_moments(cli, command, spec):
     refused = cli(command[0], spec, *command[1:])
@@ -36,21 +36,26 @@ def test_what_needs_polynomials_refuses_other_moments(cli, command, spec):
     assert "needs moments that are polynomials" in refused.err
 
 
+def test_a_variety_refuses_a_logarithm(cli):
+    refused = cli("variety", "weibull", "--order", 3)
+    assert refused.code == 2 and "needs moments that are rational" in refused.err
+
+
 def test_the_variety_of_a_lognormal_is_a_gaussians():
     ours, theirs = (mt.moment_variety(name, order=3) for name in ("lognormal", "gaussian"))
     assert ours.equations() == theirs.equations()
 
 
-def test_a_proof_script_says_what_it_leaves_unchecked(cli, tmp_path):
+def test_a_proof_script_says_whose_moments_and_in_which_parameters(cli, tmp_path):
     script = tmp_path / "proof.py"
     assert cli("count", "product(lognormal, beta)", "--proof", script).code == 0
     run = subprocess.run([sys.executable, script], capture_output=True, text=True)
     lines = (run.stdout + run.stderr).splitlines()
-    assert run.returncode == 1
+    assert run.returncode == 0
     assert "the moments of (log X1, X2)" in lines[0]
     assert "sigma_1 below stands for sigma_1**2" in lines[1]
-    assert sum(line.startswith("checked") for line in lines) == 2
-    assert sum(line.startswith("not checked here: N") for line in lines) == 2
+    assert sum(line.startswith("checked: N") for line in lines) == 4
+    assert "is the same family in its new parameters" in lines[2]
 
 
 def test_a_saved_count_of_other_moments_is_not_loaded(cli, tmp_path):

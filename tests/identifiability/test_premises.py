@@ -12,10 +12,10 @@ from flint import fmpq
 from sympy import Rational, hyper
 
 import momentry as mt
+from momentry import proof_script
 from momentry.algebra.numbers import rational
 from momentry.deadline import Deadline
 from momentry.identifiability import premises
-from momentry.identifiability.referee.proof_script import proof_script
 from momentry.identifiability.solutions import solutions_by_order
 from momentry.model.moments.fibre import relabellings as group
 from momentry_families import convolution, mixture, product
@@ -317,13 +317,12 @@ def half_normals():
     return mt.moment_count(mixture(mt.define("half_normal", SCALE, mgf=mgf), k=2))
 
 
-@pytest.mark.parametrize(
-    "count",
-    [half_normals, lambda: mt.moment_count("rayleigh"), lambda: mt.moment_count("gamma", 0)],
-)
-def test_a_script_that_leaves_a_bound_unchecked_fails(count):
+def test_a_script_checks_each_bound_or_fails(capsys):
+    exec(compile(proof_script(half_normals()), "proof.py", "exec"), {"__name__": "__main__"})
+    assert capsys.readouterr().out.count("checked: N") == 2
+    unproved = proof_script(mt.moment_count("gamma", 0))
     with pytest.raises(SystemExit, match="not checked here: N"):
-        exec(compile(proof_script(count()), "proof.py", "exec"), {"__name__": "__main__"})
+        exec(compile(unproved, "proof.py", "exec"), {"__name__": "__main__"})
 
 
 def test_the_premises_are_saved_and_an_earlier_file_gains_its_determinacy(tmp_path):

@@ -10,11 +10,11 @@ import sympy
 import z3
 
 import momentry as mt
+from momentry import proof_script
 from momentry.identifiability.checkers.closed_form import sign_changes, wronskian
 from momentry.identifiability.provers import rank
 from momentry.identifiability.referee.exports import exported
-from momentry.identifiability.referee.proof_script import proof_script
-from momentry.identifiability.referee.script_checks import cumulant
+from momentry.identifiability.standalone.plain_laws import cumulant
 from momentry_families import mixture
 
 SPECS = [
@@ -74,9 +74,41 @@ def test_a_script_needs_no_momentry_and_reads_its_witness(cli, tmp_path):
 
 
 def test_a_bound_with_no_certificate_is_not_called_checked(capsys):
-    with pytest.raises(SystemExit, match=r"not checked here: N <= 2 \(injectivity\)"):
-        run(proof_script(mt.moment_count("laplace")))
+    count = mt.moment_count("gamma")
+    foreign = replace(count.evidence[-1], method="a plugin's")
+    with pytest.raises(SystemExit, match=r"not checked here: N <= 2 \(a plugin.s\)"):
+        run(proof_script(replace(count, evidence=(count.evidence[0], foreign))))
     assert "checked: N >= 2" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "beta",
+        "pareto",
+        *(pytest.param(s, marks=pytest.mark.slow) for s in ["weibull", "mixture(rayleigh, k=2)"]),
+    ],
+)
+def test_a_script_checks_constants_denominators_and_changed_parameters(spec):
+    script = proof_script(mt.moment_count(spec))
+    run(script)
+    low, high = re.finditer(r"^order = (\d+)$", script, re.M)
+    for claim, step in ((low, 1), (high, -1)):
+        altered = f"order = {int(claim[1]) + step}"
+        assert fails(script[: claim.start()] + altered + script[claim.end() :])
+    if spec == "pareto":
+        assert fails(script.replace("(a1, 1/a1,", "(a1, 2/a1,"))
+        assert fails(script.replace("Interval(-sympy.oo, sympy.oo", "Interval(0, sympy.oo"))
+
+
+def test_python_gives_what_the_commands_write(cli):
+    written = cli("export", "gamma", "--order", 2, "--to", "singular").out
+    assert mt.export("gamma", order=2, to="singular") == written
+    found = cli("variety", "point", "--moment", 2, "--moment", 3, "--degree", "--json").json
+    assert (found["degree"], found["chosen"]) == (3, [[2], [3]])
+    assert "whole numbers" in cli("variety", "point", "--moment", "x").err
+    with pytest.raises(TypeError, match="moment_count"):
+        proof_script("gamma")
 
 
 def test_a_familys_words_stay_words(capsys):

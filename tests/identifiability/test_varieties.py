@@ -3,11 +3,14 @@
 import json
 import pickle
 
+import numpy as np
 import pytest
 import sympy
 
 import momentry as mt
+from momentry.identifiability.solutions import _distinct
 from momentry.identifiability.tangents import tangents_of
+from momentry.numeric.monodromy import Found
 from shared_files import shared_path
 
 pytestmark = pytest.mark.quick
@@ -106,3 +109,64 @@ def test_every_none_has_its_reason():
     count = mt.moment_count("mixture(gamma, k=2)", time_limit=0)
     assert (count.finite, count.identifiable, count.solutions, count.generic) == (None,) * 4
     assert all([count.finite_method, count.reason, count.solutions_method, count.generic_method])
+
+
+@pytest.mark.parametrize(
+    ("spec", "order", "degree"),
+    [
+        ("point", 5, 5),
+        ("gaussian", 4, 6),
+        ("mixture(point, k=2)", 4, 3),
+        ("beta", 3, 3),
+        pytest.param("mixture(gaussian, k=2)", 6, 39, marks=pytest.mark.slow),
+    ],
+)
+def test_degrees(spec, order, degree):
+    """A rational normal curve, a Hankel determinant, and Améndola, Faugère and Sturmfels."""
+    assert mt.moment_variety(spec, order).degree == degree
+
+
+def test_any_set_of_moments():
+    even = mt.moment_variety("gaussian", moments=[2, 4, 6])
+    (equation,) = even.equations()
+    assert (even.dimension, even.solutions) == (2, 2)
+    assert even.degree == sympy.Poly(equation).total_degree()
+    assert mt.moment_variety("gaussian(dim=2)", moments=[(1, 0), (2, 0), (3, 0)]).defect == 1
+    for wrong in ({}, {"order": 2, "moments": [1]}, {"moments": [0]}, {"moments": [(1, 1)]}):
+        with pytest.raises(mt.FamilyError):
+            mt.moment_variety("gaussian", **wrong)
+
+
+def test_rational_moments():
+    family, found = mt.family("beta"), mt.moment_variety("beta", 3)
+    moments = {m: family.moment(index) for m, index in found.moments.items()}
+    assert [sympy.cancel(e.xreplace(moments)) for e in found.equations()] == [0]
+    assert (found.dimension, found.solutions) == (2, 1)
+
+
+@pytest.mark.parametrize("code", ["EII", "VEI", "EVV", "EEV", "VVE"])
+def test_a_structure_has_its_free_parameters_and_keeps_its_ties(code):
+    family = mt.family(f"mixture(gaussian(dim=2), k=2, structure={code})")
+    assert mt.moment_variety(family, 4).dimension == family.size - family.ties
+    symbols, entries = family.untied
+    point = {x: sympy.Rational(j + 2, 17) for j, x in enumerate(symbols)}
+    family.require_ties(family.unpack(np.array([float(e.xreplace(point)) for e in entries])))
+
+
+def test_only_distinct_simple_solutions_count():
+    """x² = 4 has two, however many are offered; x² = 0 has none that is simple."""
+
+    def square(x):
+        return np.array([x[0] ** 2]), np.array([[2 * x[0]]]), np.array(x)
+
+    offered = np.array([[2], [-2], [2 + 1e-5], [0]], dtype=complex)
+    found, method = _distinct(square, Found(np.array([4]), offered, True), lambda x: x[None])
+    assert len(found) == 2 and "1 more" in method
+    double = Found(np.array([0]), np.array([[1e-9 + 0j]]), True)
+    assert not len(_distinct(square, double, lambda x: x[None])[0])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "solutions"), [("gaussian", 225), ("gamma", 242)])
+def test_three_components(kind, solutions):
+    assert mt.moment_variety(f"mixture({kind}, k=3)", 8).solutions == solutions

@@ -96,8 +96,8 @@ def test_pareto_moments_are_refused():
 
 
 def test_a_late_fault_names_its_order_and_term():
-    with pytest.raises(mt.FamilyError, match=r"order 3.*sqrt\(a\)"):
-        mt.define("late", {"a": mt.positive}, cgf=lambda t, a: a * t + sympy.sqrt(a) * t**3)
+    with pytest.raises(mt.FamilyError, match=r"order 3.*exp\(a\)"):
+        mt.define("late", {"a": mt.positive}, cgf=lambda t, a: a * t + sympy.exp(a) * t**3)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
-"""Rational functions of a ring's variables, of their logarithms and of real constants.
+"""Rational functions of a ring's variables, of their logarithms, of square roots and of constants.
 
-Constants and logarithms are further indeterminates. So an identity found here is true, though one
-that rests on a relation between them goes unseen. Arithmetic mixes freely with polynomials, and
-gives a polynomial whenever the result is one.
+Constants, logarithms and roots are further indeterminates. So an identity found here is true,
+though one that rests on a relation between them goes unseen. Arithmetic mixes freely with
+polynomials, and gives a polynomial whenever the result is one.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,7 +14,14 @@ from typing import TypeAlias, Union
 import sympy
 from flint import fmpq
 
-from momentry.algebra.polynomials import Polynomial, Ring, polynomial_ring, substitute, to_sympy
+from momentry.algebra.polynomials import (
+    Polynomial,
+    Ring,
+    from_sympy,
+    polynomial_ring,
+    substitute,
+    to_sympy,
+)
 from momentry.algebra.quotients import Field, Quotient
 
 Exact: TypeAlias = Union[Polynomial, "Extended"]
@@ -80,7 +87,7 @@ class Extended:
         """For each variable, a number that is positive only if the function holds it."""
         sides = zip(self.value.numerator.degrees(), self.value.denominator.degrees(), strict=True)
         return tuple(
-            int(max(pair)) + (sympy.log(x) in self.extras)
+            int(max(pair)) + any(extra.has(x) for extra in self.extras)
             for x, pair in zip(symbols_of(self.ring), sides, strict=False)
         )
 
@@ -93,11 +100,19 @@ class Extended:
         def along(j: int) -> Quotient:
             return Quotient.of(top.derivative(j) * bottom - top * bottom.derivative(j), bottom**2)
 
-        total = along(i)
-        if (log := sympy.log(symbols_of(self.ring)[i])) in self.extras:
-            inverse = Quotient.of(top.context().gen(i)) ** -1
-            total += along(self.ring.nvars() + self.extras.index(log)) * inverse
+        total, wide, symbols = along(i), top.context(), symbols_of(self.ring)
+        images = dict(zip(symbols, wide.gens(), strict=False))
+        for j, extra in enumerate(self.extras, start=len(symbols)):
+            if extra.has(symbols[i]):
+                inner = from_sympy(extra.args[0], wide, images)
+                outer = wide.gen(j) / 2 if is_root(extra) else wide.constant(1)
+                total += along(j) * Quotient.of(outer * inner.derivative(i), inner)
         return reduced(self.ring, self.extras, total)
+
+
+def is_root(extra: sympy.Expr) -> bool:
+    """Whether this is the square root of something that is not a constant."""
+    return bool(extra.is_Pow and extra.exp == sympy.S.Half and not extra.is_number)
 
 
 def reduced(ring: Ring, extras: Sequence[sympy.Expr], value: Quotient) -> Exact:

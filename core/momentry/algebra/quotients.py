@@ -69,6 +69,8 @@ class Field:
     def __init__(self, symbols: list[sympy.Symbol]) -> None:
         self.ring = polynomial_ring(f"g{i}" for i in range(len(symbols) + self._SPARE))
         self.generators: list[sympy.Expr] = list(symbols)
+        #: Subexpressions whose values are known, and which so need no generator.
+        self.known: dict[sympy.Expr, sympy.Expr] = {}
         self.zero = Quotient.of(self.ring.constant(0))
         self.one = Quotient.of(self.ring.constant(1))
 
@@ -107,6 +109,8 @@ class Field:
         return product
 
     def _generator(self, node: sympy.Expr) -> Quotient:
+        if node in self.known:
+            return self.read(self.known[node])
         if node not in self.generators:
             if len(self.generators) == self.ring.nvars():
                 raise NotPolynomial(node)

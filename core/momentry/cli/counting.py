@@ -5,13 +5,12 @@ from typing import Annotated
 
 from typer import Option
 
-from momentry import limits
-from momentry.api.counting import ideal_chain, moment_count, moment_variety
-from momentry.api.families import family as find_family
+from momentry.api.counting import export as exported
+from momentry.api.counting import ideal_chain, moment_count, moment_variety, proof_script
 from momentry.api.storage import save
 from momentry.cli.options import Json, Output, Spec, TimeLimit
 from momentry.cli.output import print_json, print_table
-from momentry.deadline import Deadline, call
+from momentry.errors import FamilyError
 from momentry.report.writing import check_json_name, check_outputs, replacing
 
 Order = Annotated[int, Option(help="The highest order of a moment.")]
@@ -34,9 +33,6 @@ def count(
     if output:
         save(found, output)
     if proof:
-        # Imported here, as every other command would start more slowly for it.
-        from momentry.identifiability.referee.proof_script import proof_script
-
         with replacing(proof) as file:
             file.write(proof_script(found))
     if not json:
@@ -91,32 +87,48 @@ def chain(spec: Spec, time_limit: TimeLimit = 30, json: Json = False) -> None:
 
 def variety(
     spec: Spec,
-    order: Order,
+    order: Annotated[int | None, Option(help="The highest order of a moment.")] = None,
+    moment: Annotated[
+        list[str] | None,
+        Option(help="In place of --order, one moment, as 3 or as 1,2 for E[X·Y²]. Repeat it."),
+    ] = None,
+    degree: Annotated[bool, Option("--degree", help="Also find its degree.")] = False,
     equations: Annotated[
         bool, Option("--equations", help="Also find polynomials that vanish on it.")
     ] = False,
     time_limit: TimeLimit = 60,
     json: Json = False,
 ) -> None:
-    """Describe the variety of the moments up to an order: its dimension, defect and solutions."""
-    found = moment_variety(spec, order, time_limit)
+    """Describe the variety of some moments: its dimension, defect and solutions."""
+    if (order is None) == (not moment):
+        raise FamilyError("give either --order, or --moment once for each moment")
+    chosen = [list(map(str.strip, text.split(","))) for text in moment or ()]
+    if not all(n.isdecimal() for orders in chosen for n in orders):
+        raise FamilyError("--moment takes whole numbers, one for each column, as in 3 or 1,2")
+    indices = [list(map(int, orders)) for orders in chosen] or None
+    found = moment_variety(spec, order, time_limit, moments=indices)
     polynomials = list(map(str, found.equations())) if equations else None
     if json:
         names = (
             "moments_of order dimension dimension_method expected_dimension defect solutions "
-            "solutions_method"
+            f"solutions_method {'degree degree_method' * degree} {'chosen' * bool(chosen)}"
         )
         fields = {name: getattr(found, name) for name in names.split()}
         print_json({"family": repr(found.family), **fields, "equations": polynomials})
         return
     of = "" if found.moments_of == "X" else f" in the moments of {found.moments_of}"
-    print(f"{found.family}, up to order {order}{of}")
+    which = f"at {', '.join(map(str, found.moments))}" if chosen else f"up to order {order}"
+    print(f"{found.family}, {which}{of}")
     print(f"Dimension: {found.dimension} ({found.dimension_method}).")
     print(f"Expected dimension: {found.expected_dimension}. Defect: {found.defect}.", flush=True)
     if found.solutions is None:
         print(f"Solutions: not counted; {found.solutions_method}.")
     else:
         print(f"Solutions, up to relabelling: {found.solutions} ({found.solutions_method}).")
+    if degree and found.degree is None:
+        print(f"Degree: not found; {found.degree_method}.")
+    elif degree:
+        print(f"Degree: {found.degree} ({found.degree_method}).")
     if polynomials is not None:
         print("Equations:" if polynomials else "Equations: none, as it fills the space.")
         print("".join(f"  {p} = 0\n" for p in polynomials), end="")
@@ -130,11 +142,8 @@ def export(
     time_limit: Annotated[float, Option(min=0, help="Seconds, after which it gives up.")] = 60,
 ) -> None:
     """Write the moment system up to an order for another program."""
-    from momentry.identifiability.referee.exports import exported
-
     check_outputs([output])
-    family, order = find_family(spec), limits.whole_number("the order", order, 1, limits.ORDER)
-    text = call(lambda: exported(family, order, to.lower()), Deadline(time_limit))
+    text = exported(spec, order, to, time_limit)
     if output is None:
         print(text, end="")
         return

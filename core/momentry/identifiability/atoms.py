@@ -52,14 +52,19 @@ def _rates(node: sympy.Expr) -> Atoms:
     return zero
 
 
-def whole_choices(family: Family) -> Iterator[dict[sympy.Symbol, sympy.Integer]]:
-    """Every value of the bounded whole parameters, or `ValueError` if they are too many."""
-    ranges = {
+def whole_ranges(family: Family) -> dict[sympy.Symbol, list[int]]:
+    """The values of each whole parameter that has few."""
+    return {
         x: [j for j in range(ceil(d.low), floor(d.high) + 1) if d.contains(float(j))]
         for x, d in zip(family.parameters, family.entry_domains, strict=True)
         if isinstance(d, Interval) and d.whole and isfinite(d.high - d.low)
         if d.high - d.low <= _MOST_CHOICES
     }
+
+
+def whole_choices(family: Family) -> Iterator[dict[sympy.Symbol, sympy.Integer]]:
+    """Every value of the bounded whole parameters, or `ValueError` if they are too many."""
+    ranges = whole_ranges(family)
     if prod(map(len, ranges.values())) > _MOST_CHOICES:
         raise ValueError("too many whole values")
     for values in product(*ranges.values()):
@@ -94,16 +99,22 @@ def atoms_of(kinds: set[Family]) -> Atoms | None:
     return found or None
 
 
+def declared_points(family: Family, axis: int, most: int) -> Atoms | None:
+    """Those of the declared support, unchecked, if it has at most so many."""
+    support = family.support[axis]
+    if not 0 < (support.size or 0) <= most or not all(map(isfinite, support.ends)):
+        return None
+    return frozenset(rational(float(f"{x:.15g}")) for x in support.atoms(*support.ends))
+
+
 def declared_atoms(family: Family, axis: int) -> Atoms | None:
     """The declared points, if the square of the polynomial that vanishes on them has mean 0.
 
     A distribution with that mean has no mass elsewhere. Only finitely many moments are read, so
     this assumes that the later ones are a distribution's too.
     """
-    support = family.support[axis]
-    if not 0 < (support.size or 0) <= _MOST_DECLARED or not all(map(isfinite, support.ends)):
+    if (points := declared_points(family, axis, _MOST_DECLARED)) is None:
         return None
-    points = frozenset(rational(float(f"{x:.15g}")) for x in support.atoms(*support.ends))
     square = prod((fmpq_poly([-x, 1]) for x in points), start=fmpq_poly([1])) ** 2
     terms = (
         c * family.general_moment(tuple(n * (j == axis) for j in range(family.dim)))

@@ -28,6 +28,8 @@ T = TypeVar("T")
 _PATIENCE = 600
 #: The share of the time that the provers leave for the claims about generic members.
 _RESERVED = 0.15
+#: Solutions are compared up to the upper bound, but no further than this past the final rank.
+_FURTHEST, _FURTHEST_IN_SEVERAL = 12, 3
 _NO_TIME = "the time ran out"
 _UNTESTED = "the time ran out before the generator was tested"
 _NO_CLAIMS = Claims(
@@ -243,9 +245,9 @@ def _claims(subject: Subject, deadline: Deadline) -> Claims:
     alone = _alone_by_proof(subject, final, deadline) if reason else None
     if alone is not None:
         claims = _with_generic(claims, subject, final, alone, deadline)
-    counting = partial(
-        solutions_by_order, family, max(final.order + LOOK_AHEAD, subject.upper or 0)
-    )
+    furthest = final.order + (_FURTHEST if family.dim == 1 else _FURTHEST_IN_SEVERAL)
+    last = max(final.order + LOOK_AHEAD, min(subject.upper or 0, furthest))
+    counting = partial(solutions_by_order, family, last)
     counts, method = attempt(counting, budget(deadline, 0.8)) or (None, _NO_TIME)
     claims = replace(
         claims, solutions=counts[final.order] if counts else None, solutions_method=method

@@ -10,7 +10,7 @@ from functools import lru_cache
 from flint import arb, ctx, fmpq
 
 from momentry.algebra.constants import enclosed
-from momentry.algebra.extended import Exact, Extended, cleared, composed
+from momentry.algebra.extended import Exact, Extended, cleared, composed, is_root
 from momentry.algebra.indices import Index, of_order, up_to
 from momentry.algebra.linear import generic_rank
 from momentry.model.family import Family
@@ -23,6 +23,16 @@ def shortest(family: Family, index: Index) -> Exact:
     """As `simplest`, for moments that need not be polynomial."""
     mixed = len(family.components) > 1
     return family.general_moment(index) if mixed else family.general_cumulant(index)
+
+
+def has_roots(family: Family, order: int) -> bool:
+    """Whether a moment up to this order holds a square root of the parameters.
+
+    Outside the domain, such a formula may be on another branch, and says nothing of the members.
+    """
+    own = (c.part.family for c in family.components)
+    cumulants = (kind.general_cumulant(i) for kind in own for i in up_to(family.dim, order))
+    return any(any(map(is_root, c.extras)) for c in cumulants if isinstance(c, Extended))
 
 
 def _terms(family: Family, index: Index) -> Iterator[tuple[Exact, Exact, list[int]]]:
@@ -135,7 +145,7 @@ def _may_vary(family: Family, index: Index) -> bool:
 def rank_is_within(family: Family, order: int, rank: int) -> bool:
     """Whether the rank is at most this everywhere.
 
-    Constants and logarithms count as indeterminates, which can only raise it.
+    Constants, logarithms and roots count as indeterminates, which can only raise it.
     """
     varying = [index for index in up_to(family.dim, order) if _may_vary(family, index)]
     if min(len(varying), family.size) <= rank:

@@ -96,9 +96,10 @@ def is_determined(family: Family, function: Polynomial, order: int | None) -> bo
 def by_decision(family: Family, order: int) -> bool:
     """No generic member shares its first moments with a member that is not a relabelling."""
     pair, group = pair_of(family), relabellings(family)
-    moments = [simplest(family, index) for index in independent_moments(family)]
-    if len(moments) == family.size and all(moment.total_degree() == 1 for moment in moments):
-        return last_independent_order(family) <= order
+    indices = independent_moments(family)
+    for source in (partial(simplest, family), family.exact_moment):
+        if len(indices) == family.size and all(source(i).total_degree() == 1 for i in indices):
+            return last_independent_order(family) <= order
     if (
         family.size > _MOST_DECIDED
         or group is None

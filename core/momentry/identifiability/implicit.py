@@ -4,13 +4,15 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 from math import comb, prod
+from operator import sub
 
 import numpy as np
 from flint import fmpq, nmod_mat
 
-from momentry.algebra.indices import Index, of_order, up_to
+from momentry.algebra.extended import common
+from momentry.algebra.indices import Index, of_order
 from momentry.algebra.linear import independent_rows, null_space
-from momentry.algebra.polynomials import Polynomial, Ring, substitute
+from momentry.algebra.polynomials import Polynomial, Ring, polynomial_ring, substitute
 from momentry.errors import FamilyError
 from momentry.model.family import Family
 from momentry.model.moments.jacobian import gradient_at
@@ -28,10 +30,14 @@ _SPARE_POINTS = 4
 
 
 class _Search:
-    def __init__(self, family: Family, order: int, ring: Ring) -> None:
+    def __init__(self, family: Family, indices: Sequence[Index], ring: Ring) -> None:
         self.family, self.ring, self._rng = family, ring, random.Random(0)
-        self.indices = up_to(family.dim, order)
-        self.moments = list(map(family.exact_moment, self.indices))
+        self.indices, order = indices, max(map(sum, indices))
+        extras, self.moments = common(list(map(family.general_moment, indices)))
+        if extras:
+            raise FamilyError(
+                f"equations are found over Q, and a moment of {family} holds {extras[0]}"
+            )
         # Where a change of units keeps the family, each equation has one weight along that axis.
         self.axes = [j for j, s in enumerate(symmetries(family, order)) if s.grading is not None]
         self._points: list[list[fmpq]] = []
@@ -40,7 +46,10 @@ class _Search:
         """The moments of random members."""
         while len(self._points) < count:
             theta = [fmpq(self._rng.randint(-_RANGE, _RANGE)) for _ in range(self.family.size)]
-            self._points.append([moment(*theta) for moment in self.moments])
+            if all(moment.denominator(*theta) for moment in self.moments):
+                self._points.append(
+                    [m.numerator(*theta) / m.denominator(*theta) for m in self.moments]
+                )
         return self._points[:count]
 
     def weight(self, monomial: Index) -> Index:
@@ -63,6 +72,15 @@ class _Search:
                 table[:, exponents > n] = table[:, exponents > n] * column[:, None] % _PRIME
         return bool(nmod_mat(table.tolist(), _PRIME).rank() < len(monomials))
 
+    def _vanishes(self, polynomial: Polynomial) -> bool:
+        """On the moments, with each denominator cleared to its highest power."""
+        sides = [m.numerator for m in self.moments] + [m.denominator for m in self.moments]
+        highest = polynomial.degrees()
+        cleared = polynomial_ring(f"g{j}" for j in range(len(sides))).from_dict(
+            {(*e, *map(sub, highest, e)): c for e, c in polynomial.terms()}
+        )
+        return not substitute(cleared, sides, sides[0].context())
+
     def relations(self, monomials: Sequence[Index]) -> list[tuple[Index, Polynomial]]:
         """Each with the last monomial that it holds. They are proved by substitution."""
         points = self.points(len(monomials) + _SPARE_POINTS)
@@ -73,12 +91,14 @@ class _Search:
         for vector in null_space(rows, len(monomials)):
             terms = {m: c for m, c in zip(monomials, vector, strict=True) if c}
             polynomial = self.ring.from_dict(terms)
-            if not substitute(polynomial, self.moments, self.family.ring):
+            if self._vanishes(polynomial):
                 found.append((list(terms)[-1], polynomial))
         return found
 
 
-def vanishing(family: Family, order: int, codimension: int, ring: Ring) -> list[Polynomial]:
+def vanishing(
+    family: Family, indices: Sequence[Index], codimension: int, ring: Ring
+) -> list[Polynomial]:
     """Equations, lowest degree first, until they cut the variety out near its generic point.
 
     ``ring`` has one variable for each moment. A multiple of an equation's last monomial is left
@@ -89,7 +109,8 @@ def vanishing(family: Family, order: int, codimension: int, ring: Ring) -> list[
         return []
     if count > MOST_MOMENTS:
         raise FamilyError(f"equations are found for up to {MOST_MOMENTS} moments, and not {count}")
-    search, degree = _Search(family, order, ring), 0
+    family.require_untied("a search for equations")
+    search, degree, order = _Search(family, indices, ring), 0, max(map(sum, indices))
     blocks: dict[Index, list[Index]] = defaultdict(list)
     blocks[search.weight((0,) * count)].append((0,) * count)
     leads: list[Index] = []

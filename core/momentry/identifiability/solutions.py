@@ -1,34 +1,110 @@
-"""How many complex solutions the moment equations have, and which order tells them apart."""
+"""How many complex solutions the moment equations have, and the degree of the moment variety.
+
+Monodromy finds them, and may miss some. Each that counts is proved to be a simple solution, and
+distinct from the others, so a count is never too large.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from flint import acb, acb_mat, arb, ctx
 
-from momentry.algebra.indices import of_order
+from momentry.algebra.indices import Index, up_to
 from momentry.identifiability.claims import LINEAR, is_linear
 from momentry.identifiability.forms import simplest_form
+from momentry.identifiability.moment_system import BITS, MomentSystem
 from momentry.identifiability.structure import is_large
 from momentry.model.family import Family
-from momentry.model.moments.fibre import Fibre, generic_fibre
-from momentry.model.moments.moment_map import moment_map
+from momentry.model.moments.fibre import orbits, relabellings
+from momentry.model.moments.ranks import informative_moments
+from momentry.numeric.monodromy import Found, is_new, keys_of, monodromy, random_points
+from momentry.numeric.ndarrays import Array
 
 MONODROMY = "numerical monodromy"
-#: Monodromy gives up past so many solutions.
-_MOST_SOLUTIONS = 300
+#: A count of moments gives up past so many solutions.
+_MOST_IN_A_COUNT = 300
 #: Two solutions share a moment if they differ there by less than this share of its terms.
 _AGREEMENT = 1e-7
+#: A box must be narrower than the first share of its coordinates, and is distinct past the second.
+_NARROW, _APART = 1e-12, 1e-8
+_NEWTON_STEPS = 6
+
+#: On a box: the values of a square system, its Jacobian, and what tells solutions apart.
+_Enclosure = Callable[[Sequence[acb]], tuple[Array, Array, Array]]
 
 
-def _company(family: Family, fibre: Fibre, order: int) -> list[int]:
-    """How many solutions have the first one's moments, up to each order from 0."""
-    together = np.ones(len(fibre.solutions), dtype=bool)
-    counts = [len(together)]
-    for n in range(1, order + 1):
-        moments = moment_map(family, of_order(family.dim, n))
-        values, slopes = moments(fibre.solutions, np.zeros(family.dim), np.ones(family.dim))
-        sizes = np.abs(values) + (np.abs(slopes) * np.abs(fibre.solutions[:, None])).sum(axis=2)
-        if not set(moments.indices) <= set(fibre.equations.indices):
-            together &= (np.abs(values - values[0]) <= _AGREEMENT * (sizes + sizes[0])).all(axis=1)
-        counts.append(int(together.sum()))
-    return counts
+class Tally(NamedTuple):
+    """A number with how it was found, or None with the reason."""
+
+    number: int | None
+    method: str
+
+
+def _certified(system: _Enclosure, target: Array, start: Array) -> Array | None:
+    """What tells it apart, if Krawczyk's test proves a simple solution near the start."""
+    x, size = [acb(z) for z in start.tolist()], len(start)
+    identity = acb_mat(np.eye(size, dtype=int).tolist())
+
+    def residual(values: Array) -> acb_mat:
+        return acb_mat([[v - b] for v, b in zip(values, target.tolist(), strict=True)])
+
+    for _ in range(_NEWTON_STEPS):
+        values, jacobian, _ = system(x)
+        try:
+            inverse = acb_mat(jacobian.tolist()).mid().solve(identity, algorithm="approx").mid()
+        except ZeroDivisionError:
+            return None
+        steps = (inverse * residual(values)).entries()
+        radius = (4 * max(abs(step).upper() for step in steps) + arb(2) ** -100).upper()
+        if radius < _NARROW:
+            error = acb(arb(0, radius), arb(0, radius))
+            _, slopes, marks = system([z + error for z in x])
+            spread = (identity - inverse * acb_mat(slopes.tolist())) * acb_mat([[error]] * size)
+            inside = (abs(a - b) < radius for a, b in zip(spread.entries(), steps, strict=True))
+            if all(inside) and all(mark.rad() < _NARROW * (1 + abs(mark)) for mark in marks):
+                return np.array(list(map(complex, marks)))
+        x = [(z - step).mid() for z, step in zip(x, steps, strict=True)]
+    return None
+
+
+def _distinct(
+    system: _Enclosure, found: Found, images: Callable[[Array], Array]
+) -> tuple[Array, str]:
+    """The solutions that are certified, and differ in all their ``images``; and the method."""
+    with ctx.workprec(BITS):
+        marks = [_certified(system, found.target, start) for start in found.solutions]
+    sure = [i for i, mark in enumerate(marks) if mark is not None]
+    doubt = f"; {len(marks) - len(sure)} more were not certified" * (len(sure) < len(marks))
+    if not sure:
+        return found.solutions[:0], MONODROMY + doubt
+    # A key changes no faster than a few times its coordinates, so keys that differ prove it of them.
+    keys = keys_of(images(np.array([marks[i] for i in sure])))
+    return found.solutions[sure][is_new(keys, _APART)], MONODROMY + doubt
+
+
+def _unfinished(found: Found) -> Tally:
+    return Tally(None, f"{MONODROMY} found {len(found.solutions)} and did not finish")
+
+
+def _rounds(system: MomentSystem) -> Iterator[Found]:
+    family = system.family
+    return monodromy(system, system.size, lambda x: keys_of(orbits(family, system.parameters(x))))
+
+
+def _company(square: MomentSystem, indices: Sequence[Index], solutions: Array) -> Array:
+    """For each solution and each of these moments, whether it is the first solution's."""
+    values, slopes = MomentSystem(square.family, indices)(solutions)
+    sizes = np.abs(values) + (np.abs(slopes) * np.abs(solutions[:, None])).sum(axis=2)
+    solved = np.array([index in square.indices for index in indices])
+    return np.asarray(solved | (np.abs(values - values[0]) <= _AGREEMENT * (sizes + sizes[0])))
+
+
+def _why_not(family: Family) -> str | None:
+    if is_large(family):
+        return f"{family.size} unknowns are too many for monodromy"
+    return "the relabellings are too many to list" if relabellings(family) is None else None
 
 
 def solutions_by_order(family: Family, order: int) -> tuple[list[int] | None, str]:
@@ -39,14 +115,70 @@ def solutions_by_order(family: Family, order: int) -> tuple[list[int] | None, st
     """
     if not family.polynomial:
         return None, "the moments are not polynomials with rational coefficients"
-    if is_large(family):
-        return None, f"{family.size} unknowns are too many for monodromy"
     if is_linear(family):
         return [1] * (order + 1), LINEAR
+    if reason := _why_not(family):
+        return None, reason
     family = simplest_form(family) or family
-    fibre = generic_fibre(family, _MOST_SOLUTIONS)
-    if fibre is None:
-        return None, "the relabellings are too many to list, or the solutions are not finite"
-    if not fibre.complete:
-        return None, f"{MONODROMY} found {len(fibre.solutions)} and did not finish"
-    return _company(family, fibre, order), MONODROMY
+    if len(independent := informative_moments(family)) < max(family.size, 1):
+        return None, "the solutions are not finite"
+    system = MomentSystem(family, independent)
+    for found in _rounds(system):
+        if len(found.solutions) > _MOST_IN_A_COUNT:
+            break
+    if not found.complete:
+        return None, _unfinished(found).method
+    solutions, method = _distinct(system.enclosed, found, partial(orbits, family))
+    if not len(solutions):
+        return None, method
+    indices = up_to(family.dim, order)
+    shared, orders = _company(system, indices, solutions), np.array(list(map(sum, indices)))
+    return [int(shared[:, orders <= n].all(axis=1).sum()) for n in range(order + 1)], method
+
+
+def solutions_of(family: Family, indices: Sequence[Index]) -> Iterator[Tally]:
+    """The solutions of these moments, which must fix the parameters locally, as they are found."""
+    if reason := _why_not(family):
+        yield Tally(None, reason)
+        return
+    system = MomentSystem(family, MomentSystem(family, indices).independent())
+    for found in _rounds(system):
+        yield _unfinished(found)
+    if found.complete:
+        solutions, method = _distinct(system.enclosed, found, partial(orbits, family))
+        if not len(solutions):
+            yield Tally(None, method)
+        else:
+            yield Tally(int(_company(system, indices, solutions).all(axis=1).sum()), method)
+
+
+def degree_of_variety(family: Family, indices: Sequence[Index], dimension: int) -> Iterator[Tally]:
+    """The points at which so many random hyperplanes meet the variety, as they are found.
+
+    Further hyperplanes in the parameters leave finitely many members over each point.
+    """
+    if is_large(family):
+        yield Tally(None, str(_why_not(family)))
+        return
+    moments, rng = MomentSystem(family, indices), np.random.default_rng(1)
+    units = np.median(np.abs(moments(random_points(rng, 20, moments.size))[0]), axis=0)
+    units = np.where(units > 0, units, 1)
+    cuts = random_points(rng, dimension, len(indices)) / units
+    slices = random_points(rng, moments.size - dimension, moments.size)
+
+    def system(x: Array) -> tuple[Array, Array]:
+        (values, jacobians), flat = moments(x), np.broadcast_to(slices, (len(x), *slices.shape))
+        return np.hstack([values @ cuts.T, x @ slices.T]), np.hstack([cuts @ jacobians, flat])
+
+    exact_cuts, exact_slices = (np.asarray(np.frompyfunc(acb, 1, 1)(a)) for a in (cuts, slices))
+
+    def enclosed(x: Sequence[acb]) -> tuple[Array, Array, Array]:
+        values, jacobian, _ = moments.enclosed(x)
+        rows = np.concatenate([exact_cuts @ values, exact_slices @ np.array(x, dtype=object)])
+        return rows, np.vstack([exact_cuts @ jacobian, exact_slices]), values
+
+    for found in monodromy(system, moments.size, lambda x: keys_of(moments(x)[0][None] / units)):
+        yield _unfinished(found)
+    if found.complete:
+        points, method = _distinct(enclosed, found, lambda values: values[None] / units)
+        yield Tally(len(points) or None, method)

@@ -4,7 +4,7 @@ A transform of the data and a change of parameters are both one to one. So two m
 distribution exactly when their stand-ins are, and the count is the stand-in's.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import islice, product
@@ -17,6 +17,7 @@ from momentry.algebra.indices import Index, up_to
 from momentry.algebra.polynomials import Polynomial
 from momentry.errors import FamilyError
 from momentry.identifiability.checkers import lower
+from momentry.identifiability.enclosed_moments import has_roots
 from momentry.identifiability.evidence import Certificate
 from momentry.identifiability.substitutions import (
     Substitution,
@@ -25,6 +26,7 @@ from momentry.identifiability.substitutions import (
     in_new,
     in_old,
     is_even,
+    sine,
     square,
 )
 from momentry.model.composite import Composite
@@ -69,14 +71,21 @@ class Substituted(Family):
         cumulants = map(self._changed, _first(self, _PROBED_ORDER))
         return not any(isinstance(cumulant, Extended) for cumulant in cumulants)
 
+    @cached_property
+    def rational(self) -> bool:
+        return all(self._is_rational(self._changed(i)) for i in _first(self, _PROBED_ORDER))
+
+    def _is_rational(self, function: Exact) -> bool:
+        """But for constants and the parameters' logarithms."""
+        logs = set(map(sympy.log, self.parameters))
+        extras = function.extras if isinstance(function, Extended) else ()
+        return all(x.is_number or x in logs for x in extras)
+
     def derive_cumulant(self, index: Index) -> Exact:
-        # A function of a parameter other than its logarithm would be differentiated as a constant.
-        found, logs = self._changed(index), set(map(sympy.log, self.parameters))
-        extras = found.extras if isinstance(found, Extended) else ()
-        if not all(x.is_number or x in logs for x in extras):
+        if not self._is_rational(found := self._changed(index)):
             raise FamilyError(
-                f"{self} cannot be counted: the change of parameters that makes its first "
-                f"cumulants polynomial leaves the one of order {sum(index)} not even rational"
+                f"{self} cannot be counted: the change of parameters that simplifies its first "
+                f"cumulants leaves the one of order {sum(index)} not even rational"
             )
         return found
 
@@ -87,7 +96,10 @@ class Substituted(Family):
         return exact(in_new(written_out(own), self.substitutions), self.ring)
 
     def cgf(self, t: sympy.Symbol) -> sympy.Expr | None:
-        cgf = self.base.cgf(t)
+        return self.joint_cgf([t]) if self.dim == 1 else None
+
+    def joint_cgf(self, t: Sequence[sympy.Symbol]) -> sympy.Expr | None:
+        cgf = self.base.joint_cgf(t)
         return None if cgf is None else in_new(cgf, self.substitutions)
 
 
@@ -95,21 +107,28 @@ def _first(family: Family, order: int) -> list[Index]:
     return list(up_to(family.dim, max(2, order // family.dim)))
 
 
+def _changeable(leaf: Family) -> dict[str, Interval]:
+    """The domains of the scalar parameters that no constraint holds."""
+    held = sympy.Tuple(*leaf.constraints).free_symbols
+    return {
+        name: domain
+        for name, domain in leaf.domains.items()
+        if isinstance(domain, Interval) and sympy.Symbol(name) not in held
+    }
+
+
 def _choices(leaf: Family) -> Iterator[Substitutions]:
     """Changes to try for a leaf's parameters. A deviation becomes a variance where it can."""
     cumulants = list(map(leaf.general_cumulant, _first(leaf, _SUGGESTING_ORDER)))
     options: dict[str, list[Substitution | None]] = {}
-    for name, domain in leaf.domains.items():
-        if isinstance(domain, Interval) and not any(
-            constraint.has(sympy.Symbol(name)) for constraint in leaf.constraints
-        ):
-            position = leaf.slices[name].start
-            options[name] = candidates(cumulants, position, domain)
-            # A closed form may take long to find, so the cumulants are asked first.
-            holding = [written_out(c) for c in cumulants if c.degrees()[position] > 0]
-            even = holding and all(is_even(cumulant, name) for cumulant in holding)
-            if even and (cgf := leaf.cgf(sympy.Dummy())) is not None and is_even(cgf, name):
-                options[name].insert(0, square(domain))
+    for name, domain in _changeable(leaf).items():
+        position = leaf.slices[name].start
+        options[name] = candidates(cumulants, position, domain)
+        # A closed form may take long to find, so the cumulants are asked first.
+        holding = [written_out(c) for c in cumulants if c.degrees()[position] > 0]
+        even = holding and all(is_even(cumulant, name) for cumulant in holding)
+        if even and (cgf := leaf.cgf(sympy.Dummy())) is not None and is_even(cgf, name):
+            options[name].insert(0, square(domain))
     for choice in islice(product(*options.values()), _MOST_COMBINATIONS):
         yield {name: change for name, change in zip(options, choice, strict=True) if change}
 
@@ -122,7 +141,21 @@ def _leaf(leaf: Family, changing: bool) -> tuple[Family, Substitutions]:
             break
         if (changed := Substituted(leaf, choice)).polynomial:
             return changed, choice
-    return leaf, {}
+    return _without_roots(leaf) if plain and changing else (leaf, {})
+
+
+def _without_roots(leaf: Family) -> tuple[Family, Substitutions]:
+    """The leaf in parameters that clear its moments of roots, if there are any; else as it is."""
+    if not has_roots(leaf, _SUGGESTING_ORDER // leaf.dim):
+        return leaf, {}
+    cumulants = list(map(leaf.general_cumulant, _first(leaf, _SUGGESTING_ORDER)))
+    choice = {
+        name: change
+        for name, domain in _changeable(leaf).items()
+        if (change := sine(cumulants, sympy.Symbol(name), domain))
+    }
+    changed = Substituted(leaf, choice)
+    return (changed, choice) if choice and changed.rational else (leaf, {})
 
 
 @lru_cache(maxsize=256)
@@ -231,16 +264,22 @@ def stand_in(family: Family) -> StandIn:
     return StandIn(changed, variable, substitutions)
 
 
-def polynomial_version(family: Family, purpose: str) -> tuple[Family, str]:
-    """As `with_moments`, for a ``purpose`` that needs polynomials in the original parameters."""
-    family.require_untied(purpose)
+def in_own_parameters(family: Family) -> tuple[Family, str]:
+    """As `with_moments`, and as a family of polynomials if it is one with no change."""
     if family.polynomial:
         return family, "X"
     bearer, variable = with_moments(family)
-    if not (found := _substituted(bearer, False)[0]).polynomial:
+    return _substituted(bearer, False)[0], variable
+
+
+def polynomial_version(family: Family, purpose: str) -> tuple[Family, str]:
+    """As `with_moments`, for a ``purpose`` that needs polynomials in the original parameters."""
+    family.require_untied(purpose)
+    found, variable = in_own_parameters(family)
+    if not found.polynomial:
         raise FamilyError(
             f"{purpose} needs moments that are polynomials in the parameters, with rational "
             f"coefficients. For {family}, those of {variable} are not: they hold a real constant, "
-            "a denominator or a logarithm. It can still be counted and fitted"
+            "a denominator, a logarithm or a root. It can still be counted and fitted"
         )
     return found, variable

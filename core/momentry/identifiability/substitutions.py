@@ -7,7 +7,7 @@ from math import inf, isfinite
 import sympy
 
 from momentry.algebra.constants import ball
-from momentry.algebra.extended import Exact, Extended, written_out
+from momentry.algebra.extended import Exact, Extended, is_root, written_out
 from momentry.algebra.numbers import rational, sympy_number
 from momentry.algebra.polynomials import to_sympy
 from momentry.model.domains import Interval, positive, reals
@@ -22,12 +22,14 @@ _READ_FOR_UNITS = 2
 class Substitution:
     """A bijection from a parameter's domain onto ``domain``, smooth both ways inside it.
 
-    ``forward`` is the new parameter in the old one, and ``backward`` the old in the new.
+    ``forward`` is the new parameter in the old one, and ``backward`` the old in the new. A
+    ``radicand`` is a polynomial in the old one whose root is 1/√(1 − new²).
     """
 
     forward: sympy.Expr
     backward: sympy.Expr
     domain: Interval
+    radicand: sympy.Expr | None = None
 
     def new(self, old: sympy.Expr) -> sympy.Expr:
         return self.forward.xreplace({_X: old})
@@ -48,6 +50,12 @@ def in_new(expression: sympy.Expr, substitutions: Substitutions) -> sympy.Expr:
         images[x] = substitution.old(x)
         if substitution == LOGARITHM:
             images[sympy.log(x)] = x
+        if substitution.radicand is not None:
+            for power in expression.atoms(sympy.Pow):
+                if power.base.free_symbols == {x} and not power.exp.is_Integer:
+                    ratio = sympy.cancel(power.base / substitution.radicand.xreplace({_X: x}))
+                    if ratio.is_Rational and ratio > 0:
+                        images[power] = ratio**power.exp * (1 - x**2) ** -power.exp
     return expression.xreplace(images)
 
 
@@ -109,6 +117,27 @@ def _scaled(substitution: Substitution, unit: sympy.Expr) -> Substitution:
     )
 
 
+def sine(functions: Sequence[Exact], x: sympy.Symbol, domain: Interval) -> Substitution | None:
+    """u/√(1 + u²), where the functions hold the root of a multiple of 1 + u², for u = unit·x."""
+    if domain.whole or domain.high != inf or domain.low not in (-inf, 0):
+        return None
+    for extra in (e for f in functions if isinstance(f, Extended) for e in f.extras):
+        if is_root(extra) and extra.free_symbols == {x}:
+            terms = sympy.Poly(extra.base, x).all_coeffs()
+            if len(terms) == 3 and terms[1] == 0 and terms[0] > 0 and terms[2] > 0:
+                unit = sympy.sqrt(terms[0] / terms[2])
+                radicand, from_zero = 1 + (unit * _X) ** 2, domain.low == 0
+                return Substitution(
+                    forward=unit * _X / sympy.sqrt(radicand),
+                    backward=_X / sympy.sqrt(1 - _X**2) / unit,
+                    domain=Interval(
+                        0 if from_zero else -1, 1, (from_zero and domain.closed[0], False)
+                    ),
+                    radicand=radicand,
+                )
+    return None
+
+
 def candidates(
     functions: Sequence[Exact], position: int, domain: Interval
 ) -> list[Substitution | None]:
@@ -119,7 +148,7 @@ def candidates(
         return [None]
     if any(sympy.log(x) in f.extras for f in extended):
         return [LOGARITHM if domain == positive else None]
-    found: list[Substitution | None] = [None]
+    found: list[Substitution | None] = [None, sine(extended, x, domain)]
     found += [_reciprocal(pole, domain) for pole in _poles(extended, position)]
     if domain.conic:
         same = Substitution(_X, _X, domain)

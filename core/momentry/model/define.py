@@ -2,7 +2,7 @@
 
 import keyword
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -87,7 +87,7 @@ def define(
     multivariate
         A function from a dimension to the family's version in it.
     of
-        Whose generator it is: "X", "log X" or "1/X".
+        Whose generator it is: "X", "log X", "1/X" or, for a positive X, "X**2".
     deferred
         If true, the generator is checked at its first use, so that a plugin loads quickly.
 
@@ -234,6 +234,9 @@ class Defined(GivenFormulas):
 
     def cgf(self, t: sympy.Symbol) -> sympy.Expr | None:
         return self.generator.cgf(t) if self.generator else None
+
+    def joint_cgf(self, t: Sequence[sympy.Symbol]) -> sympy.Expr | None:
+        return self.generator.joint_cgf(t) if self.generator else None
 
     def cgfs_on_lines(self, t: sympy.Symbol) -> list[sympy.Expr] | None:
         cgf = self.generator.cgf_on_ray(t) if self.generator else None

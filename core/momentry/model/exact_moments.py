@@ -45,7 +45,7 @@ class ExactMoments(Parameters):
         -------
         sympy.Expr
         """
-        return written_out(self.general_moment(self._index(order)), self.parameters)
+        return written_out(self.general_moment(self.index_of(order)), self.parameters)
 
     def cumulant(self, order: int | Sequence[int]) -> sympy.Expr:
         """The cumulant of that order, as a function of the parameters.
@@ -59,9 +59,10 @@ class ExactMoments(Parameters):
         -------
         sympy.Expr
         """
-        return written_out(self.general_cumulant(self._index(order)), self.parameters)
+        return written_out(self.general_cumulant(self.index_of(order)), self.parameters)
 
-    def _index(self, order: int | Sequence[int]) -> Index:
+    def index_of(self, order: int | Sequence[int]) -> Index:
+        """The index of a moment, from a whole number or one for each column."""
         orders = tuple(order) if isinstance(order, Sequence | np.ndarray) else (order,)
         if len(orders) != self.dim:
             raise FamilyError(f"{self} needs an order for each of its {self.dim} coordinates")
@@ -129,6 +130,20 @@ class ExactMoments(Parameters):
         sympy.Expr or None
         """
         return None
+
+    def joint_cgf(self, t: Sequence[sympy.Symbol]) -> sympy.Expr | None:
+        """As `cgf`, in any number of columns.
+
+        Parameters
+        ----------
+        t
+            A symbol for each column.
+
+        Returns
+        -------
+        sympy.Expr or None
+        """
+        return self.cgf(t[0]) if self.dim == 1 else None
 
     def cgfs_on_lines(self, t: sympy.Symbol) -> list[sympy.Expr] | None:
         """The cumulant generating function along lines that span the space, if it is known.

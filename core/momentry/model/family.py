@@ -182,6 +182,11 @@ class Family(ExactMoments, Formulas, Facts, ABC):
         return None
 
     @property
+    def untied(self) -> tuple[Sequence[sympy.Symbol], Sequence[sympy.Expr]] | None:
+        """Where parameters are tied: free symbols, and each number as a rational function of them."""
+        return None
+
+    @property
     def swaps(self) -> tuple[Mapping[str, str], ...]:
         """Renamings that leave the distribution unchanged, and generate all relabellings."""
         return ()
@@ -284,7 +289,10 @@ class Pinned(Family):
             raise FamilyError(f"{self}: its moments are not finite at these values") from None
 
     def cgf(self, t: sympy.Symbol) -> sympy.Expr | None:
-        if (cgf := self.base.cgf(t)) is None:
+        return self.joint_cgf([t]) if self.dim == 1 else None
+
+    def joint_cgf(self, t: Sequence[sympy.Symbol]) -> sympy.Expr | None:
+        if (cgf := self.base.joint_cgf(t)) is None:
             return None
         pinned = cgf.xreplace(self._numbers)
         return None if pinned.has(sympy.nan, sympy.zoo) else pinned

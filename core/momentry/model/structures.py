@@ -5,10 +5,11 @@ common unit, since a sphere in the data's units is none in those.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
+import sympy
 
 from momentry.numeric.ndarrays import Array
 
@@ -96,6 +97,12 @@ class Structure(ABC):
         gaps = as_matrices(found) - own
         sd /= scales
         return bool((np.abs(gaps) < _TOLERANCE * sd[:, :, None] * sd[:, None]).all())
+
+    def covariances(
+        self, k: int, dim: int, symbols: Iterator[sympy.Symbol]
+    ) -> list[sympy.Matrix] | None:
+        """The k matrices, as rational functions of the next `size` symbols; None if not known."""
+        return None
 
     @abstractmethod
     def chart(self, means: Array, spreads: Array, scales: Array) -> Chart:

@@ -1,4 +1,4 @@
-"""The family of exp(Y) or 1/Y, with the parameters of Y's."""
+"""The family of exp(Y), 1/Y or √Y, with the parameters of Y's."""
 
 from collections.abc import Sequence
 from functools import cached_property

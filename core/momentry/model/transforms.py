@@ -1,4 +1,4 @@
-"""The changes of variable under which a family may have moments: log X and 1/X."""
+"""The changes of variable under which a family may have moments: log X, 1/X and X²."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -75,9 +75,21 @@ class _Reciprocal(Transform):
         return -2 * np.log(x)
 
 
+class _SquareRoot(Transform):
+    def forward(self, y: Array) -> Array:
+        return np.asarray(np.sqrt(np.maximum(y, 0)))
+
+    def backward(self, x: Array) -> Array:
+        return np.asarray(np.maximum(x, 0) ** 2)
+
+    def log_slope(self, x: Array) -> Array:
+        return np.asarray(np.log(2 * x))
+
+
 EXPONENTIAL = _Exponential("exp", "log X", "log_", increasing=True, least=-np.inf)
 RECIPROCAL = _Reciprocal("reciprocal", "1/X", "reciprocal_", increasing=False, least=0.0)
-TRANSFORMS = {transform.variable: transform for transform in (EXPONENTIAL, RECIPROCAL)}
+SQUARE_ROOT = _SquareRoot("sqrt", "X**2", "squared_", increasing=True, least=0.0)
+TRANSFORMS = {transform.variable: transform for transform in (EXPONENTIAL, RECIPROCAL, SQUARE_ROOT)}
 
 #: For each column, its transform or None.
 Transforms = tuple[Transform | None, ...]

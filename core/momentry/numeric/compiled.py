@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from momentry.algebra.extended import Exact, Extended, common, symbols_of
-from momentry.algebra.polynomials import Polynomial
+from momentry.algebra.extended import Exact, Extended, common, is_root
+from momentry.algebra.polynomials import Polynomial, from_sympy
 from momentry.numeric.ndarrays import Array
 
 
@@ -23,10 +23,11 @@ class Compiled:
         self._rational = len(polynomials) < len(functions)
         if self._rational:
             extras, quotients = common(functions)
-            symbols = symbols_of(functions[0].context())
             polynomials = [side for q in quotients for side in (q.numerator, q.denominator)]
             self._constants = np.array([float(x) if x.is_number else np.nan for x in extras])
-            self._logs = [symbols.index(x.args[0]) for x in extras if not x.is_number]
+            varying, ring = [x for x in extras if not x.is_number], functions[0].context()
+            self._arguments = _Polynomials([from_sympy(x.args[0], ring) for x in varying])
+            self._roots = np.array(list(map(is_root, varying)), dtype=bool)
         self._polynomials = _Polynomials(polynomials)
 
     def __call__(self, points: Array) -> Array:
@@ -35,7 +36,10 @@ class Compiled:
             return self._polynomials(points)
         extras = self._constants + np.zeros((*points.shape[:-1], 1), dtype=points.dtype)
         with np.errstate(all="ignore"):
-            extras[..., np.isnan(self._constants)] = np.log(points[..., self._logs])
+            if len(self._roots):
+                inner = self._arguments(points)
+                found = np.where(self._roots, np.sqrt(inner), np.log(inner))
+                extras[..., np.isnan(self._constants)] = found
             sides = self._polynomials(np.concatenate([points, extras], axis=-1))
             return np.asarray(sides[..., ::2] / sides[..., 1::2])
 

@@ -8,6 +8,8 @@ from momentry.numeric.ndarrays import Array
 
 #: (points, times, the paths they belong to) to (H, ∂H/∂x, ∂H/∂τ).
 Homotopy = Callable[[Array, Array, Array], tuple[Array, Array, Array]]
+#: So many paths are evaluated together. More would no longer fit the processor's cache.
+_BATCH = 1024
 
 
 def solved(matrices: Array, vectors: Array) -> Array:
@@ -32,6 +34,10 @@ def track(homotopy: Homotopy, starts: Array, most_steps: int) -> tuple[Array, Ar
     """
 
     def newton(x: Array, tau: Array, paths: Array) -> tuple[Array, Array, Array]:
+        if len(x) > _BATCH:
+            parts = (np.array_split(a, -(-len(x) // _BATCH)) for a in (x, tau, paths))
+            moved, slope, size = map(np.concatenate, zip(*map(newton, *parts), strict=True))
+            return moved, slope, size
         value, jacobian, rate = homotopy(x, tau, paths)
         correction, slope = np.moveaxis(-solved(jacobian, np.stack([value, rate], axis=-1)), -1, 0)
         size = np.abs(correction / (np.abs(x) + 0.1)).max(axis=1)

@@ -9,6 +9,7 @@ that agree, scale the one with the greater a to a = 1, and reflect it to b ≥ 0
 A proof script holds a copy of these functions, so they use flint and nothing else of the package.
 """
 
+from functools import cache
 from itertools import pairwise
 from math import comb, factorial
 from typing import Any
@@ -139,6 +140,7 @@ def has_no_real_point(equations: list[Any]) -> bool:
     return True
 
 
+@cache
 def six_moments_suffice() -> bool:
     """True only if two such mixtures that agree up to order 6 are one."""
     y, b, g, h = fmpq_mpoly_ctx.get(("y", "b", "g", "h"), "lex").gens()

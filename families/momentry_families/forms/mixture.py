@@ -293,6 +293,20 @@ class StructuredMixture(Mixture):
             outer=mixture(line, k=k, shared=line.names[1:] * equal),
         )
 
+    @cached_property
+    def untied(self) -> tuple[Sequence[sympy.Symbol], Sequence[sympy.Expr]] | None:
+        free = sympy.symbols(f"u:{self.size - self.ties}")
+        symbols, elliptical = iter(free), self.families[0].elliptical
+        matrices = self._restriction.covariances(len(self.parts), self.dim, symbols)
+        if matrices is None or elliptical is None:
+            return None
+        tied: dict[str, sympy.Expr] = {}
+        for part, matrix in zip(self.parts, matrices, strict=True):
+            name = part.names[elliptical.scatter]
+            entries = self.domains[name].pack(np.array(matrix, dtype=object))
+            tied |= dict(zip(self.domains[name].entries(name), entries, strict=True))
+        return free, [tied[name] if name in tied else next(symbols) for name in self.entry_names]
+
     def require_ties(self, values: Values) -> None:
         name = self.families[0].names[1]
         covariances = np.array([part.values(values)[name] for part in self.parts])

@@ -4,12 +4,14 @@ A code's letters stand for the volume, the shape and the axes. Each is Equal in 
 Varies between them, or is that of the Identity matrix.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Literal
+from itertools import combinations, islice
+from typing import Any, Literal
 
 import numpy as np
+import sympy
 
 import momentry as mt
 from momentry.plugin import Array, Chart, Groups, Structure, suggestion
@@ -118,6 +120,35 @@ class GaussianStructure(Structure):
 
     def _scales(self, scales: Array) -> Array:
         return np.ones_like(scales) if self.unit_free else scales
+
+    def covariances(self, k: int, dim: int, symbols: Iterator[sympy.Symbol]) -> list[sympy.Matrix]:
+        def volume() -> sympy.Expr:
+            return next(symbols)
+
+        def shape() -> sympy.Matrix:
+            widths = list(islice(symbols, dim - 1))
+            return sympy.diag(*widths, 1 / sympy.prod(widths))
+
+        def axes() -> sympy.Matrix:
+            """Where shapes and axes are tied alike, shears serve for rotations, and are simpler."""
+            found = sympy.eye(dim)
+            for (i, j), u in zip(combinations(range(dim), 2), symbols, strict=False):
+                step = sympy.eye(dim)
+                if self.code[1] == self.code[2]:
+                    step[j, i] = u
+                else:
+                    step[i, i] = step[j, j] = (1 - u**2) / (1 + u**2)
+                    step[j, i], step[i, j] = 2 * u / (1 + u**2), -2 * u / (1 + u**2)
+                found *= step
+            return found
+
+        def each(letter: str, make: Callable[[], Any]) -> list[Any]:
+            if letter == "V":
+                return [make() for _ in range(k)]
+            return [make() if letter == "E" else sympy.eye(dim)] * k
+
+        parts = zip(*map(each, self.code, (volume, shape, axes)), strict=True)
+        return [size * turn * widths * turn.T for size, widths, turn in parts]
 
     def chart(self, means: Array, spreads: Array, scales: Array) -> Chart:
         return AxisChart(self.code, means, spreads, self._scales(scales))

@@ -1,4 +1,4 @@
-"""Bounds for moments that are rational in the parameters, or hold constants or logarithms.
+"""Bounds for moments that are rational in the parameters, or hold constants, logarithms or roots.
 
 An identity is shown with the constants as indeterminates, and so holds at their true values.
 Whatever must not vanish is enclosed in a ball.
@@ -12,13 +12,14 @@ from flint import arb, ctx, fmpq
 
 from momentry.algebra.balls import enclosure
 from momentry.algebra.constants import bracket, enclosed
-from momentry.algebra.extended import Exact, common, exact, written_out
+from momentry.algebra.extended import Exact, common, exact, is_root, written_out
 from momentry.algebra.indices import of_order, up_to
 from momentry.algebra.polynomials import Polynomial, polynomial_ring, substitute
 from momentry.identifiability.enclosed_moments import (
     BITS,
     Gap,
     gaps_below,
+    has_roots,
     is_nonzero,
     least_rank,
     rank_is_within,
@@ -29,12 +30,15 @@ from momentry.identifiability.evidence import Evidence
 from momentry.identifiability.structure import T, kinds_of, vanishes
 from momentry.identifiability.validity import conditions_of, has_interior, is_valid
 from momentry.model.family import Family
+from momentry.model.moments.poles import root_relations
 from momentry.real.satisfiability import System, satisfiable
 
 RANK, WITNESS, SOLUTION = "enclosed rank", "rational witness", "enclosed solution"
 INJECTIVITY, MIXING = "cleared injectivity", "mixing measure"
 #: A decision knows each constant to within a few parts in this. Long fractions slow it down.
 _DENOMINATOR = 10**6
+#: Roots are looked for so far past the order of a bound.
+_FURTHER_ORDERS = 4
 
 
 def rank(family: Family, evidence: Evidence) -> bool:
@@ -46,6 +50,7 @@ def rank(family: Family, evidence: Evidence) -> bool:
         and len(point) == family.size
         and order > 0
         and has_interior(family)
+        and (not has_roots(family, order) or is_inside(family, point))
         and rank_is_within(family, order - 1, least_rank(family, order, point) - 1)
     )
 
@@ -119,11 +124,17 @@ def is_injective(family: Family, order: int) -> bool:
         for member in (first, second)
     ]
     gaps = [[x - y] for x, y in zip(first[:size], second, strict=False)]
+    equations: list[Polynomial] = []
+    for member in (first, second):
+        roots = root_relations(extras, family.ring, member)
+        equations += roots.equations
+        conditions += roots.conditions
     for j, extra in enumerate(extras, start=size):
         if extra in logs:
             gaps[logs.index(extra)].append(first[j] - second[j])
         elif not extra.is_number:
-            return False
+            if not is_root(extra):
+                return False
         else:
             second[j] = first[j]
             with ctx.workprec(BITS):
@@ -133,7 +144,6 @@ def is_injective(family: Family, order: int) -> bool:
     def both(polynomial: Polynomial) -> list[Polynomial]:
         return [substitute(polynomial, member, ring) for member in (first, second)]
 
-    equations: list[Polynomial] = []
     finite: dict[str, Polynomial] = {}
     for moment in moments:
         (p, primed_p), (q, primed_q) = both(moment.numerator), both(moment.denominator)
@@ -200,6 +210,9 @@ def mixing_measure(family: Family) -> Evidence | None:
         return None
     k = len(family.components)
     order = 2 * k - 1
+    # The identities below hold only piece by piece where a root may change its branch.
+    if has_roots(kind, order + _FURTHER_ORDERS):
+        return None
     if _is_shifted(kind, cgf):
         role = "location"
     elif _is_scaled(kind, cgf, order):

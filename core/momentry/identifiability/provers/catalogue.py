@@ -3,15 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
+from momentry import limits
 from momentry.identifiability.checkers import (
     closed_form,
     curve,
     decision,
     densities,
+    enumeration,
     lower,
     membership,
     non_polynomial,
+    shapes,
 )
 from momentry.identifiability.evidence import Evidence, Known, Prover
 from momentry.identifiability.provers import decision as deciding
@@ -21,6 +25,7 @@ from momentry.identifiability.provers import (
     non_polynomial_search,
     rank,
     second_solution,
+    shape_search,
     transport,
 )
 from momentry.identifiability.provers import membership as groebner
@@ -42,6 +47,14 @@ def _curve(family: Family, known: Known) -> Iterator[Evidence]:
         yield evidence
 
 
+def _enumerated(family: Family, known: Known) -> Iterator[Evidence]:
+    last = min(known.lower + _FURTHER_ORDERS, (known.upper or limits.ORDER) - 1)
+    found = (enumeration.claim(family, order) for order in range(known.lower, last + 1))
+    yield from islice(filter(None, found), 1)
+
+
+#: Members are compared up to so far past the lower bound.
+_FURTHER_ORDERS = 6
 _RECURRENCE = _closed("linear recurrence", closed_form.linear_recurrence, 2, ideal=True)
 _SLOPE = _closed("rational K′", closed_form.rational_slope, 3, ideal=True)
 _WRONSKIAN = _closed("Wronskian", closed_form.wronskian, 4)
@@ -59,6 +72,23 @@ _NON_POLYNOMIAL = (
     Prover(
         non_polynomial.SOLUTION, non_polynomial_search.solution, non_polynomial.solution, 12, 0.5
     ),
+)
+
+
+def _by_shape(name: str, cost: float, share: float = 0.15) -> Prover:
+    return Prover(name, shape_search.in_one_column(name), shapes.check, cost, share, moments="any")
+
+
+#: These find formulas in K, which a standalone rule checks.
+_BY_SHAPE = (
+    Prover("two classes", shape_search.two_classes, shapes.check, 1.5, moments="any"),
+    _by_shape("atoms", 5.5),
+    _by_shape("Fuchs", 7.25),
+    _by_shape("rescaled Wronskian", 7.3),
+    _by_shape("distribution functions", 7.3),
+    _by_shape("differential system", 7.35),
+    Prover(shapes.LINES, shape_search.on_lines, shapes.check, 7.4, 0.3, moments="any"),
+    _by_shape("linear factors", 7.45, share=0.75),
 )
 
 PROVERS = (
@@ -86,7 +116,9 @@ PROVERS = (
     Prover("tilting", groebner.tilting, membership.tilting, cost=21, share=0.1, ideal=True),
     Prover("injectivity", deciding.injectivity, decision.injective, cost=25, share=0.15),
     Prover("real decision", deciding.search, decision.check, cost=30, share=0.15),
+    Prover(enumeration.METHOD, _enumerated, enumeration.check, cost=35, share=0.75),
     Prover("long search", second_solution.long_search, lower.witness, cost=40, share=0.3),
+    *_BY_SHAPE,
     *(replace(prover, moments="other") for prover in _NON_POLYNOMIAL),
 )
 #: These run even when the count is settled, until it has two exact members to show.

@@ -15,11 +15,19 @@ from momentry.algebra.balls import newton
 from momentry.algebra.indices import of_order
 from momentry.algebra.numbers import rational
 from momentry.identifiability.checkers import non_polynomial as checks
-from momentry.identifiability.enclosed_moments import BITS, Gap, ball_at, gaps_below, least_rank
+from momentry.identifiability.enclosed_moments import (
+    BITS,
+    Gap,
+    ball_at,
+    gaps_below,
+    has_roots,
+    least_rank,
+)
 from momentry.identifiability.evidence import Evidence, Known
 from momentry.identifiability.provers.linear_witness import TEXT, rational_pair
 from momentry.identifiability.provers.rank import generic_point
 from momentry.identifiability.provers.second_solution import RADIUS, roundings, search
+from momentry.model.coordinates import Coordinates
 from momentry.model.domains import Interval
 from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
@@ -39,13 +47,26 @@ _DIGITS = 30
 _Group = list[tuple[fmpq, ...]]
 
 
+@lru_cache(maxsize=64)
+def _rank_point(family: Family) -> list[fmpq]:
+    """A generic point; a member, if the moments hold roots."""
+    if not has_roots(family, _grid_order(family)):
+        return generic_point(family)
+    coordinates = Coordinates(family)
+    rows = coordinates.parameters(coordinates.random(np.random.default_rng(0), 1))
+    points = ([fmpq(round(x * 1009), 1009) for x in row.tolist()] for row in rows)
+    return next((p for p in points if checks.is_inside(family, p)), generic_point(family))
+
+
 def last_growth(family: Family) -> tuple[int, int]:
     """The last order at which the rank at one point is seen to grow, and the rank there."""
-    point, order, last = generic_point(family), 0, (0, 0)
+    point, order, last = _rank_point(family), 0, (0, 0)
     patience = _PATIENCE if family.dim == 1 else _MULTIVARIATE_PATIENCE
     while last[1] < family.size and order < last[0] + patience:
         order += 1
         if order > limits.ORDER or comb(family.dim + order, order) > limits.MOMENTS:
+            break
+        if has_roots(family, order) and not checks.is_inside(family, point):
             break
         if (rank := least_rank(family, order, point)) > last[1]:
             last = order, rank
@@ -58,7 +79,7 @@ def rank(family: Family, known: Known) -> Iterator[Evidence]:
             f"the rank of the Jacobian grows at order {order}, so the lower moments stay fixed "
             "along a curve of different distributions"
         )
-        point = list(map(str, generic_point(family)))
+        point = list(map(str, _rank_point(family)))
         yield Evidence("lower", order, checks.RANK, {"point": point}, text)
 
 

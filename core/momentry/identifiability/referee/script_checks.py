@@ -3,8 +3,7 @@
 They check certificates a second time, from the generating functions, with sympy and flint alone.
 """
 
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from itertools import combinations_with_replacement, product
 from math import comb, factorial, prod
 from typing import Any
@@ -13,25 +12,8 @@ import sympy
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, fmpq_mpoly_ctx, fmpq_poly, nmod_mat
 from sympy.polys.matrices import DomainMatrix
 
+from momentry.identifiability.standalone.plain_laws import Family, cumulant, is_zero
 from momentry.real.quadratic_curve import six_moments_suffice
-
-
-@dataclass(frozen=True)
-class Family:
-    """The law Σ weight·exp(kind(*t, *arguments)) of each (weight, kind, arguments) in components.
-
-    Valid parameters ``x`` meet the ``conditions``, and those in ``whole`` are whole numbers.
-    """
-
-    t: tuple[Any, ...]
-    x: tuple[Any, ...]
-    components: tuple[tuple[Any, Any, tuple[Any, ...]], ...]
-    conditions: tuple[Any, ...]
-    whole: tuple[Any, ...]
-
-    @cached_property
-    def cgfs(self) -> list[Any]:
-        return [kind(*self.t, *arguments) for _, kind, arguments in self.components]
 
 
 def report(claim: str, holds: bool) -> None:
@@ -44,10 +26,6 @@ def conclude(unchecked: list[str]) -> None:
     """A script passes only if it has checked every bound."""
     if unchecked:
         raise SystemExit("\n".join(f"not checked here: {claim}" for claim in unchecked))
-
-
-def is_zero(expression: Any) -> bool:
-    return bool(sympy.cancel(expression) == 0 or sympy.simplify(expression) == 0)
 
 
 @cache
@@ -69,29 +47,6 @@ def value(p: Any, point: Any, reduce: Any = lambda x: x) -> Any:
                 term = reduce(term * x)
         total += term
     return total
-
-
-@cache
-def derivative(expression: Any, t: tuple[Any, ...], index: tuple[int, ...]) -> Any:
-    for j, n in enumerate(index):
-        if n:
-            return derivative(expression, t, (*index[:j], n - 1, *index[j + 1 :])).diff(t[j])
-    return expression
-
-
-@cache
-def cumulant(cgf: Any, t: tuple[Any, ...], index: tuple[int, ...]) -> Any:
-    found = derivative(cgf, t, index).subs(dict.fromkeys(t, 0))
-    if not found.has(sympy.nan, sympy.zoo):
-        return sympy.cancel(found)
-    # The singularity at 0 is removable: tˢ·M(t) is regular there, and has the moments in it.
-    (n,), (top, bottom) = index, sympy.fraction(sympy.together(sympy.exp(cgf)))
-    s = sympy.factor(bottom).as_powers_dict()[t[0]]
-    regular = top / sympy.cancel(bottom / t[0] ** s)
-    terms = [regular.diff(t[0], j + s).subs(t[0], 0) for j in range(n + 1)]
-    m = [sympy.cancel(term * factorial(j) / factorial(j + s)) for j, term in enumerate(terms)]
-    lower = (comb(n - 1, j - 1) * cumulant(cgf, t, (j,)) * m[n - j] for j in range(1, n))
-    return sympy.expand(m[n] - sum(lower))
 
 
 @cache
@@ -208,26 +163,6 @@ def tangent_rank(family: Family, order: int, rank: int) -> bool:
     rows = [[p.derivative(j)(*point) for j in range(len(point))] for p in moments(family, 1, order)]
     found = nmod_mat(fmpq_mat(rows).numer_denom()[0], prime).rank()
     return bool(found == rank > len(moments(family, 1, order - 1)) and not family.whole)
-
-
-def finite_support(family: Family, order: int, sizes: Any) -> bool:
-    """Each coordinate's generating function is Σ c·e^(b·t) for so many fixed atoms b."""
-    ranges = [
-        sympy.And(*(c for c in family.conditions if c.free_symbols == {x})).as_set()
-        & sympy.Integers
-        for x in family.whole
-    ]
-    bounded = {x: r for x, r in zip(family.whole, ranges, strict=True) if r.is_finite_set}
-    for t, size in zip(family.t, sizes, strict=True):
-        atoms = set()
-        for cgf, choice in product(family.cgfs, product(*bounded.values())):
-            own = cgf.subs(dict(zip(bounded, choice, strict=True)))
-            own = own.subs({other: 0 for other in family.t if other != t})
-            terms = sympy.Add.make_args(sympy.exp(own).expand().rewrite(sympy.exp).expand())
-            atoms |= {sympy.cancel(term.diff(t) / term) for term in terms}
-        if len(atoms) > size or not all(atom.is_Rational for atom in atoms):
-            return False
-    return bool(order == sum(sizes) - len(sizes))
 
 
 def is_geometric(family: Family, series: Any, euler: Any, a: Any, b: Any, step: int) -> bool:

@@ -1,6 +1,6 @@
 """From a plugin's generator to exact moments, or to the reason why there are none."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from math import factorial
@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy
 
-from momentry.algebra.extended import Exact, Extended, exact, reduced, written_out
+from momentry.algebra.extended import Exact, Extended, exact, is_root, reduced, written_out
 from momentry.algebra.indices import Index, of_order
 from momentry.algebra.numbers import is_rounded, without_floats
 from momentry.algebra.polynomials import NotPolynomial, Ring
@@ -17,7 +17,7 @@ from momentry.algebra.series import NotAnalytic, taylor
 from momentry.deadline import Deadline, call
 from momentry.errors import FamilyError, OutOfTime
 from momentry.model.domains import Interval, positive
-from momentry.model.moments.poles import denominator_factors, pole_inside
+from momentry.model.moments.poles import denominator_factors, is_positive_inside, pole_inside
 from momentry.model.moments.summation import Summed, exponential_sum
 from momentry.model.moments.tracing import Tail, tail_of
 
@@ -35,7 +35,8 @@ def _signs_of_terms(polynomial: sympy.Expr) -> dict[sympy.Expr, sympy.Expr]:
 class Generator:
     """One of the four generators. `exact` is a cumulant or a moment, as `gives` says.
 
-    With ``logarithms``, a positive parameter may enter through its logarithm.
+    It may hold the square root of a polynomial that is positive inside the domain. With
+    ``logarithms``, a positive parameter may also enter through its logarithm.
     """
 
     def __init__(
@@ -58,7 +59,9 @@ class Generator:
         }
         self._plain = {symbol: sympy.Symbol(name) for name, symbol in self._symbols.items()}
         self._pole_inside = partial(pole_inside, tuple(domains.values()), constraints)
-        self._logs = {
+        self._is_positive = partial(is_positive_inside, tuple(domains.values()), constraints, ring)
+        #: The functions of parameters that a moment may hold. Roots join them as they are met.
+        self._admitted = {
             sympy.log(sympy.Symbol(name))
             for name, domain in domains.items()
             if logarithms and domain == positive
@@ -103,7 +106,18 @@ class Generator:
     @cached_property
     def _expression(self) -> sympy.Expr:
         # Along the ray t·(t₀, t₁, …), the term of tⁿ holds all that has total order n.
-        return self._call(tuple(self._t * axis for axis in self._axes) or self._t)
+        expression = self._call(tuple(self._t * axis for axis in self._axes) or self._t)
+        self._field.known = dict(self._lambert_values(expression))
+        return expression
+
+    def _lambert_values(self, expression: sympy.Expr) -> Iterator[tuple[sympy.Expr, sympy.Expr]]:
+        """At t = 0: W(u·eᵘ) = u, on the principal branch and where u > −1."""
+        for node in expression.atoms(sympy.LambertW):
+            start = node.args[0].subs(self._t, 0)
+            for u in (power.exp for power in start.atoms(sympy.exp)):
+                plain = len(node.args) == 1 and start == u * sympy.exp(u)
+                if plain and self._is_positive(1 + u.xreplace(self._plain)):
+                    yield sympy.LambertW(start), u
 
     @contextmanager
     def _within(self, seconds: float) -> Iterator[None]:
@@ -164,8 +178,8 @@ class Generator:
             found = self._accepted(value)
         except NotPolynomial as error:
             raise FamilyError(
-                f"{fault} has the term {error.term}, which is not even rational in the parameters. "
-                "Try other parameters, the generator of log X, or a logpdf with no generator"
+                f"{fault} has the term {error.term}, which is not even rational in the parameters, "
+                "nor in square roots of polynomials that are positive on the domain. Try other parameters, the generator of log X, or a logpdf with no generator"
             ) from None
         except ZeroDivisionError:
             raise FamilyError(f"{fault} is not finite") from None
@@ -183,26 +197,31 @@ class Generator:
         return found
 
     def _strangers(self, found: Exact) -> list[sympy.Expr]:
-        """What it holds that is neither a real constant nor a logarithm that it may hold."""
+        """What it holds that is neither a real constant nor a function that it may hold."""
         extras = found.extras if isinstance(found, Extended) else ()
         return [
-            x for x in extras if x not in self._logs and not (x.is_number and x.evalf().is_real)
+            x for x in extras if x not in self._admitted and not (x.is_number and x.evalf().is_real)
         ]
 
     def _accepted(self, value: Quotient) -> Exact:
-        """The value, if it is rational in the parameters; else `NotPolynomial`."""
+        """The value, if it is rational in the parameters and their roots; else `NotPolynomial`."""
         extras = [x.xreplace(self._plain) for x in self._field.generators[len(self._symbols) :]]
         found = reduced(self.ring, extras, value)
         if not isinstance(found, Extended) or not found.extras:
             return found
         # Generators of the field may cancel in ways that only sympy knows, as √2·√2 does.
         expression = self._field.write(value)
-        if self._strangers(found := exact(expression.xreplace(self._plain), self.ring)):
-            expression = self._simplified(expression).xreplace(self._plain)
-            for stranger in self._strangers(found := exact(expression, self.ring)):
-                terms = sympy.Add.make_args(expression)
-                raise NotPolynomial(next((t for t in terms if t.has(stranger)), stranger))
-        return found
+        found = exact(expression.xreplace(self._plain), self.ring)
+        if not (strangers := self._strangers(found)):
+            return found
+        expression = self._simplified(expression).xreplace(self._plain)
+        if not (left := self._strangers(simpler := exact(expression, self.ring))):
+            return simpler
+        if all(is_root(x) and self._is_positive(x.args[0]) for x in strangers):
+            self._admitted.update(strangers)
+            return found
+        terms = sympy.Add.make_args(expression)
+        raise NotPolynomial(next((t for t in terms if t.has(left[0])), left[0]))
 
     def _simplified(self, expression: sympy.Expr) -> sympy.Expr:
         assert self._deadline
@@ -293,6 +312,12 @@ class Generator:
         """
         closed = self._closed_form
         return self._as_cgf(closed.value, t) if closed and not closed.may_pass_pole else None
+
+    def joint_cgf(self, t: Sequence[sympy.Symbol]) -> sympy.Expr | None:
+        if self.dim == 1:
+            return self.cgf(t[0])
+        closed, axes = self._closed_form, dict(zip(self._axes, t, strict=True))
+        return self._as_cgf(closed.value, sympy.S.One).xreplace(axes) if closed else None
 
     def cgf(self, t: sympy.Symbol) -> sympy.Expr | None:
         closed = self._closed_form if self.dim == 1 else None

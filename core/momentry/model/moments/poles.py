@@ -1,4 +1,4 @@
-"""Whether the denominator of a moment keeps its sign on the domain."""
+"""Whether a denominator, or what a root is taken of, keeps its sign on the domain."""
 
 from collections.abc import Callable, Sequence
 from math import isfinite
@@ -7,9 +7,9 @@ import sympy
 from flint import fmpq
 
 from momentry.algebra.constants import ball
-from momentry.algebra.extended import Extended, symbols_of
+from momentry.algebra.extended import Extended, is_root, symbols_of
 from momentry.algebra.numbers import rational
-from momentry.algebra.polynomials import Polynomial, Ring, from_sympy, to_sympy
+from momentry.algebra.polynomials import NotPolynomial, Polynomial, Ring, from_sympy, to_sympy
 from momentry.deadline import Deadline, call
 from momentry.errors import OutOfTime
 from momentry.model.domains import Interval
@@ -42,6 +42,18 @@ def _logarithms(moment: Extended, wide: Ring) -> list[tuple[Polynomial, bool]]:
             log = wide.gen(moment.ring.nvars() + moment.extras.index(sympy.log(symbol)))
             found += [(x - 1 - log, False), (x * log - x + 1, False)]
     return found
+
+
+def root_relations(
+    extras: Sequence[sympy.Expr], own: Ring, variables: Sequence[Polynomial]
+) -> System:
+    """What makes a variable the root that it stands for. The extras' follow those of ``own``."""
+    images = dict(zip(symbols_of(own), variables, strict=False))
+    roots = [(x, v) for x, v in zip(extras, variables[own.nvars() :], strict=True) if is_root(x)]
+    return System(
+        [v**2 - from_sympy(x.args[0], v.context(), images) for x, v in roots],
+        [(v, False) for _, v in roots],
+    )
 
 
 def _is_evident(factor: Polynomial, domains: Sequence[Interval]) -> bool:
@@ -105,12 +117,22 @@ def pole_inside(
         if abs(ball(written)) > 0 or _is_evident(factor, domains) or is_cleared(written):
             continue
         conditions = _interior(domains, constraints, moment.ring, wide) + _logarithms(moment, wide)
-        system = System(
-            [factor], conditions + enclosures(moment.extras, wide.gens()[len(domains) :])
-        )
-        if not _is_refuted(system):
+        conditions += enclosures(moment.extras, wide.gens()[len(domains) :])
+        roots = root_relations(moment.extras, moment.ring, wide.gens())
+        if not _is_refuted(System([factor, *roots.equations], [*conditions, *roots.conditions])):
             return written
     return None
+
+
+def is_positive_inside(
+    domains: Sequence[Interval], constraints: Sequence[sympy.Rel], ring: Ring, value: sympy.Expr
+) -> bool:
+    """True only if the value is a polynomial, and is positive at every point inside the domain."""
+    try:
+        negated = -from_sympy(value, ring)
+    except NotPolynomial:
+        return False
+    return _is_refuted(System([], [*_interior(domains, constraints, ring, ring), (negated, False)]))
 
 
 def _is_refuted(system: System) -> bool:

@@ -15,8 +15,9 @@ import sympy
 from flint import fmpq, nmod_mat
 
 from momentry import limits
-from momentry.algebra.extended import Exact, Extended, symbols_of
+from momentry.algebra.extended import Exact, Extended, is_root
 from momentry.algebra.indices import Index, of_order
+from momentry.algebra.polynomials import from_sympy
 from momentry.model.family import Family
 from momentry.model.leaves import has_own_weights, kinds
 from momentry.model.parts import Part
@@ -34,12 +35,17 @@ def _residue(number: fmpq) -> int:
     return int(number.numerator) * pow(int(number.denominator), -1, _PRIME) % _PRIME
 
 
+def _argument(extra: sympy.Expr, function: Extended, point: list[fmpq]) -> str:
+    """What tells a logarithm or a root from every other one, at a point."""
+    return f"{from_sympy(extra.args[0], function.ring)(*point)}{'√' * is_root(extra)}"
+
+
 def _at(function: Exact, point: list[fmpq]) -> int:
     """The residue at a point, with a random value that is always the same for each constant."""
     if not isinstance(function, Extended):
         return _residue(function(*point))
-    logs = {sympy.log(x): at for x, at in zip(symbols_of(function.ring), point, strict=True)}
-    extras = (random.Random(str(logs.get(x, x))).randrange(1, _PRIME) for x in function.extras)
+    seeds = (x if x.is_number else _argument(x, function, point) for x in function.extras)
+    extras = (random.Random(str(seed)).randrange(1, _PRIME) for seed in seeds)
     full = [*point, *map(fmpq, extras)]
     return _residue(function.value.numerator(*full) / function.value.denominator(*full))
 

@@ -75,7 +75,8 @@ def _grading(
         )
         for monomials, degree in ((top, index[axis]), (bottom, 0)):
             rows |= {(*(a - b for a, b in zip(m, first, strict=True)), degree) for m in monomials}
-        rows |= {*_zero_unless([sympy.log(x) not in cumulant.extras for x in family.parameters])}
+        held = sympy.Tuple(*cumulant.extras).free_symbols
+        rows |= {*_zero_unless([x not in held for x in family.parameters])}
     for constraint in constraints:
         first, *others = constraint.monoms()
         rows |= {(*(int(a - b) for a, b in zip(first, m, strict=True)), 0) for m in others}
