@@ -12,9 +12,9 @@ from momentry.estimate.inference.covariance import Errors, Information, Uncertai
 from momentry.estimate.inference.design import (
     Design,
     Sandwich,
+    design_effects,
     design_of,
     freedom_of_weights,
-    mean_effect,
     sandwich_around,
     sandwich_from,
     score_products,
@@ -104,7 +104,8 @@ def _design(engine: Engine[State], best: Maximum[State], flaws: Flaws) -> Design
             engine.family, information, records, scores, products[1] / engine.weight
         )
 
-    effect = None if products is None else mean_effect(products)
+    effects = np.empty(0) if products is None else design_effects(products)
+    effect = float(effects.mean()) if len(effects) else None
     return design_of(records, effect, bool(flaws.edges), sandwich)
 
 

@@ -47,14 +47,18 @@ def _at_levels(like: Sample, member: Distribution, rows: Array, levels: Array) -
     return np.asarray(np.rint(x) if whole else x)
 
 
-def censoring_limits(own: Array, censored: Array, rng: np.random.Generator) -> Array:
+def censoring_limits(
+    own: Array, censored: Array, rng: np.random.Generator, weights: Array | None = None
+) -> Array:
     """The value past which each row would have been censored on the right; inf if at none.
 
     A censored row has shown its limit. Another's lies past its value, and is drawn from the
     Kaplan–Meier estimate of the limits: the conditional bootstrap of Davison and Hinkley (1997).
     """
-    limits, counts = np.unique(own[censored], return_counts=True)
-    at_risk = len(own) - np.sort(own).searchsorted(limits, side="right") + counts
+    weights, order = np.ones(len(own)) if weights is None else weights, np.argsort(own)
+    limits, places = np.unique(own[censored], return_inverse=True)
+    counts, passed = np.bincount(places, weights[censored]), np.append(0, weights[order].cumsum())
+    at_risk = passed[-1] - passed[own[order].searchsorted(limits, side="right")] + counts
     hazards = np.append(0, np.cumsum(-np.log1p(-np.minimum(counts / at_risk, 1 - 1e-12))))
     reached = hazards[limits.searchsorted(own, side="right")] + rng.exponential(size=len(own))
     return np.where(censored, own, np.append(limits, np.inf)[hazards[1:].searchsorted(reached)])

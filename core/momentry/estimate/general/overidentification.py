@@ -7,8 +7,8 @@ from momentry.estimate import effort
 from momentry.estimate.general.equations import further
 from momentry.estimate.general.moment_solutions import SOLVED_PARAMETERS
 from momentry.estimate.general.problem import Problem
+from momentry.estimate.inference.design import design_effects, score_products
 from momentry.estimate.inference.goodness import Test
-from momentry.estimate.inference.score_tests import design_variances
 from momentry.numeric.ndarrays import Array
 from momentry.numeric.quadratic_forms import weighted_chi_squared_tail
 from momentry.reading.surveys import at_effective_size
@@ -50,11 +50,10 @@ def overidentification(problem: Problem, theta: Array) -> Test | None:
     statistic = float(count * rest @ rest)
     p_value = chdtrc(df, statistic)
     if survey is not None:
-        left = np.eye(len(gap)) - jacobian @ np.linalg.pinv(jacobian, rtol=1e-10)
+        # These are the combinations of moments that no change of parameters can match.
+        left = np.linalg.svd(jacobian)[0][:, -df:]
         terms = equations.deviations(problem.sample.records.values) @ weights.T @ left
-        effects = design_variances(
-            left[None], terms, survey.frequencies[None], survey.squares[None]
-        )
-        (p_value,) = weighted_chi_squared_tail(effects, np.array([statistic]))
+        effects = design_effects(score_products(survey, terms.__getitem__))
+        p_value = weighted_chi_squared_tail(effects, np.array(statistic))
         statistic *= df / float(effects.sum())
     return Test("over-identification", statistic, df, float(p_value))

@@ -171,15 +171,15 @@ def score_products(records: Table, scores: Scores) -> Array:
     return np.asarray(sum(sums))
 
 
-def mean_effect(products: Array) -> float | None:
-    """The mean eigenvalue of the design's effects, from the `score_products`.
+def design_effects(products: Array) -> Array:
+    """Those of the directions that the scores span: eigenvalues, from the `score_products`.
 
     Lumley and Scott (2015) divide by the Hessian. Σ w·ssᵀ estimates the same, and also serves on a
     boundary; with it, equal weights have the effect 1 and so give the usual criteria.
     """
     root = inverted(products[0], products[0].diagonal() > 0, accuracy=1e-9).root
-    once, squared = np.sum(products @ root * root, axis=(1, 2))
-    return float(squared / once) if once > 0 else None
+    root = root[:, root.any(axis=0)]
+    return np.linalg.eigvalsh(root.T @ products[1] @ root)
 
 
 def sandwich_from(

@@ -133,8 +133,8 @@ def _test_of_unlike_rows(member: Distribution, data: Observed, edges: Collection
     at_end = np.array([low, 1 - high]) < 1e-12
     is_open = at_end & (rows[:, 0] < rows[:, 1])
     rng = np.random.default_rng(0)
-    first = (-censoring_limits(-high, is_open[0], rng)).clip(0)
-    last = censoring_limits(low, is_open[1], rng).clip(None, 1)
+    first = (-censoring_limits(-high, is_open[0], rng, weights)).clip(0)
+    last = censoring_limits(low, is_open[1], rng, weights).clip(None, 1)
     # What a few rows could have been gives the covariances. Where intervals overlap, as after
     # inspections at each row's own times, that is not known and the rows themselves must serve.
     if spans := closed_spans(ends[~is_open.any(axis=0)]):

@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, softmax
 
 from momentry.data.samples.spans import cut, spans_of
 from momentry.estimate.inference.cells import Members, rough_quantiles
@@ -27,6 +27,8 @@ NODES = np.sin(np.linspace(0, np.pi / 2, 33)[1:-1]) ** 2
 _LEAST_SHARING = 3
 #: Among more cells than this, a survey's cells are as good as independent.
 _MOST_DIAGONALISED = 500
+#: A survey's weights are averaged over this width in arcsin √level (tests of fit).
+_BANDWIDTH = 0.05
 
 
 class Tests(NamedTuple):
@@ -78,12 +80,21 @@ class Outcomes(NamedTuple):
         return np.asarray(below.clip(0, 1) - nodes[:, None])
 
 
+def _shortfall(expected: Array, effects: Array, squares: Array) -> Array:
+    """By how much local values of Σw²/Σw must be raised to give all the squares that were seen.
+
+    Where heavy rows are rare, most neighbourhoods lack one, and understate their variance.
+    """
+    return np.asarray(np.maximum(squares.sum(axis=-1) / np.vecdot(expected, effects), 1)[..., None])
+
+
 def rao_scott(cells: Outcomes, counts: Array, squares: Array, statistic: float, df: int) -> Tests:
     """Pearson's test of one survey, whose ``cells`` hold these sums of weights and of squares.
 
     The statistic is divided by the mean design effect, and the p-value allows for their spread.
     """
     effects = np.where(counts > 0, squares / counts, 1)
+    effects *= _shortfall(cells.frequencies[0], effects, squares)
     shares = np.sqrt(cells.frequencies[0])[:, None]
     fitted = np.hstack(
         [shares / np.linalg.norm(shares), shares * (cells.scores @ cells.whitening())[0]]
@@ -97,17 +108,19 @@ def rao_scott(cells: Outcomes, counts: Array, squares: Array, statistic: float, 
     return Tests(np.array([statistic * df / effects.sum()]), p_value, np.array([df]))
 
 
-def design_variances(kernel: Array, terms: Array, weights: Array, squares: Array) -> Array:
-    """The eigenvalues of the covariance of a survey's sums, from the ``kernel`` of a plain sample.
+def _effects_near(outcomes: Outcomes, seen: Outcomes, squares: Array) -> Array:
+    """For each outcome, Σw²/Σw over the rows that were ``seen`` at about the same levels.
 
-    Along each of the kernel's axes, the ``terms`` of the rows that were seen tell by what factor
-    the squared weights change the variance. So equal weights change nothing.
+    That is the factor by which a survey changes the variance of its frequency. Taking it from the
+    neighbours keeps it where, by chance, no row fell.
     """
-    variances, axes = np.linalg.eigh(kernel)
-    terms = np.nan_to_num(terms @ axes)
-    terms *= np.sqrt(variances.clip(0)[:, None] / (weights[:, None] @ terms**2 + 1e-300))
-    change = (terms * (squares - weights)[..., None]).mT @ terms
-    return np.linalg.eigvalsh(change + variances[:, None] * np.eye(kernel.shape[-1])).clip(0)
+    here, there = (np.arcsin(np.sqrt(np.clip(own[:2], 0, 1))) for own in (outcomes, seen))
+    gaps = sum((a[..., None] - b[:, None]) ** 2 for a, b in zip(here, there, strict=True))
+    logs = np.where(seen.frequencies[:, None] > 0, -gaps / (2 * _BANDWIDTH) ** 2, -np.inf)
+    nearness = softmax(logs, axis=-1)
+    return np.asarray(
+        np.vecdot(nearness, squares[:, None]) / np.vecdot(nearness, seen.frequencies[:, None])
+    )
 
 
 def chi_squared(members: Members, merged: Ragged, squares: Array | None = None) -> Tests:
@@ -160,13 +173,15 @@ def anderson_darling(
     if not known:
         # A row draws the regression towards itself, which the jackknife undoes.
         residuals /= np.maximum(1 - np.vecdot(scores, scores), 0.1)[..., None]
-    kernel = np.nan_to_num((residuals * weights).mT @ residuals)
-    if squares is None:
-        variances = np.linalg.eigvalsh(kernel)
-    else:
-        variances = design_variances(kernel, own, seen.frequencies, squares)
+    if squares is not None:
+        weights = squares[..., None]
+        if known:
+            effects = _effects_near(known, seen, squares)
+            effects *= _shortfall(known.frequencies, effects, squares)
+            weights = (known.frequencies * effects)[..., None]
+    variances = np.linalg.eigvalsh(np.nan_to_num((residuals * weights).mT @ residuals))
     total = variances.sum(axis=1)
-    sharing = total**2 / np.vecdot(expected.frequencies, np.vecdot(residuals, residuals) ** 2)
+    sharing = total**2 / np.vecdot(weights[..., 0], np.vecdot(residuals, residuals) ** 2)
     enough = (rough | (sharing >= _LEAST_SHARING)) & (total > 1e-9)
     p_values = weighted_chi_squared_tail(variances, statistics)
     return Tests(statistics, np.where(enough, p_values, np.nan))
