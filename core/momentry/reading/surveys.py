@@ -31,11 +31,7 @@ def survey_table(rows: Table) -> Table:
 
 def at_effective_size(rows: Table) -> Table:
     """With a survey's weights scaled so that their sum is that of their squares, as counts are."""
-    if rows.powers is None:
-        return rows
-    effect = rows.weighting_effect
-    powers = rows.powers / effect ** np.array([0, 2, 4])
-    return replace(rows, weights=rows.frequencies / effect, powers=powers)
+    return rows if rows.powers is None else rows.per(rows.weighting_effect)
 
 
 def survey_source(source: Source) -> Source:

@@ -97,6 +97,11 @@ class Table:
         """Other values for the same rows, of which only the weights are kept."""
         return Table(values, self.weights, columns, powers=self.powers)
 
+    def per(self, unit: float) -> "Table":
+        """With the weights divided by this."""
+        powers = None if self.powers is None else self.powers / unit ** np.array([0, 2, 4])
+        return replace(self, weights=self.frequencies / unit, powers=powers)
+
     def pooled(self, values: Array, places: Array) -> "Table":
         """A table of these ``values``, to which each row here adds its weight at its place."""
 

@@ -90,7 +90,7 @@ class Rows(Sample):
 
     def in_units(self, origin: Array, unit: Array, weight: float) -> "Rows":
         points = self.points
-        return self._with(Table((points.values - origin) / unit, points.frequencies / weight), True)
+        return self._with(points.with_values((points.values - origin) / unit).per(weight), True)
 
     def transformed(self, transforms: Transforms) -> tuple["Rows", float]:
         change, rows = partial(_transformed, transforms), self.absolute()

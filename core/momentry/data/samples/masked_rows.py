@@ -80,7 +80,7 @@ class MaskedRows(Sample):
         )
 
     def in_units(self, origin: Array, unit: Array, weight: float) -> "MaskedRows":
-        points = Table((self.points.values - origin) / unit, self.points.frequencies / weight)
+        points = self.points.with_values((self.points.values - origin) / unit).per(weight)
         return replace(self, count=points.count, points=points)
 
     def reweighted(self, frequencies: Array) -> "MaskedRows":

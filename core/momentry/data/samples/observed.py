@@ -86,7 +86,8 @@ class Observed(Sample):
             order = np.argsort(key, kind="stable")
             columns, x, lacking = (a.take(order, axis=-1) for a in (columns, x, lacking))
             counts, powers = counts.take(order), None if powers is None else powers[order]
-        points, ends = Table(x[:, None], counts), Table(columns.T, counts, powers=powers)
+        ends = Table(columns.T, counts, powers=powers)
+        points = ends.with_values(x[:, None])
         return replace(self, points=points, ends=ends, lacking=lacking[:, None])
 
     def pinned(self, family: Family) -> tuple[Family, "Observed"]:
@@ -299,14 +300,14 @@ class Observed(Sample):
         shifts = origin * np.array([1, 1, *[0] * len(powers), *window])
         if weight == 1 and (origin == 0).all() and (unit == 1).all():
             return replace(self, given=None)
-        counts = self.ends.frequencies / weight
+        scaled = self.ends.per(weight)
         ends = self.ends.values - shifts
         ends /= unit ** np.array([1, 1, *powers, *window])
         return replace(
             self,
             count=self.ends.count / weight,
-            points=Table((self.points.values - origin) / unit, counts),
-            ends=Table(ends, counts),
+            points=scaled.with_values((self.points.values - origin) / unit),
+            ends=scaled.with_values(ends),
             lacking=self.lacking / unit / unit,
             given=None,
         )

@@ -290,7 +290,7 @@ class EllipticalEngine(Engine[Mixture]):
         rows, standard = self._whole.data, self._space.standard
         if not isinstance(rows, Table) or not len(rows):
             raise DataError("a bootstrap in many dimensions needs the rows in memory")
-        return replace(rows, weights=rows.frequencies * (1 if standard.sampled else self.weight))
+        return rows.per(1 if standard.sampled else 1 / self.weight)
 
     def refit(self, best: Maximum[Mixture], frequencies: Array) -> list[dict[str, Any]]:
         """Each resample climbs from the estimate, or is extended from the same anchor."""

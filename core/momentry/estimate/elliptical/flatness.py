@@ -62,13 +62,19 @@ class Flatness:
                 ]:
                     narrowness[lane, self._on_flat_rows(steps, states[lane])] = 0
         return diagnosis(
-            weights * self.count,
+            degeneracy.rows_held(
+                weights, self.count, self.rows, partial(self._classes, steps, states)
+            ),
             np.sqrt(narrowness),
             fewest_rows=fewest,
             neighbours=partial(self._neighbours, means, spreads),
             repeats=self._repeats(means, spreads),
             dim=1 if spreads.ndim == 3 else self.rows.dim,
         )
+
+    def _classes(self, steps: StructuredSteps, states: Array, lane: int) -> Array:
+        em.posterior(classes := steps.terms(states[[lane]])(self.rows.values))
+        return np.asarray(classes[0])
 
     def _repeats(self, means: Array, spreads: Array) -> Array | bool:
         """Which components are the same as an earlier one, which is a saddle of the likelihood."""

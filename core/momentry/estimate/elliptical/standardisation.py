@@ -215,7 +215,7 @@ class Reading:
         # A sample tells as much as its own size, and no more.
         if len(rows) and (self.fractional or not self.exact):
             weight = row_weight(rows) if self.exact else rows.count / len(rows)
-            rows = replace(rows, weights=rows.frequencies / weight)
+            rows = rows.per(weight)
         everything: Table | Source = rows
         if isinstance(data, Source) and data.rereadable and not self.exact:
             everything, weight = Mapped(data, units, (), data.dim), 1.0

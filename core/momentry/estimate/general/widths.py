@@ -10,6 +10,7 @@ from momentry.estimate.general.placement import Shapes
 from momentry.estimate.general.problem import ASSUMED_ROWS
 from momentry.estimate.search import degeneracy
 from momentry.estimate.search.degeneracy import Diagnosis, Neighbours, diagnosis
+from momentry.estimate.search.em import posterior
 from momentry.model.coordinates import Coordinates, coordinates_of
 from momentry.model.family import Family
 from momentry.model.moments.spreads import fixed_spreads, spreads
@@ -69,7 +70,7 @@ class Widths:
 
     def __init__(self, family: Family, sample: Sample) -> None:
         self._shrinks, self._alike, self._fitted, self._weighted = _traits(family)
-        self.count = sample.count or ASSUMED_ROWS
+        self.count, self._points = sample.count or ASSUMED_ROWS, sample.points
         self.can_collapse = sample.sharp and sample.points is not None and self._shrinks.any()
         self._alone = self._shrinks & (_narrows_alone(family) if self.can_collapse else False)
         fewest = degeneracy.FEWEST_ROWS if family.dim == 1 else 2 * (family.dim + 1)
@@ -116,7 +117,10 @@ class Widths:
             repeats &= (np.abs(variances[:, :, None] - others) <= 2 * degeneracy.SAME * others).all(
                 axis=3
             )
-        rows, narrowness = weights * self.count, np.full(weights.shape, np.inf)
+        rows = degeneracy.rows_held(
+            weights, self.count, self._points, partial(self._classes, shapes)
+        )
+        narrowness = np.full(weights.shape, np.inf)
         thin: Array | bool = False
         if self.can_collapse:
             # On a grid, a component under half a step wide lives on one or two of its values.
@@ -140,6 +144,17 @@ class Widths:
         if self._summary is not None:
             degenerate = degenerate | (self._unresolved(shapes, squares) & ~found.redundant)
         return found._replace(degenerate=degenerate, small=found.small & self._fitted)
+
+    @np.errstate(all="ignore")
+    def _classes(self, shapes: Shapes, lane: int) -> Array:
+        """Each component's share of each point, as if all were bell-shaped."""
+        assert self._points
+        variances = np.abs(shapes.variances[lane, :, None]) + 1e-200
+        logs = (self._points.values - shapes.means[lane, :, None]) ** 2 / variances + np.log(
+            variances
+        )
+        posterior(classes := np.log(shapes.weights[[lane], :, None]) - logs.sum(axis=2) / 2)
+        return np.asarray(classes[0])
 
     def _unresolved(self, shapes: Shapes, squares: Array) -> Array:
         """Components that sit on a point of a summary, which others could as well explain."""

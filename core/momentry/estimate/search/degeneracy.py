@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from momentry.numeric.ndarrays import Array
+from momentry.reading.table import Table
 
 #: A component has collapsed if a deviation is under this share of the data's resolution there.
 NARROW = 0.3
@@ -106,6 +107,21 @@ def diagnosis(
     if small.any():
         small &= (5 * rows < rows.mean(axis=-1, keepdims=True)) & weighted
     return Diagnosis(collapsed, degenerate, empty | repeats, small)
+
+
+def rows_held(
+    shares: Array, count: float, rows: Table | None, classes: Callable[[int], Array]
+) -> Array:
+    """By components that have these ``shares`` of the ``count``, of shape (lanes, components).
+
+    In a survey that is (Σw)²/Σw² over each one's rows, as a few heavy ones are still only a few.
+    Only then is ``classes`` called, for one lane's probabilities of shape (components, rows).
+    """
+    if rows is None or rows.powers is None:
+        return shares * count
+    both = np.column_stack([rows.frequencies, rows.squares])
+    sums = np.array([(np.nan_to_num(classes(lane)) + 1e-100) @ both for lane in range(len(shares))])
+    return np.asarray(shares * count * np.divide(*sums.reshape(-1, 2).T).reshape(shares.shape))
 
 
 def joint_resolution(least_gap: Array | float, sd: Array | float) -> Array:

@@ -106,7 +106,9 @@ class ClassClimber(Climber):
             axis=3
         )
         return degeneracy.diagnosis(
-            own[..., 0] * self.count,
+            degeneracy.rows_held(
+                own[..., 0], self.count, steps.rows, lambda lane: steps.posterior(states[lane])
+            ),
             narrowness,
             fewest_rows=degeneracy.FEWEST_ROWS * (share < np.inf),
             thin=degeneracy.THIN_RATIO * share < 1,

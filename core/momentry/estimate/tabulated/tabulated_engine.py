@@ -105,9 +105,7 @@ class TabulatedEngine(Engine[Array]):
                 f"too few distinct rows: {self._k} classes need at least {self._k}, and the data "
                 f"have {len(rows)}"
             )
-        self._steps = Tabulated(
-            leaves, self._k, Table(values, rows.frequencies / self.weight), starts
-        )
+        self._steps = Tabulated(leaves, self._k, rows.with_values(values).per(self.weight), starts)
         self._climber = ClassClimber(self._steps)
         with np.errstate(all="ignore"):
             self.df = distinguishable(self._steps, family.size)
