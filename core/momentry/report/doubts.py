@@ -88,6 +88,14 @@ def about_input(estimate: Estimate) -> Warnings:
             f"standard errors and tests take them as counts, of {estimate.n:.6g} observations in "
             "all. If they are a survey's, give them as sampling_weights= (--sampling-weights).",
         )
+    design = estimate.design
+    if design and design.effective_size < min(estimate.df + 2, design.respondents / 2):
+        yield FitWarning(
+            "dominant_weights",
+            f"A few rows hold nearly all the weight: the {design.respondents:,} count as about "
+            f"{design.effective_size:.2g}, too few for the errors and intervals to mean much. Check "
+            "the sampling weights, or trim the largest.",
+        )
 
 
 def within_part(warning: FitWarning, part: Estimate) -> FitWarning:
