@@ -11,6 +11,7 @@ from scipy import stats
 
 import momentry as mt
 from measuring import table
+from survey_designs import CLASSES, by_answers, by_value, uneven
 
 #: It has a generator and nothing else, so its density and its tails are derived.
 WAITS = mt.define(
@@ -108,6 +109,28 @@ CASES = {
         0,
         None,
     ),
+    "a survey: 150 values, mostly high ones": (
+        "gaussian",
+        lambda r: by_value(r, r.normal(size=3000), 150, lambda x: np.where(x > 0.5, 1, 0.12)),
+        "variance",
+        1,
+        stats.norm.ppf(0.1),
+    ),
+    "a survey: 40 values, rarely from one tail": (
+        "gaussian",
+        lambda r: by_value(r, r.normal(size=3000), 40, lambda x: 0.08 + 0.9 * stats.norm.cdf(x)),
+        "mean",
+        0,
+        stats.norm.ppf(0.1),
+    ),
+    "a survey: 15 values, very uneven weights": (
+        "gamma",
+        lambda r: uneven(r, r.gamma(3, size=15)),
+        "shape",
+        3,
+        stats.gamma(3).ppf(0.1),
+    ),
+    "a survey: 600 rows in latent classes": (CLASSES, by_answers, "weight_1", 0.6, None),
 }
 
 

@@ -10,6 +10,7 @@ import sympy
 
 import momentry as mt
 from measuring import table
+from survey_designs import CLASSES, by_answers, by_value, surveyed, uneven
 
 SAMPLES, TWO = 1000, "mixture(gaussian, k=2)"
 BY_GENERATOR = mt.define(
@@ -38,6 +39,12 @@ def exposed(rng, rates):
     return {"data": rng.poisson(rates * years), "exposure": years}
 
 
+def failures(rng):
+    """A unit that still runs is a fifth as likely to be drawn."""
+    rows = censored(rng.weibull(2, 3000), rng.uniform(0, 2, 3000))
+    return surveyed(rng, rows, 150, np.where(rows["event"], 1, 0.2))
+
+
 def classes(rng, rows, gap):
     return rows + gap * (rng.random((len(rows), 1)) < 0.4)
 
@@ -57,6 +64,16 @@ TRUE = {
     "100 counts with exposures": ("poisson", lambda r: exposed(r, np.ones(100))),
     "150 values, 2 deviations apart": (TWO, lambda r: classes(r, r.normal(size=(150, 1)), 2)),
     "200 rows in two columns": (TWO, lambda r: classes(r, r.normal(size=(200, 2)), 3)),
+    "a survey: 100 values, mostly high ones": (
+        "gaussian",
+        lambda r: by_value(r, r.normal(size=3000), 100, lambda x: np.where(x > 0.5, 1, 0.12)),
+    ),
+    "a survey: 150 counts, very uneven weights": (
+        "poisson",
+        lambda r: uneven(r, r.poisson(3, 150)),
+    ),
+    "a survey: 150 lifetimes, few of them censored": ("weibull", failures),
+    "a survey: 600 rows in latent classes": (CLASSES, by_answers),
 }
 WRONG = {
     "100 gamma values of shape 4": ("gaussian", lambda r: r.gamma(4, size=100)),
@@ -70,6 +87,10 @@ WRONG = {
         lambda r: exposed(r, r.gamma(2, 0.5, 100)),
     ),
     "300 rows from two skewed classes": (TWO, lambda r: classes(r, r.gamma(3, size=(300, 2)), 10)),
+    "a survey: 200 gamma values of shape 4": (
+        "gaussian",
+        lambda r: by_value(r, r.gamma(4, size=3000), 200, lambda x: np.where(x > 4, 1, 0.3)),
+    ),
 }
 
 

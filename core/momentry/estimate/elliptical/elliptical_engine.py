@@ -238,7 +238,8 @@ class EllipticalEngine(Engine[Mixture]):
         scene, size = self._whole, partial(self._structure.free_parameters, dim=self.family.dim)
         pairs, losses = merge_losses(own.weights * scene.count, own.means, own.spreads)
         (i, j), free = pairs[0].tolist(), size(2) - size(1)
-        if losses[0] > 3 * (chance := free + 3 * free**0.5 + 3):
+        chance = (free + 3 * free**0.5 + 3) * scene.rows.weighting_effect
+        if losses[0] > 3 * chance:
             return None
         steps, merged, rows = (
             scene.steps_near(own),
