@@ -231,8 +231,8 @@ def test_every_fit_of_a_ranking_is_weighted(step):
 
 
 def test_a_comparison_divides_its_ratio_by_the_design_effect():
-    rng, w = drawn(13, 400)
-    x = rng.normal(size=400) * np.where(w > 30, 3, 1)
+    rng, w = drawn(13, 2000)
+    x = rng.normal(size=2000) * np.where(w > 30, 3, 1)
     found = mt.compare("gaussian(mean=0)", "gaussian", x, sampling_weights=w, resamples=19)
     wald = (np.average(x, weights=w) / of_mean(x, w)) ** 2
     assert found.statistic == pytest.approx(wald, rel=0.05)
@@ -309,3 +309,37 @@ def test_refusals(given, message):
 def test_fractional_frequencies_get_advice():
     (warning,) = mt.fit("poisson", [1, 2, 3], weights=[1.5, 2, 1]).warnings
     assert "sampling_weights=" in warning
+
+
+def test_a_tail_of_heavy_rows_widens_its_quantile_though_none_fell_far_out():
+    x = stats.norm.ppf(np.linspace(0.25, 0.99, 40))
+    fit = mt.fit("gaussian", x, sampling_weights=np.where(np.arange(40) < 3, 8, 1))
+    low, high = (np.ptp(fit.quantile(q)[1:]) for q in (0.02, 0.98))
+    # The sandwich knows only the rows that were seen.
+    slopes = np.array([[1, z / 2 / fit.params["variance"] ** 0.5] for z in (-2.054, 2.054)])
+    seen = np.sqrt(np.diag(slopes @ fit.parameter_covariance @ slopes.T))
+    assert low / high > 1.2 * seen[0] / seen[1]
+
+
+def test_a_few_heavy_rows_make_no_class():
+    rng = np.random.default_rng(0)
+    x, w = np.append(rng.normal(size=N), [1.2, 1.201]), np.append(np.ones(N), [15, 15])
+    assert len(mt.select("gaussian", x, k=[1, 2], sampling_weights=w)[0].family.components) == 1
+
+
+def test_one_weight_that_outweighs_the_rest_is_warned_of():
+    fit = mt.fit("poisson", [1, 2, 3, 4, 5, 6], sampling_weights=[1, 1, 1, 1, 1, 1e6])
+    assert "dominant_weights" in [warning.code for warning in fit.warnings]
+
+
+@pytest.mark.parametrize("family", ["poisson", "exponential"])
+def test_p_values_are_uniform_where_high_values_are_sought_out(family):
+    rng, found = np.random.default_rng(16), []
+    for _ in range(100):
+        x = rng.poisson(3, 900) if family == "poisson" else rng.exponential(3, 900)
+        chances = np.where(x > 3, 1, 0.15)
+        kept = rng.random(900) < chances
+        found.append(
+            mt.fit(family, x[kept], sampling_weights=1 / chances[kept]).goodness[0].p_value
+        )
+    assert stats.kstest(found, "uniform").pvalue > 0.01

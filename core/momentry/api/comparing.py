@@ -13,9 +13,9 @@ from momentry.data.samples.circumstances import Circumstances
 from momentry.errors import DataError, FamilyError
 from momentry.estimate.batched.likelihood_ratio import likelihood_ratios
 from momentry.estimate.engine import Request
+from momentry.estimate.expected_effects import ratio_effect
 from momentry.estimate.fitter import columns_expected, estimate, in_dimension
 from momentry.estimate.outcome import Estimate
-from momentry.estimate.survey_ratio import ratio_effect
 from momentry.model.family import Family
 from momentry.report.comparison import Comparison
 from momentry.report.examination import fit_of

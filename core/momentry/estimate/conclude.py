@@ -8,6 +8,7 @@ import numpy as np
 
 from momentry.estimate import effort
 from momentry.estimate.engine import Engine, Request
+from momentry.estimate.expected_effects import with_expected_errors
 from momentry.estimate.inference.covariance import Errors, Information, Uncertainty, errors_from
 from momentry.estimate.inference.design import (
     Design,
@@ -52,7 +53,7 @@ def conclude(engine: Engine[State], maxima: list[Maximum[State]], request: Reque
             partial(_errors, family, engine.information(best)), engine.is_costly
         )
     rivals = [other for other in others if other.regular and not other.collapsed]
-    return Estimate(
+    found = Estimate(
         family=family,
         params=params,
         stderr=uncertainty,
@@ -78,6 +79,7 @@ def conclude(engine: Engine[State], maxima: list[Maximum[State]], request: Reque
         resamples=resamples,
         anchor=engine.anchor(best),
     )
+    return with_expected_errors(found)
 
 
 def _errors(family: Family, form: Callable[[], Information | Response]) -> Errors:

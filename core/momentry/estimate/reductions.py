@@ -16,8 +16,9 @@ from momentry.data.summaries.sketch import Sketch
 from momentry.errors import DataError
 from momentry.estimate import effort
 from momentry.estimate.engine import Data, Estimator, Request
+from momentry.estimate.expected_effects import with_expected_errors
 from momentry.estimate.general.problem import Problem
-from momentry.estimate.inference.covariance import Errors, Uncertainty
+from momentry.estimate.inference.covariance import Deferred, Errors, Uncertainty
 from momentry.estimate.inference.design import Design, Sandwich, design_of, influences
 from momentry.estimate.outcome import Estimate
 from momentry.estimate.tabulated.tabulated_engine import has_probabilities
@@ -97,7 +98,7 @@ def _through_transform(
         return replace(
             directly(family, sample, replace(request, start=ordered)), rivals=found.rivals
         )
-    return replace(
+    outer = replace(
         found,
         family=family,
         log_likelihood=None if found.log_likelihood is None else found.log_likelihood + volume,
@@ -106,6 +107,7 @@ def _through_transform(
         columns=sample.columns,
         notes=sample.notes,
     )
+    return with_expected_errors(outer)
 
 
 def _undone(inverse: Array, shift: Array, table: Table) -> Table:
@@ -184,7 +186,16 @@ def _design_of_parts(whole: Estimate, estimates: Sequence[Estimate]) -> Design |
     design = design_of(
         whole.joint_rows, effect, False, partial(_sandwich_of_parts, whole, estimates)
     )
-    return replace(design, irregular_effect=max(own.irregular_effect for own in designs))
+    return replace(
+        design,
+        irregular_effect=max(own.irregular_effect for own in designs),
+        expected=Deferred(partial(_expected_of_parts, whole, designs)),
+    )
+
+
+def _expected_of_parts(whole: Estimate, designs: Sequence[Design]) -> Errors | None:
+    """A part that has none takes its sandwich, which raises no interval."""
+    return _side_by_side(whole, [own.expected.value or own.errors() for own in designs])
 
 
 def _sandwich_of_parts(whole: Estimate, estimates: Sequence[Estimate]) -> Sandwich:
@@ -203,7 +214,7 @@ def _sandwich_of_parts(whole: Estimate, estimates: Sequence[Estimate]) -> Sandwi
                 x, member = rows.project(axes), Distribution(own.family, own.params)
                 seen = np.flatnonzero(~np.isnan(x.values).all(axis=1))
                 moves[np.ix_(np.array(family.positions(part), int), seen)] = influences(
-                    member, plain, x.x[seen]
+                    partial(Distribution.logpdf, x=x.x[seen]), member, plain
                 )
         moves *= np.sqrt(rows.squares)
         moves /= np.linalg.norm(moves, axis=1, keepdims=True) + 1e-300

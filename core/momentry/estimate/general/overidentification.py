@@ -24,9 +24,8 @@ def overidentification(problem: Problem, theta: Array) -> Test | None:
     """Hansen's J on two further moments, less what a change of parameters could explain."""
     most = _MOST_PARAMETERS if problem.family.dim == 1 else SOLVED_PARAMETERS
     survey = at_effective_size(problem.data.records) if problem.data.is_survey else None
-    if (
-        count := (survey or problem.data).count or 0
-    ) < effort.MANY_ROWS or not 0 < problem.rank <= most:
+    count = (survey or problem.data).count or 0
+    if count < effort.MANY_ROWS or not 0 < problem.rank <= most:
         return None
     if not (problem.family.has_moments and problem.data.has_values):
         return None
@@ -48,12 +47,12 @@ def overidentification(problem: Problem, theta: Array) -> Test | None:
     jacobian /= np.hypot.reduce(jacobian, axis=0) + 1e-300
     rest = gap - jacobian @ np.linalg.lstsq(jacobian, gap, rcond=1e-10)[0]
     statistic = float(count * rest @ rest)
-    p_value = chdtrc(df, statistic)
+    p_value = float(chdtrc(df, statistic))
     if survey is not None:
         # These are the combinations of moments that no change of parameters can match.
         left = np.linalg.svd(jacobian)[0][:, -df:]
         terms = equations.deviations(problem.sample.records.values) @ weights.T @ left
         effects = design_effects(score_products(survey, terms.__getitem__))
-        p_value = weighted_chi_squared_tail(effects, np.array(statistic))
+        p_value = float(weighted_chi_squared_tail(effects, np.array(statistic)))
         statistic *= df / float(effects.sum())
-    return Test("over-identification", statistic, df, float(p_value))
+    return Test("over-identification", statistic, df, p_value)

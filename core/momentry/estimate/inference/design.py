@@ -7,8 +7,7 @@ likelihood ratio (Rao and Scott 1984).
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +32,9 @@ from momentry.reading.table import Table
 
 #: A design effect rests on few rows where the weights are uneven, and is then mostly too small.
 #: Kish's counts beside it as so many degrees of freedom (calibration of intervals).
-PRIOR_FREEDOM = 8
+_PRIOR_FREEDOM = 8
+#: From this effective size to twice as much, the expected errors give way to the sandwich.
+_FEW_ROWS = 150
 #: The weights at an end of the data are those of so many records.
 _END_RECORDS = 5
 
@@ -58,11 +59,18 @@ class Design:
     #: That of a number with no error: Kish's, or for an edge the weight of the rows beside it.
     irregular_effect: float
     sandwich: Deferred[Sandwich]
+    #: The errors on the rows that the fit leads one to expect, where those can be drawn.
+    expected: Deferred[Errors | None] = field(default_factory=lambda: Deferred(None))
 
     @property
     def effective_size(self) -> float:
         """So many rows of equal weight would tell about as much."""
         return self.respondents / self.weighting_effect
+
+    @property
+    def trust_in_expected(self) -> float:
+        """From 1 on few rows to 0 on many, as the `expected` errors need the family to be true."""
+        return float(np.clip(2 - self.effective_size / _FEW_ROWS, 0, 1))
 
     def errors(self) -> Errors:
         return self.sandwich.value.errors
@@ -70,21 +78,30 @@ class Design:
     def naive_errors(self) -> Errors:
         return self.sandwich.value.naive
 
-    def _stretch(self, effects: Array, freedom: Array, level: float) -> Array:
-        """Each effect is raised towards Kish's, and then by the square of Student's t over z."""
-        known = np.isfinite(effects)
-        ratios = np.where(known, effects, self.irregular_effect) / self.weighting_effect
+    def _stretch(self, effects: Array, expected: Array, freedom: Array, level: float) -> Array:
+        """An effect is raised towards Kish's, by Student's t over z, and towards that expected."""
+        known, kish = np.isfinite(effects), self.weighting_effect
+        ratios = np.where(known, effects, self.irregular_effect) / kish
         freedom = np.where(known, freedom, self.effective_size)
-        share, tail = freedom / (freedom + PRIOR_FREEDOM), (1 + level) / 2
-        widening = stdtrit(freedom + PRIOR_FREEDOM, tail) / ndtri(tail)
-        return np.asarray(self.weighting_effect * np.maximum(ratios, ratios**share) * widening**2)
+        share, tail = freedom / (freedom + _PRIOR_FREEDOM), (1 + level) / 2
+        widening = stdtrit(freedom + _PRIOR_FREEDOM, tail) / ndtri(tail)
+        found = kish * np.maximum(ratios, ratios**share) * widening**2
+        return self.raised(found, expected)
 
+    def raised(self, seen: Any, expected: Any) -> Array:
+        """An effect on the rows that were seen, raised to the expected one if those are few."""
+        trust = self.trust_in_expected
+        return np.asarray(np.fmax(seen, seen ** (1 - trust) * expected**trust))
+
+    @np.errstate(all="ignore")
     def stretches(self, family: Family, level: float) -> Array:
         """For each number: how many times as far the weighted likelihood falls in its interval."""
         errors, naive, freedom = self.sandwich.value
-        with np.errstate(all="ignore"):
-            effects = (as_numbers(family, errors.named) / as_numbers(family, naive.named)) ** 2
-        return self._stretch(effects, as_numbers(family, freedom), level)
+        effects, expected = (
+            (as_numbers(family, own.named) / as_numbers(family, naive.named)) ** 2
+            for own in (errors, self.expected.value or errors)
+        )
+        return self._stretch(effects, expected, as_numbers(family, freedom), level)
 
     def widened_errors(self, family: Family, level: float) -> dict[str, Any]:
         """Those with which Wald's intervals hold this level."""
@@ -97,20 +114,31 @@ class Design:
         """As `stretches`, for a smooth function of the fitted member."""
         family, (errors, naive, freedom) = member.family, self.sandwich.value
         slopes = _slopes(function, member, naive)
+
+        def moves(of: Errors) -> Array:
+            ratios = family.pack(of.named) / family.pack(naive.named)
+            return np.asarray(np.nan_to_num(slopes * ratios))
+
         with np.errstate(all="ignore"):
-            own = np.nan_to_num(slopes * family.pack(errors.named) / family.pack(naive.named))
-            effect = _variance(own, errors) / _variance(slopes, naive)
-            spread = np.nansum(own**2 / family.pack(freedom)) / (own @ own)
-            stretch = self._stretch(effect, 1 / spread if spread > 0 else np.zeros(()), level)
+            effect, expected = (
+                _variance(moves(own), own) / _variance(slopes, naive)
+                for own in (errors, self.expected.value or errors)
+            )
+            # Each number lends its degrees of freedom by its share in the function's variance.
+            shares = moves(errors) ** 2
+            each = np.nan_to_num(shares.sum() / np.nansum(shares / family.pack(freedom)))
+            stretch = self._stretch(effect, expected, each, level)
         if np.isnan(family.pack(naive.named)).any():
             # A number with no error, such as an edge, may be what moves the function most.
-            stretch = np.maximum(stretch, self._stretch(np.array(np.nan), np.zeros(()), level))
+            unknown = np.array(np.nan)
+            stretch = np.maximum(stretch, self._stretch(unknown, unknown, unknown, level))
         return float(stretch)
 
 
 def _variance(moves: Array, errors: Errors) -> Array:
     """Of a function that one standard error in each number moves so far."""
-    return np.asarray(moves @ np.nan_to_num(errors.correlations) @ moves)  # type: ignore[arg-type]
+    assert errors.correlations is not None
+    return np.asarray(moves @ np.nan_to_num(errors.correlations) @ moves)
 
 
 def _slopes(function: Callable[[Distribution], Any], member: Distribution, errors: Errors) -> Array:
@@ -126,10 +154,10 @@ def _slopes(function: Callable[[Distribution], Any], member: Distribution, error
     return np.asarray(np.nan_to_num(found, posinf=0, neginf=0) / (2 * DIFFERENCE))
 
 
-def influences(member: Distribution, naive: Errors, x: Array) -> Array:
-    """How each row moves a fit by likelihood, in naive errors; of shape (numbers, rows)."""
-    slopes = _slopes(partial(Distribution.logpdf, x=x), member, naive)
-    return np.asarray(np.nan_to_num(naive.correlations) @ slopes)  # type: ignore[arg-type]
+def influences(logs: Callable[[Distribution], Array], member: Distribution, naive: Errors) -> Array:
+    """How rows with these log-likelihoods move the fit, in naive errors: (free numbers, rows)."""
+    assert naive.correlations is not None
+    return np.asarray(np.nan_to_num(naive.correlations) @ _slopes(logs, member, naive))
 
 
 def freedom_of_weights(records: Table) -> float:

@@ -13,6 +13,7 @@ def design_record(design: Design) -> Record:
         "sandwich": errors._asdict(),
         "naive": naive._asdict(),
         "freedom": freedom,
+        "expected": optional(Errors._asdict, design.expected.value),
     }
 
 
@@ -29,5 +30,6 @@ def read_design(record: Record, size: int) -> Design:
     return Design(
         respondents=int(record["respondents"]),
         sandwich=Deferred(sandwich),
+        expected=Deferred(optional(errors, record["expected"])),
         **{name: float(record[name]) for name in _EFFECTS},
     )

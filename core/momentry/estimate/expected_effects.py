@@ -1,0 +1,121 @@
+"""A survey's design effects on the rows that a fit leads one to expect.
+
+A small sample often lacks the heavy rows of a tail. That both moves its estimate and hides its
+design effect from the sandwich. Rows that are drawn from the fit still reach there, and each takes
+the weight of its nearest neighbour among those that were seen.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from momentry.data.samples.observed import Observed
+from momentry.data.samples.sample import Sample
+from momentry.data.samples.simulation import drawn
+from momentry.estimate import effort
+from momentry.estimate.engine import Data
+from momentry.estimate.general.likelihood import Likelihood
+from momentry.estimate.inference.covariance import Deferred, Errors
+from momentry.estimate.inference.design import influences
+from momentry.estimate.inference.held import FURTHEST
+from momentry.estimate.outcome import Estimate
+from momentry.model.coordinates import coordinates_of
+from momentry.model.distribution import Distribution
+from momentry.model.entries import as_numbers, by_name, rests_of
+from momentry.numeric.ndarrays import Array
+from momentry.reading.source import Source
+from momentry.reading.table import Table
+
+
+@np.errstate(all="ignore")
+def _log_likelihoods(like: Sample | None, records: Table, member: Distribution) -> Array:
+    """Of records that were observed as those of this sample were."""
+    if not isinstance(like, Observed):
+        return np.asarray(member.family.logpdf(records.x, member.params))
+    coordinates, theta = coordinates_of(member.family), member.family.pack(member.params)
+    # A parameter at an end of its domain has no finite coordinate.
+    z = np.nan_to_num(coordinates.of(theta), posinf=FURTHEST, neginf=-FURTHEST)
+    likelihood = Likelihood(coordinates, replace(like, ends=records))
+    return np.asarray(likelihood.log_densities(z[None])[0])
+
+
+def _drawn_records(fit: Estimate) -> Table:
+    if isinstance(fit.sample, Observed):
+        return drawn(
+            fit.sample, [Distribution(fit.family, fit.params)], effort.MANY_ROWS, 1
+        ).records
+    draws = fit.family.sample(np.random.default_rng(0), effort.MANY_ROWS, fit.params)
+    return Table(np.asarray(draws, float).reshape(-1, fit.family.dim))
+
+
+def _weights_near(seen: Table, records: Table) -> Array:
+    """For each record, the weight of the one that was seen nearest to it, by ranks."""
+    from scipy.spatial import KDTree
+
+    columns = [np.unique(column) for column in seen.values.T]
+    here, there = (
+        np.transpose(
+            [c.searchsorted(x) / len(c) for c, x in zip(columns, own.values.T, strict=True)]
+        )
+        for own in (seen, records)
+    )
+    weights = (seen.squares / seen.frequencies)[KDTree(here).query(there)[1]]
+    # Where heavy rows are rare and lie anywhere, most neighbours are light.
+    return np.asarray(weights * max(1, seen.weighting_effect / weights.mean()))
+
+
+def with_expected_errors(fit: Estimate) -> Estimate:
+    """The same estimate, whose design works them out when an interval needs them."""
+    if fit.design is None:
+        return fit
+    return replace(
+        fit, design=replace(fit.design, expected=Deferred(partial(_expected_errors, fit)))
+    )
+
+
+@np.errstate(all="ignore")
+def _expected_errors(fit: Estimate) -> Errors | None:
+    """None where they cannot be had, or the rows are so many that they do not count."""
+    family, design, sample = fit.family, fit.design, fit.sample
+    assert design
+    if sample is None or sample.incomplete or sample.offset is not None or fit.collapsed:
+        return None
+    if fit.method != "likelihood" or "sample" not in family.offers or not design.trust_in_expected:
+        return None
+    if (naive := design.naive_errors()).correlations is None or not family.size:
+        return None
+    records, errors = _drawn_records(fit), np.nan_to_num(family.pack(naive.named))
+    moves = influences(
+        partial(_log_likelihoods, sample, records), Distribution(family, fit.params), naive
+    )
+    moves = np.vstack([moves, rests_of(family)[0] * errors @ moves])
+    weighted = moves * np.sqrt(_weights_near(sample.records.distinct(), records))
+    lengths = np.linalg.norm(weighted, axis=1)
+    found = as_numbers(family, naive.named) * lengths / np.linalg.norm(moves, axis=1)
+    free = np.nan_to_num(weighted / lengths[:, None])[: family.size]
+    return Errors(by_name(family, found), free @ free.T)
+
+
+def ratio_effect(smaller: Estimate, larger: Estimate, data: Data) -> float:
+    """The factor by which their likelihood ratio exceeds that of a plain sample.
+
+    Near the smaller family, a row's own log ratio is its score in the direction in which the larger
+    departs. So the factor is the rows' mean weight, each counted by the square of that ratio (Rao
+    and Scott 1984). It is `Design.raised` as a parameter's is.
+    """
+    rows = data.table if isinstance(data, Source) else (smaller.sample or data).records
+    assert rows is not None and smaller.design
+    seen, expected, effects = rows.absolute().distinct(), _drawn_records(smaller), []
+    for rows, weights in (
+        (seen, seen.squares / seen.frequencies),
+        (expected, _weights_near(seen, expected)),
+    ):
+        low, high = (
+            _log_likelihoods(fit.sample, rows, Distribution(fit.family, fit.params))
+            for fit in (smaller, larger)
+        )
+        with np.errstate(invalid="ignore"):
+            terms = rows.frequencies * np.nan_to_num(high - low, posinf=0, neginf=0) ** 2
+        effects.append(weights @ terms / terms.sum() if terms.any() else seen.weighting_effect)
+    return float(smaller.design.raised(*effects))
