@@ -12,7 +12,7 @@ import numpy as np
 
 from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Sample
-from momentry.data.samples.simulation import drawn
+from momentry.data.samples.simulation import expected
 from momentry.estimate import effort
 from momentry.estimate.engine import Data
 from momentry.estimate.general.likelihood import Likelihood
@@ -40,11 +40,10 @@ def _log_likelihoods(like: Sample | None, records: Table, member: Distribution) 
     return np.asarray(likelihood.log_densities(z[None])[0])
 
 
-def _drawn_records(fit: Estimate) -> Table:
+def _expected_records(fit: Estimate) -> Table:
+    """Observed rows can be slow to draw, so a short rule of quadrature stands for those."""
     if isinstance(fit.sample, Observed):
-        return drawn(
-            fit.sample, [Distribution(fit.family, fit.params)], effort.MANY_ROWS, 1
-        ).records
+        return expected(fit.sample, Distribution(fit.family, fit.params)).records
     draws = fit.family.sample(np.random.default_rng(0), effort.MANY_ROWS, fit.params)
     return Table(np.asarray(draws, float).reshape(-1, fit.family.dim))
 
@@ -62,7 +61,8 @@ def _weights_near(seen: Table, records: Table) -> Array:
     )
     weights = (seen.squares / seen.frequencies)[KDTree(here).query(there)[1]]
     # Where heavy rows are rare and lie anywhere, most neighbours are light.
-    return np.asarray(weights * max(1, seen.weighting_effect / weights.mean()))
+    mean = np.average(weights, weights=records.frequencies)
+    return np.asarray(weights * max(1, seen.weighting_effect / mean))
 
 
 def with_expected_errors(fit: Estimate) -> Estimate:
@@ -85,11 +85,11 @@ def _expected_errors(fit: Estimate) -> Errors | None:
         return None
     if (naive := design.naive_errors()).correlations is None or not family.size:
         return None
-    records, errors = _drawn_records(fit), np.nan_to_num(family.pack(naive.named))
+    records, errors = _expected_records(fit), np.nan_to_num(family.pack(naive.named))
     moves = influences(
         partial(_log_likelihoods, sample, records), Distribution(family, fit.params), naive
     )
-    moves = np.vstack([moves, rests_of(family)[0] * errors @ moves])
+    moves = np.vstack([moves, rests_of(family)[0] * errors @ moves]) * np.sqrt(records.frequencies)
     weighted = moves * np.sqrt(_weights_near(sample.records.distinct(), records))
     lengths = np.linalg.norm(weighted, axis=1)
     found = as_numbers(family, naive.named) * lengths / np.linalg.norm(moves, axis=1)
@@ -106,10 +106,10 @@ def ratio_effect(smaller: Estimate, larger: Estimate, data: Data) -> float:
     """
     rows = data.table if isinstance(data, Source) else (smaller.sample or data).records
     assert rows is not None and smaller.design
-    seen, expected, effects = rows.absolute().distinct(), _drawn_records(smaller), []
+    seen, others, effects = rows.absolute().distinct(), _expected_records(smaller), []
     for rows, weights in (
         (seen, seen.squares / seen.frequencies),
-        (expected, _weights_near(seen, expected)),
+        (others, _weights_near(seen, others)),
     ):
         low, high = (
             _log_likelihoods(fit.sample, rows, Distribution(fit.family, fit.params))
