@@ -18,6 +18,7 @@ from momentry.estimate.general.finishing import released
 from momentry.estimate.general.general_surface import GeneralSurface
 from momentry.estimate.general.widths import plainly_degenerate
 from momentry.estimate.inference.held import Surface
+from momentry.model.moments.symmetry import widening
 from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array
 from momentry.reading.ragged import Ragged
@@ -43,10 +44,13 @@ class _Draws(NamedTuple):
 
 
 def can_simulate(surface: Surface) -> bool:
-    """A density that comes from an inversion is too slow for a thousand further fits."""
+    """A density from an inversion or a quadrature is too slow for a thousand further fits."""
     if not isinstance(surface, GeneralSurface):
         return True
     family = surface.family
+    densities = (c.part.family for c in family.components if c.part.family.support[0].has_density)
+    if surface.problem.data.blurred and any(widening(own) is None for own in densities):
+        return False
     return is_on_a_line(family) and surface.problem.data.needs not in family.derived_formulas
 
 
