@@ -93,8 +93,8 @@ def about_input(estimate: Estimate) -> Warnings:
         yield FitWarning(
             "dominant_weights",
             f"A few rows hold nearly all the weight: the {design.respondents:,} count as about "
-            f"{design.effective_size:.2g}, too few for the errors and intervals to mean much. Check "
-            "the sampling weights, or trim the largest.",
+            f"{design.effective_size:.2g}, too few for the errors and intervals to mean much. "
+            "Check the sampling weights, or trim the largest.",
         )
 
 

@@ -72,6 +72,7 @@ class Sweep:
             classes = self.scene.classes(own.state)[0]
             self._overlaps[own] = overlap_of(classes, self.scene.rows.frequencies)
         value = (own.value - self._overlaps.get(own, 0) / 2) * self._count / self.scene.count
+        value /= self.scene.rows.weighting_effect
         return math.inf if own.collapsed else size * math.log(self._count) - 2 * value
 
     def _ranked(self, k: int | None = None) -> list[Maximum[Mixture]]:
