@@ -10,6 +10,8 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = {
     "small_fits": "performance",
     "clustering": "performance",
+    "choices": "performance",
+    "calibration_of_choices": "performance",
     "common_families": "performance",
     "awkward_samples": "performance",
     "derived_densities": "performance",

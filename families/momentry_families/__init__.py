@@ -93,14 +93,24 @@ def _tied(family: mt.Family, k: int) -> list[mt.Family]:
 
 @mt.hookimpl
 def momentry_candidates(families: Sequence[mt.Family], sizes: Sequence[int]) -> list[mt.Family]:
-    """Mixtures of each family whose support stays put, counts with extra zeros, and structures."""
-    steady = [f for f in families if f not in (bernoulli, beta_binomial, binomial, pareto, uniform)]
+    """Mixtures of each family, counts with extra zeros, and structures."""
     counts = [
-        f for f in steady if f.dim == 1 and f.support[0].countable and f.support[0].ends[0] == 0
+        f for f in families if f.dim == 1 and f.support[0].countable and f.support[0].ends[0] == 0
     ]
     inflated = [mixture(point(at=0), family) for family in counts] if 2 in sizes else []
     tied = [found for family in families for k in sizes for found in _tied(family, k)]
-    return [mixture(family, k=k) for family in steady for k in sizes if k > 1] + inflated + tied
+    return [mixture(family, k=k) for family in families for k in sizes if k > 1] + inflated + tied
+
+
+@mt.hookimpl
+def momentry_with_atoms(family: mt.Family, places: Sequence[float]) -> list[mt.Family]:
+    return [mixture(*(point(at=at) for at in places), family)]
+
+
+@mt.hookimpl
+def momentry_in_columns(family: mt.Family, dim: int) -> list[mt.Family]:
+    """Independent columns, whose mixtures are latent classes."""
+    return [product(family, k=dim)]
 
 
 @mt.hookimpl

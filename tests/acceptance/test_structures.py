@@ -137,7 +137,7 @@ def test_icl_counts_overlap_against_a_mixture(cli, tmp_path):
     np.savetxt(path := tmp_path / "x.csv", x[:60], delimiter=",")
     ranked = cli("select", path, "--k", "1:2", "--criterion", "icl", "--json").json
     assert [row["icl"] for row in ranked] == sorted(row["icl"] for row in ranked)
-    assert "aic" in cli("select", path, "--criterion", "aic").err
+    assert "no criterion 'dic'" in cli("select", path, "--criterion", "dic").err
 
 
 def test_icl_of_one_column():

@@ -10,7 +10,7 @@ from scipy import optimize, special, stats
 import momentry as mt
 from gaussian_cases import terms_of_cells_seen
 from momentry.api.fitting import prepared
-from momentry.api.label_columns import levels_from_data
+from momentry.choice.label_columns import levels_from_data
 from momentry.data.samples.circumstances import Circumstances
 from momentry.estimate import fitter
 from momentry.estimate.conclude import conclude

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from momentry import limits, progress
-from momentry.api.candidates import require_comparable
 from momentry.api.families import family as find_family
 from momentry.api.fitting import prepared, reusable
-from momentry.api.label_columns import levels_from_data
+from momentry.choice.candidates import require_comparable
+from momentry.choice.label_columns import levels_from_data
 from momentry.data.samples.circumstances import Circumstances
 from momentry.errors import DataError, FamilyError
 from momentry.estimate.batched.likelihood_ratio import likelihood_ratios

@@ -12,7 +12,7 @@ import numpy as np
 
 from momentry import limits, progress
 from momentry.api.families import family as find_family
-from momentry.api.label_columns import label_columns, levels_from_data
+from momentry.choice.label_columns import label_columns, levels_from_data
 from momentry.data.samples.bins import Bins
 from momentry.data.samples.circumstances import Censored, Circumstances, is_censored
 from momentry.data.samples.exact_rows import sample_of
@@ -151,8 +151,12 @@ def prepared(
     dim: int | None = None,
     how: Circumstances | None = None,
     families: Sequence[Family] = (),
+    or_labels: bool = False,
 ) -> Data:
-    """Any kind of data, as the estimator takes it. ``families`` say which columns are labels."""
+    """Any kind of data, as the estimator takes it. ``families`` say which columns are labels.
+
+    With ``or_labels``, so are all those of a table that holds words and no numbers.
+    """
     how = how or Circumstances()
     if isinstance(data, Sketch | Bins) and (weights is not None or columns):
         raise DataError("a sketch or bins already hold their frequencies and columns")
@@ -164,7 +168,11 @@ def prepared(
     weights = how.weights(weights)
     if how.arguments or isinstance(data, Bins) or is_censored(data):
         return how.of_data(data, weights, columns)
-    more: dict[str, Any] = {"labels": label_columns(families), "survey": how.is_survey}
+    more: dict[str, Any] = {
+        "labels": label_columns(families),
+        "survey": how.is_survey,
+        "or_labels": or_labels,
+    }
     source = as_source(
         data, weights, columns, dim, reading=how.reading, missing=how.missing, **more
     )

@@ -12,23 +12,23 @@ from typer import Argument, Context, Option
 from momentry.api import comparing, fitting, selection
 from momentry.api.families import family
 from momentry.api.guarantees import confidence_region
-from momentry.api.label_columns import levels_from_data
 from momentry.api.many import fit_groups
 from momentry.api.storage import save
+from momentry.choice.label_columns import levels_from_data
 from momentry.cli import group_options, options
 from momentry.cli.inputs import OBSERVING, Given, reads_data
-from momentry.cli.output import logged, print_json, print_table, warn
+from momentry.cli.output import logged, print_json, warn
 from momentry.data.samples.sample import Sample
 from momentry.data.summaries.sketch import Sketch
 from momentry.errors import DataError, FamilyError
 from momentry.estimate.fitter import columns_expected
 from momentry.reading.source import Source
 from momentry.registry.specification import literal
-from momentry.report import ranking
+from momentry.report import ranking_text
 from momentry.report.class_tables import is_by_class, records
 from momentry.report.fit_text import as_text, column_lines, number, quantile_lines
 from momentry.report.page import write_page
-from momentry.report.plots.figures import leaders
+from momentry.report.ranking import Ranking
 from momentry.report.result import Fit
 from momentry.report.row_classes import require_rows, write_classes, write_probabilities
 from momentry.report.writing import is_stream
@@ -142,7 +142,7 @@ def fit(
             + (f"\n\n{region}" if region else "")
         )
     if report:
-        write_page(report, [result], context.obj, lines)
+        write_page(report, result, context.obj, lines)
     if output:
         save(result, output)
     if plot:
@@ -180,7 +180,13 @@ def select(
         list[str] | None, Argument(help="Candidates; by default, all that suit the data.")
     ] = None,
     k: Annotated[str | None, Option("--k", "-k", help="Component counts: 3, or 1:5.")] = None,
-    criterion: Annotated[str, Option(help="bic, or icl to favour distinct classes.")] = "bic",
+    criterion: Annotated[
+        str, Option(help="bic, aic, aicc, or icl to favour distinct classes.")
+    ] = "bic",
+    every: Annotated[bool, Option("--all", help="List every model, not only the best.")] = False,
+    quantile: Annotated[
+        list[float] | None, Option(help="Add this quantile, averaged over the models.")
+    ] = None,
     plot: Annotated[str | None, Option(help="Draw the data and the leaders to this file.")] = None,
     report: options.Report = None,
     by: group_options.By = None,
@@ -190,7 +196,7 @@ def select(
     json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Rank families and component counts by BIC or ICL."""
+    """Choose a family and a number of components, and say how sure that is."""
     candidates, sizes = list(map(family, specs or ())), None
     if k is not None:
         if not (ends := re.fullmatch(r"(\d{1,9})(?:[-:](\d{1,9}))?", k)):
@@ -202,22 +208,34 @@ def select(
     if groups := group_options.Grouping(by, each, table, workers):
         with logged(verbose):
             work = partial(selection.winners, candidates, sizes, source.how, criterion)
-            groups.run(work, source, dim, {"--plot": plot, "--report": report}, None, json)
+            single = {"--plot": plot, "--report": report, "--all": every, "--quantile": quantile}
+            groups.run(work, source, dim, single, None, json)
         return
-    with logged(verbose), source.opened(dim, candidates) as data:
+    with logged(verbose), source.opened(dim, candidates, or_labels=not candidates) as data:
         fits = selection.ranked(candidates, data, sizes, source.how, criterion)
     for message in fits[0].warnings:
         warn(message)
+    shares = quantile or []
+    lines = ranking_text.quantile_lines(fits, shares) if report or not json else []
     if json:
-        print_json(list(map(_fields, fits)))
+        print_json(_ranked_fields(fits, shares))
     else:
-        print_table(ranking.header(fits), ranking.table(fits), numeric=True)
-        for line in column_lines(fits[0].columns):
-            print(line)
+        print("\n".join([ranking_text.as_text(fits, every, with_warnings=False), *lines]))
     if plot:
-        leaders(fits, plot)
+        fits.plot(plot)
     if report:
-        write_page(report, fits, context.obj)
+        write_page(report, fits, context.obj, lines)
+
+
+def _ranked_fields(fits: Ranking, shares: list[float]) -> list[dict[str, Any]]:
+    """What concerns the whole ranking goes with its winner."""
+    pairs = zip(fits, fits.weights.tolist(), strict=True)
+    first, *others = (_fields(fit) | {"aicc": fit.aicc, "weight": weight} for fit, weight in pairs)
+    first["taken_as"] = fits.taken_as
+    first["left_out"] = [{"family": repr(f), "reason": reason} for f, reason, _ in fits.left_out]
+    if shares:
+        first["averaged_quantiles"] = [{"q": q} | fits.quantile(q)._asdict() for q in shares]
+    return [first, *others]
 
 
 @reads_data()

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from momentry.api.label_columns import label_columns
 from momentry.api.storage import load
+from momentry.choice.label_columns import label_columns
 from momentry.cli import options
 from momentry.cli.output import progress_bar
 from momentry.data.samples.bins import Bins
@@ -136,6 +136,7 @@ class Input:
             more["tags"] = [*(more.get("tags") or ()), self.id]
         more["labels"] = () if ends or how.arguments else label_columns(families)
         more["survey"] = how.is_survey
+        more["or_labels"] = more.get("or_labels", False) and not (ends or how.arguments)
         request = Request(columns, weights, dim, how.columns, open_ends, how.missing, **more)
         with self.source(paths, request) as source:
             if ends and not (self.censored or how.columns):

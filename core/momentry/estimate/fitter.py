@@ -1,6 +1,6 @@
 """The one way from data to an `Estimate`: reduce the problem, or ask an engine and conclude."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
@@ -15,7 +15,7 @@ from momentry.errors import DataError, FamilyError
 from momentry.estimate import effort, reductions
 from momentry.estimate.conclude import conclude
 from momentry.estimate.elliptical.elliptical_engine import EllipticalEngine
-from momentry.estimate.elliptical.layout import layout_for
+from momentry.estimate.elliptical.layout import Layout, layout_for
 from momentry.estimate.elliptical.sweep import swept
 from momentry.estimate.engine import Data, Engine, Kept, Request, checked_rows
 from momentry.estimate.general.general_surface import GeneralSurface
@@ -102,10 +102,20 @@ def _general_maxima(
     return by_moments, solutions
 
 
-def estimates_together(families: Sequence[Family], data: Data, by_icl: bool) -> list[Estimate]:
-    """For mixtures of one elliptical family. Those that the rows cannot carry are left out."""
-    layouts = [layout for layout in map(layout_for, families) if layout]
-    return [conclude(*found, Request()) for found in swept(layouts, data, by_icl, estimate)]
+def estimates_together(
+    offered: Callable[[int], Sequence[Family]],
+    sizes: Sequence[int],
+    grows: bool,
+    data: Data,
+    criterion: str,
+) -> list[Estimate]:
+    """For the mixtures of one elliptical family that are ``offered`` in each size: see `swept`."""
+
+    def layouts(size: int) -> list[Layout]:
+        return [layout for layout in map(layout_for, offered(size)) if layout]
+
+    found = swept(layouts, sizes, grows, data, criterion, estimate)
+    return [conclude(engine, maxima, Request()) for engine, maxima in found]
 
 
 def surface_at(family: Family, sample: Sample, params: Values, free_edges: bool = False) -> Surface:

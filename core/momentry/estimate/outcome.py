@@ -73,6 +73,8 @@ class Estimate:
     anchor: Array | None = None
     #: Whether it came first in a ranking.
     is_winner: bool = False
+    #: Whether, as that, it has the most components that were tried.
+    is_cut_short: bool = False
     #: Whether it is an alternative, below the highest maximum.
     is_rival: bool = False
     #: What ICL adds to BIC, in a ranking by that.

@@ -15,6 +15,7 @@ from momentry.estimate.search.em import overlap_of, posterior
 from momentry.model.coordinates import coordinates_of
 from momentry.model.distribution import Distribution, class_shares
 from momentry.model.leaves import weights_of
+from momentry.numeric.ndarrays import Array
 from momentry.reading.source import Source
 from momentry.reading.table import Table
 
@@ -30,10 +31,16 @@ def overlap(member: Distribution, data: Source | Sample) -> float:
         return 0.0
     if isinstance(data, Source):
         return float(data.reduce(partial(_of_rows, member), add))
-    sample, theta = data.absolute(), family.pack(member.params)[None]
-    if sample.dim > 1:
+    if (sample := data.absolute()).dim > 1:
         return _of_rows(member, sample.records)
-    with np.errstate(all="ignore"):
-        likelihood = Likelihood(coordinates_of(family), sample.under(family))
-        posterior(classes := likelihood.terms(theta, np.log(weights_of(family)(theta))))
-    return overlap_of(classes[0], likelihood.records.frequencies)
+    sample = sample.under(family)
+    return overlap_of(classes_of(member, sample), sample.records.frequencies)
+
+
+@np.errstate(all="ignore")
+def classes_of(member: Distribution, sample: Sample) -> Array:
+    """The class probabilities of the records of one column, of shape (components, records)."""
+    family = member.family
+    theta, likelihood = family.pack(member.params)[None], Likelihood(coordinates_of(family), sample)
+    posterior(classes := likelihood.terms(theta, np.log(weights_of(family)(theta))))
+    return np.asarray(classes[0])

@@ -21,6 +21,8 @@ _WEIGHTS = _STEP * np.pi * np.cosh(_STEPS) * _NODES * _NODES[::-1]
 _ERROR_CUTS, _OWN_CUTS = (-38, -7, -2, 2, 7, 38), (-30, -4, 0, 4, 30)
 #: Atoms count within so many deviations of the error, and no more than so many on each side.
 _ATOM_REACH, _MOST_ATOMS = 9, 2000
+#: No nodes resolve a density whose deviation is under this share of its mean, so it is a point.
+_UNRESOLVED = 1e-13
 #: Rows are taken in blocks of about so many nodes.
 _BLOCK = 1 << 17
 
@@ -29,9 +31,13 @@ def _log_kernel(gap: Array, sd: Array) -> Array:
     return as_array(-((gap / sd) ** 2) / 2 - np.log(np.sqrt(2 * np.pi) * sd))
 
 
+def _spread(family: Family, values: Values) -> list[Array]:
+    return [m[..., 0] for m in family.spread({n: value_of(v) for n, v in values.items()})]
+
+
 def _rule(family: Family, x: Array, sd: Array, values: Values, whole: bool) -> tuple[Array, Array]:
     """Nodes along a new first axis, and their log weights; unless ``whole``, in the support."""
-    mean, variance = (m[..., 0] for m in family.spread({n: value_of(v) for n, v in values.items()}))
+    mean, variance = _spread(family, values)
     low, high = family.ends(values)
     own = [mean + cut * np.sqrt(np.abs(variance)) for cut in _OWN_CUTS] + [low, high]
     corners, edges = corners_of_leaf(family)
@@ -67,16 +73,23 @@ def _is_point(family: Family) -> bool:
     return bool(fixed_spreads(family)[1] == 0)
 
 
+def _of_point(gap: Array, sd: Array, tails: bool) -> list[Array]:
+    return [log_ndtr(gap / sd), log_ndtr(-gap / sd)] if tails else [_log_kernel(gap, sd)]
+
+
 def _of_block(family: Family, x: Array, sd: Array, values: Values, tails: bool) -> list[Array]:
     support = family.support[0]
     if support.has_density:
         y, log_weights = _rule(family, x, sd, values, whole=tails)
         own = log_tails_of(family, y, values) if tails else [family.logpdf(y, values)]
-        return [_total(log + log_weights + _log_kernel(x - y, sd)) for log in own]
+        found = [_total(log + log_weights + _log_kernel(x - y, sd)) for log in own]
+        mean, variance = _spread(family, values)
+        if not (is_point := np.sqrt(np.abs(variance)) < _UNRESOLVED * np.abs(mean)).any():
+            return found
+        pairs = zip(_of_point(x - mean, sd, tails), found, strict=True)
+        return [np.where(is_point, at_mean, log) for at_mean, log in pairs]
     if _is_point(family):
-        place = family.ends(values)[0]
-        z = (x - place) / sd
-        return [log_ndtr(z), log_ndtr(-z)] if tails else [_log_kernel(x - place, sd)]
+        return _of_point(x - family.ends(values)[0], sd, tails)
     y = _near_atoms(family, x, sd, values)
     masses = family.logpdf(y, values)
     if not tails:

@@ -42,6 +42,8 @@ class Request:
     blank_rows: bool = False
     #: Which of the data's columns hold labels. The pattern repeats to fill the columns.
     labels: Sequence[bool] = ()
+    #: Whether a table that cannot be read as numbers is read as labels, if it holds only words.
+    or_labels: bool = False
     #: Whether the rows or the columns are to be cut into groups, so that none is `centred` yet.
     in_groups: bool = False
     #: Whether the weights are a survey's, and no frequencies.

@@ -1,8 +1,10 @@
 """Which `Source` serves the data that a user passes."""
 
+import contextlib
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -16,8 +18,9 @@ from momentry.reading.files import File, Parts
 from momentry.reading.gaps import KEEP
 from momentry.reading.iterators import tables_of
 from momentry.reading.paths import expand
-from momentry.reading.source import Source, Stream, in_memory
+from momentry.reading.source import Source, Stream, in_hand, in_memory
 from momentry.reading.surveys import survey_source
+from momentry.reading.suspect_labels import are_answers
 
 
 def from_files(
@@ -29,11 +32,31 @@ def from_files(
     repeats = [
         f"{path} is named {n} times, and was read for each." for path, n in times.items() if n > 1
     ]
-    stream = Stream(
-        lambda: chain.from_iterable(file.tables() for file in files),
-        lambda: repeats + [note for file in files for note in file.notes],
-    )
-    return marked(stream, request)
+
+    def opened(asked: Request) -> Source:
+        for file in files:
+            file.request = asked
+        return Stream(
+            lambda: chain.from_iterable(file.tables() for file in files),
+            lambda: repeats + [note for file in files for note in file.notes],
+        )
+
+    return marked(_numbers_or_labels(opened, request), request)
+
+
+def _numbers_or_labels(opened: Callable[[Request], Source], request: Request) -> Source:
+    """Text that is no set of answers, such as numbers with a slip, keeps its refusal as numbers."""
+    try:
+        return opened(request)
+    except DataError:
+        if request.or_labels:
+            with contextlib.suppress(DataError):
+                source = in_hand(
+                    opened(replace(request, labels=(True,), axes={}, identifiers=set()))
+                )
+                if source.table is not None and are_answers(source.table):
+                    return source
+        raise
 
 
 def marked(source: Source, request: Request) -> Source:
@@ -99,7 +122,10 @@ def as_source(
 
         return marked(Partitions(data, weights, request), request)
     if not is_piecemeal(data):
-        return marked(in_memory(*as_table(data, weights, request)), request)
+        return marked(
+            _numbers_or_labels(lambda asked: in_memory(*as_table(data, weights, asked)), request),
+            request,
+        )
     if weights is not None:
         raise DataError("with files or chunks, weights must be the name of a column")
     if isinstance(data, Iterator):

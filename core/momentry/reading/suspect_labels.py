@@ -2,12 +2,25 @@
 
 import numpy as np
 
+from momentry.conversion import spelling
 from momentry.model.labels import Labels, label_of
 from momentry.numeric.ndarrays import Array
+from momentry.reading.layout.rows import mostly
 from momentry.reading.table import Table, column_name
 
 #: From so many rows on, it is odd that a label comes only once, or that a column has only one.
 ENOUGH_ROWS = 20
+
+
+def are_answers(table: Table) -> bool:
+    """Whether every column holds labels that repeat, most of them words and none a measurement."""
+    for labels in table.labels:
+        numbers = sum(map(spelling.is_value, labels or ()))
+        if not labels or 2 * len(labels) > table.count + 2 or 2 * numbers > len(labels) - 1:
+            return False
+        if mostly(labels, spelling.unit_of) or mostly(labels, spelling.is_limit):
+            return False
+    return True
 
 
 def suspect_labels(table: Table) -> list[str]:

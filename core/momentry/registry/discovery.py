@@ -38,7 +38,8 @@ class Registry:
         #: All that goes by each name, shadowed or not, by its plugin.
         self._provided: dict[str, dict[str, Entry]] = {}
         self.provers: list[Any] = []
-        self.candidates: list[Callable[..., list[Iterable[Family]]]] = []
+        #: Each plugin's hooks, for those that take arguments and so are called later.
+        self.hooks: list[pluggy.HookRelay] = []
         self._refusals: dict[str, str] = {}
         self._clashes: dict[str, str] = {}
         for point in sorted(points, key=lambda p: (p.name != BUILT_IN, p.name, p.value)):
@@ -60,7 +61,7 @@ class Registry:
         refusals = [item for found in manager.hook.momentry_refusals() for item in found.items()]
         named = [(_name(f), f) for f in families] + [(form.__name__, form) for form in forms]
         self.provers += provers
-        self.candidates.append(manager.hook.momentry_candidates)
+        self.hooks.append(manager.hook)
         self._refusals.update(refusals)
         for key, value in named:
             entry = self._provided.setdefault(key, {})[name] = Entry(value, name)

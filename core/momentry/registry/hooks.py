@@ -32,5 +32,15 @@ def momentry_candidates(families: Sequence[Family], sizes: Sequence[int]) -> Ite
 
 
 @hookspec
+def momentry_with_atoms(family: Family, places: Sequence[float]) -> Iterable[Family]:  # type: ignore[empty-body]
+    """For `select`: the mixture of a point at each of these places, and then of the family."""
+
+
+@hookspec
+def momentry_in_columns(family: Family, dim: int) -> Iterable[Family]:  # type: ignore[empty-body]
+    """For `select`: families for so many columns of labels, built from this one for one column."""
+
+
+@hookspec
 def momentry_refusals() -> Mapping[str, str]:  # type: ignore[empty-body]
     """Names of families that are not polynomial, each with the reason."""

@@ -98,6 +98,15 @@ def about_input(estimate: Estimate) -> Warnings:
         )
 
 
+def about_choice(estimate: Estimate) -> Warnings:
+    if estimate.is_cut_short:
+        yield FitWarning(
+            "largest_k",
+            "The best model has the most components that were tried, so the range of k may have "
+            "cut the search short. Give a wider range, or none with the default candidates.",
+        )
+
+
 def within_part(warning: FitWarning, part: Estimate) -> FitWarning:
     """Said of the whole, about one block of its columns."""
     return FitWarning(

@@ -101,7 +101,11 @@ class _Examined(Findings):
 
     @cached_property
     def warnings(self) -> list[FitWarning]:
-        return [*doubts.about_input(self.estimate), *self.own_warnings()]
+        return [
+            *doubts.about_input(self.estimate),
+            *self.own_warnings(),
+            *doubts.about_choice(self.estimate),
+        ]
 
     @cached_property
     def summary_is_data(self) -> bool:

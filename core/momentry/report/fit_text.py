@@ -10,7 +10,7 @@ from momentry.report.class_tables import Cell, cells, is_by_class
 from momentry.wording import aligned, listed
 
 if TYPE_CHECKING:
-    from momentry.report.result import Fit
+    from momentry.report.result import Derived, Fit
 
 HEADER = ("parameter", "estimate", "std. error", "95% interval")
 _MOST_ROWS, _MOST_COLUMNS = 60, 30
@@ -86,12 +86,15 @@ def title(fit: "Fit") -> str:
 
 
 def quantile_lines(fit: "Fit", shares: Sequence[float]) -> list[str]:
-    found = zip(shares, *fit.quantile(shares), strict=True) if shares else ()
+    return quantiles_as_lines(fit, shares, fit.quantile(shares)) if shares else []
+
+
+def quantiles_as_lines(fit: "Fit", shares: Sequence[float], found: "Derived") -> list[str]:
     whole = " before truncation" * getattr(fit.summary, "truncated", False)
     return [
         f"{q:g} quantile{whole} {number(x)}, "
         f"95% interval {number(low, digits)} to {number(high, digits)}"
-        for q, x, low, high in found
+        for q, x, low, high in zip(shares, *found, strict=True)
         for digits in [_digits(x, (high - low) / 4, 4)]
     ]
 

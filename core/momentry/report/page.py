@@ -12,9 +12,10 @@ from momentry.data.samples.observations import Observations
 from momentry.errors import MomentryError
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
-from momentry.report import fit_text, ranking
+from momentry.report import fit_text, ranking_text
 from momentry.report.fit_text import html_table, number, tagged
-from momentry.report.plots.figures import figure, leaders
+from momentry.report.plots.figures import figure
+from momentry.report.ranking import Ranking
 from momentry.report.result import Fit
 from momentry.report.writing import replacing
 
@@ -87,14 +88,13 @@ def _image(draw: Callable[[io.BytesIO], object]) -> str:
     return f'<img alt="The data and the fit" src="data:image/png;base64,{encoded}">'
 
 
-def write_page(path: str, fits: Sequence[Fit], command: str, lines: Sequence[str] = ()) -> None:
-    """About the first of the fits, with the ranking of several, and with further ``lines``."""
-    fit, sections = fits[0], {"Data": _data(fits[0])}
-    doubts = fit.warnings
-    if len(fits) > 1:
-        sections["Ranking"] = html_table(ranking.header(fits), ranking.table(fits)) + _image(
-            partial(leaders, fits)
-        )
+def write_page(path: str, result: Fit | Ranking, command: str, lines: Sequence[str] = ()) -> None:
+    """About a fit, or about a ranking and its winner; with further ``lines``."""
+    fit = result[0] if isinstance(result, Ranking) else result
+    sections, doubts = {"Data": _data(fit)}, fit.warnings
+    if isinstance(result, Ranking):
+        picture = _image(result.plot)
+        sections["Ranking"] = ranking_text.html_of_models(result, True) + picture
     sections |= {
         "Estimates": html_table(*fit_text.table(fit))
         + tagged("p", [*lines, *fit_text.footer(fit)]),

@@ -70,6 +70,8 @@ class Sample:
     notes: tuple[str, ...] = ()
     #: Whether some frequency that was given is not a whole number.
     fractional: bool = False
+    #: Σ log(width) over cells that stand for densities. A log-likelihood is reported less this.
+    log_widths: float = 0.0
 
     @property
     def incomplete(self) -> bool:

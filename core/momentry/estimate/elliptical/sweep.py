@@ -7,7 +7,7 @@ Only the models that could have the best BIC get the full search.
 
 import contextlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from weakref import WeakKeyDictionary
 
@@ -16,6 +16,7 @@ import numpy as np
 from momentry import progress
 from momentry.errors import DataError
 from momentry.estimate import effort
+from momentry.estimate.criteria import penalty
 from momentry.estimate.elliptical.elliptical_climber import maxima_under, not_below
 from momentry.estimate.elliptical.elliptical_engine import EllipticalEngine
 from momentry.estimate.elliptical.layout import Layout
@@ -27,6 +28,7 @@ from momentry.estimate.search import em
 from momentry.estimate.search.em import overlap_of
 from momentry.estimate.search.maxima import Maximum
 from momentry.estimate.search.partition_starts import one_hot
+from momentry.model.structures import Structure
 from momentry.numeric.ndarrays import Array
 
 #: Each size races so many partitions, and so many cuts of the best fit below it.
@@ -40,6 +42,8 @@ _CONTENDERS, _MARGIN, _MARGIN_PER_ROW, _SEARCHES = 5, 30.0, 0.02, 8
 _CHANGE, _GAIN = 1e-3, 0.05
 #: The steps of a lane before the structures exchange their results.
 _FIRST_STEPS = 8
+#: A sweep that grows goes so many sizes past its best, and picks its rows for so many classes.
+_PATIENCE, _USUAL_CLASSES = 3, 9
 
 
 def _model(own: Maximum[Mixture]) -> Model:
@@ -54,13 +58,13 @@ def _is_better(own: Maximum[Mixture], other: Maximum[Mixture] | None, by: float 
 class Sweep:
     """``best`` holds the highest maximum found so far for each of the ``models``.
 
-    The data have ``count`` rows. The leaders are those by BIC, or else ``by_icl``.
+    The data have ``count`` rows. The leaders are those by the ``criterion``.
     """
 
-    def __init__(self, scene: Scene, models: Iterable[Model], count: float, by_icl: bool) -> None:
-        self.scene, self._count, self._by_icl = scene, count, by_icl
+    def __init__(self, scene: Scene, count: float, criterion: str) -> None:
+        self.scene, self._count, self._criterion = scene, count, criterion
         self._overlaps: WeakKeyDictionary[Maximum[Mixture], float] = WeakKeyDictionary()
-        self.models = sorted(models, key=lambda m: (m[1], not m[0].aligned, len(m[0].nested)))
+        self.models: list[Model] = []
         self.best: dict[Model, Maximum[Mixture]] = {}
         #: The other maxima of the models that had the full search.
         self.rivals: dict[Model, list[Maximum[Mixture]]] = {}
@@ -68,12 +72,14 @@ class Sweep:
     def _score(self, own: Maximum[Mixture]) -> float:
         """On all the data, as far as the scene's rows tell. It is infinite after a collapse."""
         size = own.state.structure.free_parameters(own.state.k, self.scene.dim)
-        if self._by_icl and own not in self._overlaps:
+        if self._criterion == "icl" and own not in self._overlaps:
             classes = self.scene.classes(own.state)[0]
             self._overlaps[own] = overlap_of(classes, self.scene.rows.frequencies)
         value = (own.value - self._overlaps.get(own, 0) / 2) * self._count / self.scene.count
         value /= self.scene.rows.weighting_effect
-        return math.inf if own.collapsed else size * math.log(self._count) - 2 * value
+        return (
+            math.inf if own.collapsed else penalty(self._criterion, size, self._count) - 2 * value
+        )
 
     def _ranked(self, k: int | None = None) -> list[Maximum[Mixture]]:
         return sorted((p for p in self.best.values() if k in (None, p.state.k)), key=self._score)
@@ -84,16 +90,26 @@ class Sweep:
             self.scene.steps(list(own), k) for _, own in groupby(structures, lambda s: s.aligned)
         ]
 
-    def run(self) -> None:
-        """Race every model, size by size, and then search the leaders in full."""
-        below: list[Maximum[Mixture]] = []
-        for k in dict.fromkeys(k for _, k in self.models):
-            progress.note("racing the structures with %d components", k)
-            self._first_race(k, [own for own in below if own.state.k == k - 1])
-            self._climb(k, _FIRST_STEPS)
-            self._exchange(k, self._ranked(k)[:_DIVISIONS])
-            self._climb(k, effort.RACE_STEPS // 2)
-            below = self._ranked(k)[:1]
+    def race(self, k: int, structures: Iterable[Structure]) -> None:
+        """Add the models of the next size."""
+        progress.note("racing the structures with %d components", k)
+        ordered = sorted(structures, key=lambda own: (not own.aligned, len(own.nested)))
+        self.models += [(structure, k) for structure in ordered]
+        self._first_race(k, self._ranked(k - 1)[:1])
+        self._climb(k, _FIRST_STEPS)
+        self._exchange(k, self._ranked(k)[:_DIVISIONS])
+        self._climb(k, effort.RACE_STEPS // 2)
+
+    def may_gain_beyond(self, k: int) -> bool:
+        """Whether the best size is near k, or the sizes are on their way down from a plateau."""
+        if not (ranked := self._ranked()) or k < ranked[0].state.k + _PATIENCE:
+            return bool(ranked)
+        before, last = (
+            min(map(self._score, self._ranked(size)), default=math.inf) for size in (k - 1, k)
+        )
+        return last < before
+
+    def search_leaders(self) -> None:
         for _ in range(_SEARCHES):
             leaders = self._ranked()[:_CONTENDERS]
             margin = _MARGIN + _MARGIN_PER_ROW * self._count
@@ -207,21 +223,37 @@ class Sweep:
 
 
 def swept(
-    layouts: Sequence[Layout], data: Data, by_icl: bool, estimator: Estimator
+    layouts: Callable[[int], Sequence[Layout]],
+    sizes: Sequence[int],
+    grows: bool,
+    data: Data,
+    criterion: str,
+    estimator: Estimator,
 ) -> list[tuple[EllipticalEngine, list[Maximum[Mixture]]]]:
-    """For layouts of one kind, the engine and the maxima of each that the rows can carry."""
-    space = Workspace(
-        layouts[0].kind, data, [(own.structure, own.k) for own in layouts], lone=False
-    )
+    """The engine and the maxima of each model that the rows can carry.
+
+    ``layouts`` gives those of one kind for each of the ``sizes``. If the sweep ``grows``, it ends
+    where they have stopped paying.
+    """
+    first = layouts(sizes[0])[0]
+    largest = first.structure, _USUAL_CLASSES if grows else sizes[-1]
+    space = Workspace(first.kind, data, [largest], lone=False)
     engines: dict[Model, EllipticalEngine] = {}
-    for layout in layouts:
-        model = layout.structure, layout.k
-        with contextlib.suppress(DataError):
-            space.require_enough(*model)
-            if space.whole.count >= layout.k * space.whole.flatness.fewest_rows(*model):
-                engines[model] = EllipticalEngine(layout, space, estimator)
-    sweep = Sweep(space.searched, engines, space.whole.count, by_icl)
-    sweep.run()
+    sweep = Sweep(space.searched, space.whole.count, criterion)
+    for k in sizes:
+        for layout in layouts(k):
+            model = layout.structure, k
+            with contextlib.suppress(DataError):
+                space.require_enough(*model)
+                if space.whole.count >= k * space.whole.flatness.fewest_rows(*model):
+                    engines[model] = EllipticalEngine(layout, space, estimator)
+        if structures := [structure for structure, size in engines if size == k]:
+            sweep.race(k, structures)
+        if grows and not (structures and sweep.may_gain_beyond(k)):
+            break
+    if not sweep.best:
+        return []
+    sweep.search_leaders()
     before, sweep.scene = dict(sweep.best), space.whole
     for model, own in before.items():
         if space.is_thinned or own.collapsed:

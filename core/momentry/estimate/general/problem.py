@@ -95,7 +95,7 @@ class Problem:
     def log_likelihood(self, working: float) -> float:
         """That of the data, from that of the working sample."""
         volume = self.data.with_density(self.family) @ np.log(self.frame.unit)
-        return float(self.weight * working - volume)
+        return float(self.weight * working - volume - self.data.log_widths)
 
     def values(self, theta: Array) -> dict[str, Any]:
         """The parameters by name, in the data's own units."""

@@ -170,7 +170,9 @@ def _furthest(
     for count in range(2 * effort.NEAR_STEPS):
         # At a kink of the function, the cutoff would swing between two values for ever.
         adjusts = 0 < count < effort.ROUGH_STEPS and not cutoff.is_fixed
-        slopes, bends = _differences(region, near, z, _axes(region, here), adjusts)
+        if not np.isfinite(axes := _axes(region, here)).all():
+            return z, np.full(len(z), np.nan), False
+        slopes, bends = _differences(region, near, z, axes, adjusts)
         if not 0 < (steepness := np.abs(slopes).sum()) < np.inf:
             return z, slopes, steepness == 0
         if adjusts:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from momentry.estimate.criteria import CRITERIA
 from momentry.estimate.elliptical.layout import layout_for
 from momentry.model.composite import Composite
 from momentry.model.family import Family
@@ -30,20 +31,15 @@ def _line_of(family: Family, structured: bool) -> str:
     return ", ".join([" + ".join(kind.family.brief for kind in kinds(family)), *shared])
 
 
-def criterion_of(fits: Sequence["Fit"]) -> str:
-    """The attribute by which they were ranked."""
-    return "bic" if fits[0].icl is None else "icl"
-
-
 def has_sizes(fits: Sequence["Fit"]) -> bool:
     return len({len(fit.family.components) for fit in fits if not fit.collapsed}) > 1
 
 
-def draw_criterion(axes: Any, fits: Sequence["Fit"]) -> None:
+def draw_criterion(axes: Any, fits: Sequence["Fit"], name: str) -> None:
     """One line for each structure or family. A collapsed fit has no likelihood to show."""
     from matplotlib.ticker import MaxNLocator
 
-    name, lines = criterion_of(fits), dict[str, dict[int, float]]()
+    lines = dict[str, dict[int, float]]()
     structured = fits[0].family.dim > 1 and any(fit.family.structure for fit in fits)
     for fit in fits:
         if not fit.collapsed and math.isfinite(value := getattr(fit, name) or math.nan):
@@ -71,7 +67,7 @@ def draw_criterion(axes: Any, fits: Sequence["Fit"]) -> None:
         axes.set_ylim(values.min() - reach / 20, values.min() + reach)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.ticklabel_format(axis="y", useOffset=False)
-    axes.set(xlabel="components, k", ylabel=f"{name.upper()} (lower is better)")
+    axes.set(xlabel="components, k", ylabel=f"{CRITERIA[name]} (lower is better)")
     short = max(len(label) for label, _ in shown) < 8
     axes.legend(
         frameon=False,

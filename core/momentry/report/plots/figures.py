@@ -5,9 +5,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from momentry.errors import DataError, FamilyError
+from momentry.estimate.criteria import CRITERIA
 from momentry.reading.table import Table
 from momentry.report.plots.canvas import Target, finished, new_figure, plain_text
-from momentry.report.plots.criteria import criterion_of, draw_criterion, has_sizes
+from momentry.report.plots.criteria import draw_criterion, has_sizes
 from momentry.report.plots.pictures import Picture, picture_of
 from momentry.report.plots.plane import draw_plane
 from momentry.report.plots.profiles import draw_profiles, has_profiles, height_of, profiles_of
@@ -70,27 +71,27 @@ def figure(fit: "Fit", target: Target) -> Any:
     return finished(canvas, target)
 
 
-def leaders(fits: Sequence["Fit"], target: Target) -> Any:
+def leaders(fits: Sequence["Fit"], criterion: str, target: Target) -> Any:
     """The best of a ranking, over the data; and its criterion against k, where that varies."""
-    best, criterion = fits[0], criterion_of(fits).upper()
+    best = fits[0]
     _require_data(best)
     (width, height), draw = _in_several(best) or ((8, 4.5), partial(_draw_leaders, fits, criterion))
     single = best.family.dim == 1 and not best.family.takes_labels
-    title = f"the best fits by {criterion}" if single else best.family.brief
+    title = f"the best fits by {CRITERIA[criterion]}" if single else best.family.brief
     if not has_sizes(fits):
         draw(canvas := new_figure(title, (width, height), target))
         return finished(canvas, target)
     canvas = new_figure(title, (width + _CRITERION_WIDTH, max(height, _CRITERION_HEIGHT)), target)
     left, right = canvas.subfigures(1, 2, width_ratios=[width, _CRITERION_WIDTH])
     draw(left)
-    draw_criterion(right.subplots(), fits)
+    draw_criterion(right.subplots(), fits, criterion)
     return finished(canvas, target)
 
 
 def _draw_leaders(fits: Sequence["Fit"], criterion: str, canvas: Any) -> None:
     picture = _over_data(axes := canvas.subplots(), fits[0])
     for rank, fit in enumerate(fits[:_LEADERS]):
-        label = f"{fit.family}, {criterion} {getattr(fit, criterion.lower()):.1f}"
+        label = f"{fit.family}, {CRITERIA[criterion]} {getattr(fit, criterion):.1f}"
         axes.plot(
             *picture.curve(fit.distribution, fit.summary),
             picture.style,

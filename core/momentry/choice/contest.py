@@ -1,0 +1,170 @@
+"""The search among the default candidates: single families, then as many components as pay."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from momentry.choice import rules
+from momentry.choice.candidates import built_from
+from momentry.choice.entries import Entries, Entry, in_order
+from momentry.choice.evidence import rows_beyond
+from momentry.choice.rules import Verdict
+from momentry.choice.traits import (
+    has_edge,
+    has_fixed_end,
+    is_elliptical,
+    is_mixable,
+    is_regular,
+    is_symmetric,
+    measure_of,
+)
+from momentry.choice.treatments import Treatment
+from momentry.data.samples.sample import Sample
+from momentry.estimate.elliptical.layout import layout_for
+from momentry.identifiability.structure import kinds_of
+from momentry.model.family import Family
+from momentry.model.moments.symmetry import widening
+
+#: Unasked, no mixture has more components.
+MOST_COMPONENTS = 30
+#: A fit leaves something `unexplained` past this. It is about half of the least gain that earns a
+#: component, and a true family passes it in about a third of samples (choices).
+_UNEXPLAINED = 8.0
+#: Rows end abruptly if the best smooth fit expects so many more beyond them.
+_BEYOND = 2.0
+#: With this much mass above twice their median, positive values rule out a symmetric family.
+_MIRRORED = 0.04
+#: A search goes so many sizes past the best one; and across a plateau, so many.
+_PATIENCE, _PLATEAU = 2, 8
+#: The mixtures of so many of the best families go on to the next size, beside the elliptical ones.
+_LEADERS = 2
+
+
+class Contest:
+    """Among the ``bases`` and what is built of them. Without ``sizes``, k grows to ``most``."""
+
+    def __init__(
+        self,
+        treatment: Treatment,
+        bases: Sequence[Family],
+        sizes: Sequence[int] | None,
+        criterion: str,
+        most: int = MOST_COMPONENTS,
+    ) -> None:
+        self.treatment, self.entries = treatment, Entries(treatment, criterion)
+        self._bases, self._grows, self._sizes = bases, sizes is None, sizes or range(1, most + 1)
+        #: The families that were not fitted, each with the reason why it could not be ranked.
+        self.spared: dict[Family, str] = {}
+        self.verdict = Verdict([], {})
+
+    def _add(self, families: Iterable[Family]) -> list[Entry]:
+        """Fit them, judge all fits again, and return theirs from the best down."""
+        entries = self.entries
+        found = entries.add(families)
+        self.verdict = rules.judged(
+            entries.found.values(), self.treatment, entries.criterion, self._grows
+        )
+        return in_order(found, entries.criterion)
+
+    def run(self) -> None:
+        swept = [base for base in self._bases if layout_for(base)]
+        for base in swept:
+            self.entries.add_together(partial(self._structures, base), self._sizes, self._grows)
+        # Where no model of a sweep suits the rows, one that is fitted alone gives the reason.
+        bases = [base for base in self._bases if base not in swept or not self.entries.found]
+        self._fit_singles(bases if 1 in self._sizes else [])
+        self._fit_mixtures([base for base in bases if self._is_mixed(base) and base not in swept])
+
+    def _offered(self, bases: Sequence[Family], size: int) -> list[Family]:
+        """What plugins build of the bases, if its likelihood can be compared with theirs."""
+        measures = set(map(measure_of, bases))
+        return [family for family in built_from(bases, size) if measure_of(family) in measures]
+
+    def _structures(self, base: Family, size: int) -> list[Family]:
+        return [base] * (size == 1) + [f for f in self._offered([base], size) if layout_for(f)]
+
+    def _is_mixed(self, base: Family) -> bool:
+        """With errors, a family that does not widen takes a quadrature for each row: too slow."""
+        if not isinstance(data := self.treatment.data, Sample):
+            return is_mixable(base)
+        return is_mixable(data.pinned(base)[0]) and not (data.blurred and widening(base) is None)
+
+    def _fit_singles(self, bases: Sequence[Family]) -> None:
+        """Those that the best of the others shows to have no chance are spared."""
+        abrupt = [base for base in bases if self._grows and has_edge(base)]
+        is_positive = self._grows and self.treatment.floor > -math.inf
+        symmetric = [base for base in bases if is_positive and is_symmetric(base)]
+        first = [base for base in bases if base not in (*abrupt, *symmetric)]
+        self._add([*first, *self._offered(bases, 1)])
+        # What lies above twice the median, a symmetric family would mirror below 0.
+        best = self._best_in_any_unit() if symmetric else None
+        if best and is_explained(best) and best.member.sf(2 * best.member.ppf(0.5)) > _MIRRORED:
+            self.spared |= dict.fromkeys(symmetric, rules.NEGATIVE)
+        else:
+            self._add(symmetric)
+        # A density that jumps at an end needs a clear lead, and so rows that end abruptly.
+        best = self._best_in_any_unit() if abrupt else None
+        if best and (is_explained(best) or rows_beyond(best.member, best.rows) < _BEYOND):
+            self.spared |= dict.fromkeys(abrupt, rules.FALSE_END)
+        else:
+            self._add(abrupt)
+
+    def _best_in_any_unit(self) -> Entry | None:
+        return next((e for e in self.verdict.ranked if not has_fixed_end(e.family)), None)
+
+    def _fit_mixtures(self, bases: Sequence[Family]) -> None:
+        # A model that owes its fit to an end must first meet the mixtures that could do without.
+        singles = self.verdict.ranked
+        latest = singles = [entry for entry in singles if is_regular(entry.family)] or singles
+        sizes = [size for size in self._sizes if size > 1]
+        for size in sizes:
+            if not (offered := self._next_mixtures(bases, latest, size)):
+                break
+            latest = self._add(offered)
+            if size == sizes[0] and singles:
+                others = self._offered(self._also_worth_mixing(bases, latest, singles[0]), size)
+                latest = self._add([*offered, *others])
+            if not latest:
+                break
+
+    def _next_mixtures(
+        self, bases: Sequence[Family], latest: Sequence[Entry], size: int
+    ) -> list[Family]:
+        """Those of the kinds that lead among the ``latest`` fits, and the elliptical ones.
+
+        Many clusters can follow a plateau of sizes that do not pay. While the rows show that
+        something is left, the elliptical mixture with the fewest parameters goes on across it.
+        """
+        if not latest:
+            return self._offered(bases, size)
+        past_best = size - self.verdict.ranked[0].size
+        if self._grows and is_explained(latest[0]):
+            return []
+        elliptical = list(filter(is_elliptical, bases))
+        if past_best > _PATIENCE and self._grows:
+            offered = self._offered(elliptical, size) if past_best <= _PLATEAU else []
+            return sorted(offered, key=lambda family: family.size)[:1]
+        kinds = (kind for entry in latest for kind in kinds_of(entry.family) if kind in bases)
+        leaders = list(dict.fromkeys(kinds))[: _LEADERS if past_best <= _PATIENCE else 1] or bases
+        return self._offered(
+            [base for base in bases if base in leaders or base in elliptical], size
+        )
+
+    def _also_worth_mixing(
+        self, bases: Sequence[Family], mixtures: Sequence[Entry], single: Entry
+    ) -> list[Family]:
+        """A family that is poor alone may be the best as a component, once the ``mixtures`` pay.
+
+        Short of that, their gain may pay for components with fewer parameters.
+        """
+        if not self._grows or self.verdict.ranked[0].size > 1:
+            aside = {e.family for e, why in self.verdict.aside.items() if why == rules.REDUCES}
+            return [base for base in bases if base not in aside]
+        top = max((entry.height for entry in mixtures if not entry.fit.collapsed), default=math.inf)
+        room = 2 * (top - single.height) - rules.CLEAR_LEAD
+        return [b for b in bases if b.size == 1 and room > math.log(single.fit.n or 1)]
+
+
+def is_explained(entry: Entry) -> bool:
+    """Whether the fit leaves nothing that a further component or an end could gain from."""
+    return not entry.fit.collapsed and entry.unexplained < _UNEXPLAINED

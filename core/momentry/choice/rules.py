@@ -1,0 +1,180 @@
+"""Which of the default candidates may be ranked.
+
+A criterion assumes a regular model. An end of the support gains likelihood with no curvature, and a
+further component can be put wherever chance has left a bump. So the models come in tiers, and each
+needs a clear lead over the best of those before it.
+"""
+
+import math
+from collections.abc import Iterable
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from momentry.choice.entries import Entry, in_order
+from momentry.choice.traits import has_fixed_end, is_counts, is_density
+from momentry.choice.treatments import Treatment
+from momentry.data.samples.observations import Observations
+from momentry.estimate.general.corners import has_moving_support
+from momentry.identifiability.structure import kinds_of
+from momentry.model.family import Family
+from momentry.report.ranking import score
+
+#: The lead in BIC that is clear: what Kass and Raftery call strong evidence.
+CLEAR_LEAD = 6.0
+#: That for an end at the sample's extreme: of a density, and of counts (choices).
+_LEAD_OF_END, _LEAD_OF_LAST_COUNT = 9.0, 4.0
+#: More mass than this on impossible values rules a model out.
+_REAL_MASS = 0.01
+#: A fixed end makes a difference if the best model without it has this much mass beyond.
+_BEYOND = 1e-5
+#: A model that gains no more log-likelihood than this over a simpler one is that one.
+_NO_GAIN = 0.01
+#: Fewer rows tell a shape only to within a quarter or so, and cannot confirm one that is assumed.
+_ROWS_FOR_SHAPE = 50
+
+NEGATIVE, FALSE_END, FIXED_SHAPE = "mass below 0", "a doubtful end", "too few rows to fix a shape"
+UNIT, UNEARNED, REDUCES = "tied to a unit", "too little evidence", "reduces to a simpler model"
+
+
+class Verdict(NamedTuple):
+    """The entries that are ``ranked``, best first, and why each other one is set ``aside``."""
+
+    ranked: list[Entry]
+    aside: dict[Entry, str]
+
+
+def lead_of(entry: Entry, other: Entry) -> float:
+    """How far it is ahead in BIC; for a survey, on the scale of a plain sample."""
+    return (score(other.fit, "bic") - score(entry.fit, "bic")) / (other.fit.design_effect or 1)
+
+
+def _cautious_bic(entry: Entry) -> float:
+    """With AICc's further penalty, as a few rows are easily overfitted."""
+    bic, aic, aicc = (score(entry.fit, name) for name in ("bic", "aic", "aicc"))
+    return bic + aicc - aic if aicc < math.inf else math.inf
+
+
+def _is_earned(mixture: Entry, smaller: Iterable[Entry]) -> bool:
+    own = _cautious_bic(mixture)
+    return all(
+        own + CLEAR_LEAD * (other.fit.design_effect or 1) < _cautious_bic(other)
+        for other in smaller
+    )
+
+
+def _ends_at_extreme(entry: Entry, treatment: Treatment) -> bool:
+    """Whether an end that the parameters move lies no further out than the last row or cell.
+
+    That of counts is always taken to, as it is never much further out than the rows require.
+    """
+    family, seen = entry.family, treatment.seen
+    if seen is None or not has_moving_support(family):
+        return False
+    if is_counts(family):
+        return True
+    ends = np.array(family.ends(entry.own.params), dtype=float)
+    inner = np.array([seen.high.min(), seen.low.max()])
+    outer = np.array([seen.low.min(), seen.high.max()])
+    reach = np.abs(np.where(np.isfinite(outer), outer, inner) - inner) + 1e-6 * np.abs(inner)
+    reach += (treatment.step or 0) * treatment.is_rounded
+    return bool((((ends - inner) * [-1, 1] <= reach) & (ends != family.support[0].ends)).any())
+
+
+class _Tier(NamedTuple):
+    """Tiers are judged in the order of these fields."""
+
+    #: It has a probability for each value, and so can be any distribution.
+    is_saturated: bool
+    ends_at_extreme: bool
+    size: int
+    has_fixed_end: bool
+
+
+def _tier(entry: Entry, treatment: Treatment) -> _Tier:
+    family = entry.family
+    return _Tier(
+        family.takes_labels, _ends_at_extreme(entry, treatment), entry.size, has_fixed_end(family)
+    )
+
+
+def _reduces(entry: Entry, ranked: Iterable[Entry]) -> bool:
+    """Whether it is a simpler model again: at a limit, or with a component that adds nothing."""
+    simpler = [e for e in ranked if e.fit.df < entry.fit.df and not e.fit.collapsed]
+    if entry.own.flaws.limits and any(abs(e.height - entry.height) < _NO_GAIN for e in simpler):
+        return True
+    kinds = set(kinds_of(entry.family))
+    nested = (e for e in simpler if e.size < entry.size and set(kinds_of(e.family)) <= kinds)
+    return any(e.height > entry.height - _NO_GAIN for e in nested)
+
+
+def _needs_its_end(family: Family, best: Entry, seen: Observations) -> bool:
+    """Whether the rows come halfway to a fixed end, and the best model without one passes it."""
+    low, high = family.support[0].ends
+    sides = (low, seen.high.min(), best.member.cdf), (high, seen.low.max(), best.member.sf)
+    return any(
+        0 < abs(end) < np.inf and abs(end - extreme) <= abs(extreme) and tail(end) > _BEYOND
+        for end, extreme, tail in sides
+    )
+
+
+def _assumes_shape(entry: Entry) -> bool:
+    """Whether it is a density with only a scale or a place to fit."""
+    return entry.own.df == 1 and is_density(entry.family)
+
+
+def _closed_rows(seen: Observations) -> float:
+    return float(seen.table.respondents @ np.isfinite(seen.high - seen.low))
+
+
+def _objection(entry: Entry, tier: _Tier, earlier: list[Entry], treatment: Treatment) -> str | None:
+    """Why it may not be ranked, beside the regular fits of the ``earlier`` tiers."""
+    family = entry.family
+    is_free = family.support[0].ends[0] < treatment.floor and "cdf" in family.offers
+    if is_free and entry.member.cdf(treatment.floor) > _REAL_MASS:
+        return NEGATIVE
+    unit_free = (other for other in earlier if not has_fixed_end(other.family))
+    if (best := min(unit_free, key=lambda e: score(e.fit, "bic"), default=None)) is None:
+        return None
+    lead = lead_of(entry, best)
+    if tier.is_saturated or tier.ends_at_extreme:
+        needed = _LEAD_OF_LAST_COUNT if is_counts(family) else _LEAD_OF_END
+        return FALSE_END if lead < needed else None
+    if tier.has_fixed_end and lead < CLEAR_LEAD and treatment.seen:
+        return None if _needs_its_end(family, best, treatment.seen) else UNIT
+    return None
+
+
+def judged(entries: Iterable[Entry], treatment: Treatment, criterion: str, grown: bool) -> Verdict:
+    """Sizes that were not ``grown`` are the user's, and the criterion alone compares them."""
+    entries = list(entries)
+    if treatment.seen is None:
+        return Verdict(in_order(entries, criterion), {})
+    tiers = {entry: _tier(entry, treatment) for entry in entries}
+    ranked: list[Entry] = []
+    aside: dict[Entry, str] = {}
+    for tier, own in groupby(sorted(entries, key=tiers.__getitem__), tiers.__getitem__):
+        earlier = [entry for entry in ranked if not entry.fit.collapsed]
+        smaller = [entry for entry in earlier if grown and entry.size < tier.size]
+        for entry in sorted(own, key=lambda entry: entry.fit.df):
+            if reason := _objection(entry, tier, earlier, treatment):
+                aside[entry] = reason
+            elif (grown or entry.size == 1) and _reduces(entry, ranked):
+                aside[entry] = REDUCES
+            elif entry.fit.collapsed or _is_earned(entry, smaller):
+                ranked.append(entry)
+            else:
+                aside[entry] = UNEARNED
+    # Ends that the rows have shown serve in any unit, so a fixed end must do clearly better.
+    for entry in [e for e in ranked if tiers[e].ends_at_extreme]:
+        rivals = (e for e in ranked if tiers[e].has_fixed_end and lead_of(e, entry) < CLEAR_LEAD)
+        aside |= dict.fromkeys(rivals, UNIT)
+    freer = [e for e in ranked if not (_assumes_shape(e) or e.fit.collapsed or e in aside)]
+    for entry in filter(_assumes_shape, ranked):
+        is_matched = any(other.height > entry.height - _NO_GAIN for other in freer)
+        if is_matched and _closed_rows(treatment.seen) < _ROWS_FOR_SHAPE:
+            aside[entry] = FIXED_SHAPE
+    if not (ranked := [entry for entry in ranked if entry not in aside]):
+        return Verdict(in_order(entries, criterion), {})
+    return Verdict(in_order(ranked, criterion), aside)
