@@ -79,7 +79,7 @@ def _distinct(
     doubt = f"; {len(marks) - len(sure)} more were not certified" * (len(sure) < len(marks))
     if not sure:
         return found.solutions[:0], MONODROMY + doubt
-    # A key changes no faster than a few times its coordinates, so keys that differ prove it of them.
+    # A key changes no faster than a few times its coordinates, so where keys differ, they do.
     keys = keys_of(images(np.array([marks[i] for i in sure])))
     return found.solutions[sure][is_new(keys, _APART)], MONODROMY + doubt
 

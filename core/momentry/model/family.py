@@ -183,7 +183,7 @@ class Family(ExactMoments, Formulas, Facts, ABC):
 
     @property
     def untied(self) -> tuple[Sequence[sympy.Symbol], Sequence[sympy.Expr]] | None:
-        """Where parameters are tied: free symbols, and each number as a rational function of them."""
+        """Under ties: free symbols, and each of its numbers as a rational function of them."""
         return None
 
     @property

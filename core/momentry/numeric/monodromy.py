@@ -122,7 +122,7 @@ def monodromy(system: System, size: int, keys: Keys) -> Iterator[Found]:
     for _ in range(_MOST_ROUNDS):
         there, known = well_placed()[0], len(solutions)
         routes = max(2, int(np.clip(_PATHS_EACH * known, _FEWEST_PATHS, _MOST_PATHS)) // known)
-        # Few solutions have few branch points, which two arcs between the same ends may not enclose.
+        # Few solutions have few branch points, which arcs between the same ends may all miss.
         between = [system(random_points(rng, routes, size))[0]] * (known <= _MOST_PATHS)
         ends = _moved(system, solutions, [here, *between, np.repeat(there, routes, axis=0)], rng)
         found = ends[is_new(keys(ends))]

@@ -177,7 +177,7 @@ def lifts(point: list[Any], levels: list[list[Any]], real: bool = True) -> Itera
 
 
 def is_harmless(values: dict[str, arb]) -> bool:
-    """True only if a point is no four gammas of distinct scales, in either sign, or c₁c₂c₃c₄ < 0."""
+    """True only if a point is no four gammas of distinct scales, of one sign, or c₁c₂c₃c₄ < 0."""
     p, q, r, s = (values[name] for name in "pqrs")
     companion = arb_mat([[0, 0, 0, -r], [1, 0, 0, -q], [0, 1, 0, -p], [0, 0, 1, 0]])
     powers = [companion**n for n in range(7)]
@@ -329,7 +329,7 @@ def curve_is_harmless(minors: list[Any]) -> bool:
 
 
 def has_one_sheet(curve: Any, pole: Any, above: list[list[Any]]) -> bool:
-    """Over one point off the pole, each level has simple candidates, and one alone may be a root."""
+    """Over one point off the pole, each level has simple candidates, of which one may be a root."""
     point: list[Any] = [arb(1), real_zeros([curve.subs({"w": 1})], "p")[0][0]]
     if horner(nested(pole, "wp"), point).contains(0):
         return False

@@ -56,7 +56,7 @@ def _lies_on(family: Family, points: Sequence[fmpq], rows: set[tuple[fmpq, ...]]
 
 
 def _closed_law(family: Family, cgf: sympy.Expr, point: Sequence[int]) -> sympy.Expr:
-    """A hypergeometric series is symmetric in its upper parameters, and is 1 if one of them is 0."""
+    """A hypergeometric series is symmetric in its upper parameters, and is 1 if one is 0."""
     own = cgf.xreplace(dict(zip(family.parameters, map(sympy.Integer, point), strict=True)))
     return own.replace(
         sympy.hyper,

@@ -126,7 +126,7 @@ def _systems(family: Plain) -> Certificate:
 
 
 def _equations(family: Plain) -> Certificate:
-    """Bessel's equation is singular at 0. Four moments give the coefficients of such an equation."""
+    """Bessel's equation is singular at 0. Four moments give the coefficients of one like it."""
     (t,), found = family.t, []
     if not any(cgf.has(sympy.besseli) for cgf in family.cgfs):
         raise ValueError("no equation is singular")
@@ -246,7 +246,8 @@ def _search(rules: Sequence[str], family: Family, known: Known) -> Iterator[Evid
             continue
         for certificate in _proposals(plain, rule):
             evidence = shapes.proved(family, certificate)
-            if evidence and (best is None or evidence.order < best):
+            # An equal bound is kept too, as the earlier one may be cited.
+            if evidence and (best is None or evidence.order <= best):
                 best = evidence.order
                 yield evidence
 

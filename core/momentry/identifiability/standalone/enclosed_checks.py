@@ -259,7 +259,7 @@ def is_one_to_one(x: Any, image: Any, old: Any, new: Any) -> bool:
 
 
 def is_same_family(t: Any, old: Any, new: Any, changes: Any) -> bool:
-    """K is ``old``, and ``new`` in parameters that each (x, image, old domain, new domain) gives."""
+    """K is ``old``, and ``new`` after the changes (x, image, old domain, new domain)."""
     signs = {x: sympy.Dummy(real=True, nonnegative=d.start >= 0 or None) for x, _, d, _ in changes}
     gap = (new.xreplace({x: image for x, image, _, _ in changes}) - old).xreplace(signs)
     return all(is_one_to_one(*change) for change in changes) and all(

@@ -168,7 +168,7 @@ def extreme_tails(family: Family, scales: Any) -> int | None:
 
     The Wronskian of j such tails is positive but for a sum of j^(j − 1) real exponentials, one for
     each choice of a column and a parking function of the others. With Zⱼ zeros in each, m tails
-    cross S ≤ m − 1 + 2·Σ Zⱼ − Z_(m−1) − Z_m times (Koiran, Portier and Tavenas 2015), and N ≤ S + 1.
+    cross S ≤ m − 1 + 2·Σ Zⱼ − Z_(m−1) − Z_m times (Koiran, Portier and Tavenas 2015); N ≤ S + 1.
     """
     (t,), own = family.t, constants(family, scales)
     for cgf, s in zip(family.cgfs, own, strict=True):
@@ -206,7 +206,7 @@ def polynomial_series(family: Family) -> int | None:
 
 
 def one_scale(family: Family, slope: Any, scales: Any) -> int | None:
-    """Each K is F(b·t) for one F. If no cₙ is 0 in e^F = Σ cₙ·tⁿ, Vandermonde's rule gives m − 1."""
+    """Each K is F(b·t) for one F. If no cₙ is 0 in e^F = Σ cₙ·tⁿ, Vandermonde gives m − 1."""
     (t,), shape, own = family.t, formula(slope), constants(family, scales)
     if shape.free_symbols - {t} or not (is_regular(family, shape) and shape.is_rational_function()):
         return None

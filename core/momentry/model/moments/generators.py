@@ -179,7 +179,8 @@ class Generator:
         except NotPolynomial as error:
             raise FamilyError(
                 f"{fault} has the term {error.term}, which is not even rational in the parameters, "
-                "nor in square roots of polynomials that are positive on the domain. Try other parameters, the generator of log X, or a logpdf with no generator"
+                "nor in square roots of polynomials that are positive on the domain. Try "
+                "other parameters, the generator of log X, or a logpdf with no generator"
             ) from None
         except ZeroDivisionError:
             raise FamilyError(f"{fault} is not finite") from None
