@@ -189,6 +189,12 @@ def test_numbers_with_a_slip_are_no_labels(cells):
         mt.select(None, cells)
 
 
+def test_the_points_of_a_scale_get_a_probability_each():
+    ranking = mt.select(None, [1, 2, 3, 4, 5], weights=[100, 20, 20, 60, 200])
+    assert ranking[0].params["probabilities"] == approx([0.25, 0.05, 0.05, 0.15, 0.5])
+    assert ranking.quantile(0.9) == (5, 5, 5)
+
+
 def test_constant_measurements_are_refused():
     with pytest.raises(mt.DataError, match="all the same"):
         mt.select(None, [2.5] * 9)
@@ -281,6 +287,18 @@ def test_a_mixture_that_leads_by_a_little_is_left_out_unless_k_is_given():
     ranking, named = mt.select(None, x), mt.select(None, x, k=[1, 2])
     assert (size(ranking[0]), size(named[0])) == (1, 2)
     assert reasons(ranking)[str(named[0].family)] == "too little evidence"
+
+
+@pytest.mark.parametrize("shape", [(8, 2), (3, 5)])
+def test_a_few_rows_in_several_columns_get_no_class_each(shape):
+    assert size(mt.select(None, np.random.default_rng(0).normal(size=shape))[0]) == 1
+
+
+def test_groups_say_when_the_range_cut_them_short():
+    counts, by = stats.poisson([[2], [2], [30]]).ppf(u(30)).ravel(), [0] * 30 + [1] * 60
+    for criterion in ("bic", "aic"):
+        fits = mt.select("poisson", counts, k=[1, 2], by=by, criterion=criterion, workers=1)
+        assert fits.status.tolist() == ["ok", "largest_k"]
 
 
 def test_named_candidates_are_all_fitted_as_they_stand():

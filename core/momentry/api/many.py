@@ -111,11 +111,15 @@ def fit_groups(family: Family, opened: Callable[[], Grouped], workers: int | Non
 def select_groups(
     winner: Callable[[Circumstances, Data], Fit],
     alike: Sequence[Family],
+    largest: int | None,
     opened: Callable[[], Grouped],
     workers: int | None,
 ) -> Fits:
-    """The ``winner`` in each group. Any ``alike`` are candidates of which it has the least BIC."""
-    return _run(partial(_Selecting, winner=winner, alike=alike), opened, workers)
+    """The ``winner`` in each group. Any ``alike`` are candidates of which it has the least BIC.
+
+    ``largest`` is the end of a range of sizes, if one was given.
+    """
+    return _run(partial(_Selecting, winner=winner, alike=alike, largest=largest), opened, workers)
 
 
 def require_numbers(families: Sequence[Family]) -> None:
@@ -154,6 +158,7 @@ def _look_alikes(labels: Sequence[Any], by: Sequence[str]) -> Iterator[str]:
 class _Selecting(Job):
     winner: Callable[[Circumstances, Data], Fit]
     alike: Sequence[Family]
+    largest: int | None
 
     @property
     def families(self) -> Sequence[Family]:
@@ -172,6 +177,8 @@ class _Selecting(Job):
         winners = np.argmin(list(map(_scores, tables)), axis=0)
         for i, table in enumerate(tables):
             found.take(own := np.flatnonzero(winners == i), table, own)
+            if len(self.families[i].components) == self.largest:
+                found.mark(own[table.chosen[own] >= 0], "largest_k")
         return found
 
 

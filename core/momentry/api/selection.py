@@ -9,7 +9,7 @@ from momentry import progress
 from momentry.api.families import family as find_family
 from momentry.api.fitting import prepared, reusable
 from momentry.api.many import require_numbers, select_groups
-from momentry.choice.candidates import sizes_of, with_sizes
+from momentry.choice.candidates import end_of_range, sizes_of, with_sizes
 from momentry.choice.choosing import SelectionWarning, among_all, among_named
 from momentry.choice.label_columns import levels_from_data
 from momentry.choice.traits import measure_of
@@ -107,7 +107,13 @@ def winners(
     alike = criterion == "bic" and len(set(map(measure_of, tried))) == 1
     alike &= all(f.dim == 1 and "logpdf" in f.offers for f in tried)
     require_numbers(tried)
-    return select_groups(partial(_winner, named, sizes, criterion), tried * alike, opened, workers)
+    return select_groups(
+        partial(_winner, named, sizes, criterion),
+        tried * alike,
+        end_of_range(sizes),
+        opened,
+        workers,
+    )
 
 
 def _winner(

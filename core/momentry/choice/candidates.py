@@ -33,6 +33,11 @@ def sizes_of(k: int | Iterable[int]) -> list[int]:
     return sorted(sizes)
 
 
+def end_of_range(sizes: Sequence[int] | None) -> int | None:
+    """The size at which a search was stopped; None if there was no search over sizes."""
+    return sizes[-1] if sizes and len(sizes) > 1 else None
+
+
 @lru_cache(maxsize=512)
 def _built(plugins: Registry, hook: str, **arguments: Any) -> tuple[Family, ...]:
     """Kept, since a family holds what it has derived."""

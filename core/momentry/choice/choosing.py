@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from momentry.choice import rules
-from momentry.choice.candidates import for_labels, require_comparable, suitable
+from momentry.choice.candidates import end_of_range, for_labels, require_comparable, suitable
 from momentry.choice.contest import MOST_COMPONENTS, Contest, is_explained
 from momentry.choice.entries import Entries, Entry, in_order
 from momentry.choice.label_columns import levels_from_data
@@ -153,6 +153,6 @@ def _ranking(
     entries: Sequence[Entry], sizes: Sequence[int] | None, criterion: str, **account: Any
 ) -> Ranking:
     first, *others = entries
-    is_cut_short = sizes is not None and len(sizes) > 1 and first.size == sizes[-1]
+    is_cut_short = first.size == end_of_range(sizes)
     winner = fit_of(replace(first.whole, is_winner=True, is_cut_short=is_cut_short))
     return Ranking([winner, *(entry.fit for entry in others)], criterion=criterion, **account)

@@ -5,7 +5,6 @@ further component can be put wherever chance has left a bump. So the models come
 needs a clear lead over the best of those before it.
 """
 
-import math
 from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from momentry.choice.entries import Entry, in_order
 from momentry.choice.traits import has_fixed_end, is_counts, is_density
 from momentry.choice.treatments import Treatment
 from momentry.data.samples.observations import Observations
+from momentry.estimate.criteria import penalty
 from momentry.estimate.general.corners import has_moving_support
 from momentry.identifiability.structure import kinds_of
 from momentry.model.family import Family
@@ -23,6 +23,8 @@ from momentry.report.ranking import score
 
 #: The lead in BIC that is clear: what Kass and Raftery call strong evidence.
 CLEAR_LEAD = 6.0
+#: That for a further class in several columns, which already pays for more parameters.
+_LEAD_IN_COLUMNS = 2.0
 #: That for an end at the sample's extreme: of a density, and of counts (choices).
 _LEAD_OF_END, _LEAD_OF_LAST_COUNT = 9.0, 4.0
 #: More mass than this on impossible values rules a model out.
@@ -50,16 +52,19 @@ def lead_of(entry: Entry, other: Entry) -> float:
     return (score(other.fit, "bic") - score(entry.fit, "bic")) / (other.fit.design_effect or 1)
 
 
-def _cautious_bic(entry: Entry) -> float:
-    """With AICc's further penalty, as a few rows are easily overfitted."""
-    bic, aic, aicc = (score(entry.fit, name) for name in ("bic", "aic", "aicc"))
-    return bic + aicc - aic if aicc < math.inf else math.inf
+def _cautious(entry: Entry, criterion: str) -> float:
+    """With AICc's further penalty on the number of values, as a few are easily overfitted."""
+    fit = entry.fit
+    values = (fit.effective_n or 0) * fit.family.dim
+    further = penalty("aicc", fit.df, values) - penalty("aic", fit.df, values)
+    return score(fit, criterion) + float(further) * (fit.design_effect or 1)
 
 
-def _is_earned(mixture: Entry, smaller: Iterable[Entry]) -> bool:
-    own = _cautious_bic(mixture)
+def _is_earned(mixture: Entry, smaller: Iterable[Entry], criterion: str, lead: float) -> bool:
+    """Whether it has that lead over each of the smaller models."""
+    own = _cautious(mixture, criterion)
     return all(
-        own + CLEAR_LEAD * (other.fit.design_effect or 1) < _cautious_bic(other)
+        own + lead * (other.fit.design_effect or 1) < _cautious(other, criterion)
         for other in smaller
     )
 
@@ -146,11 +151,23 @@ def _objection(entry: Entry, tier: _Tier, earlier: list[Entry], treatment: Treat
     return None
 
 
+def _by_size(entries: list[Entry], criterion: str) -> Verdict:
+    """For several columns, where the criterion alone ranks all that are behind the winner."""
+    earned: list[Entry] = []
+    for entry in sorted(entries, key=lambda entry: entry.size):
+        smaller = (other for other in earned if other.size < entry.size)
+        if not entry.fit.collapsed and _is_earned(entry, smaller, criterion, _LEAD_IN_COLUMNS):
+            earned.append(entry)
+    order = in_order(entries, criterion)
+    first = next((i for i, entry in enumerate(order) if entry in earned), 0)
+    return Verdict(order[first:], dict.fromkeys(order[:first], UNEARNED))
+
+
 def judged(entries: Iterable[Entry], treatment: Treatment, criterion: str, grown: bool) -> Verdict:
     """Sizes that were not ``grown`` are the user's, and the criterion alone compares them."""
     entries = list(entries)
     if treatment.seen is None:
-        return Verdict(in_order(entries, criterion), {})
+        return _by_size(entries, criterion) if grown else Verdict(in_order(entries, criterion), {})
     tiers = {entry: _tier(entry, treatment) for entry in entries}
     ranked: list[Entry] = []
     aside: dict[Entry, str] = {}
@@ -162,7 +179,7 @@ def judged(entries: Iterable[Entry], treatment: Treatment, criterion: str, grown
                 aside[entry] = reason
             elif (grown or entry.size == 1) and _reduces(entry, ranked):
                 aside[entry] = REDUCES
-            elif entry.fit.collapsed or _is_earned(entry, smaller):
+            elif entry.fit.collapsed or _is_earned(entry, smaller, "bic", CLEAR_LEAD):
                 ranked.append(entry)
             else:
                 aside[entry] = UNEARNED

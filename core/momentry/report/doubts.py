@@ -20,6 +20,7 @@ from momentry.model.family import Family
 from momentry.model.parameters import Values
 from momentry.reading.ragged import Ragged
 from momentry.reading.table import Table, column_name
+from momentry.report.statuses import REASONS
 from momentry.wording import listed
 
 #: Another maximum within this much log-likelihood is a near tie.
@@ -100,11 +101,7 @@ def about_input(estimate: Estimate) -> Warnings:
 
 def about_choice(estimate: Estimate) -> Warnings:
     if estimate.is_cut_short:
-        yield FitWarning(
-            "largest_k",
-            "The best model has the most components that were tried, so the range of k may have "
-            "cut the search short. Give a wider range, or none with the default candidates.",
-        )
+        yield FitWarning("largest_k", REASONS["largest_k"])
 
 
 def within_part(warning: FitWarning, part: Estimate) -> FitWarning:

@@ -15,6 +15,8 @@ REASONS = {
     "they are a survey's, give them as sampling_weights= (--sampling-weights).",
     "dominant_rows": "A few rows dominate the moments. Check them for errors.",
     "outlier": "A value lies far outside the fitted distribution, and may dominate the fit.",
+    "largest_k": "The best model has the most components that were tried, so the range of k may "
+    "have cut the search short. Give a wider range, or none with the default candidates.",
     "poor_fit": "The family fits this group poorly. Compare other families with `select`.",
 }
 POOR_WINNER = "Even the best candidate fits this group poorly. Try other families."

@@ -147,8 +147,8 @@ def _differences(
     size = len(moves)
     i, j = np.triu_indices(size * second, 1)
     points = z + np.vstack([0 * z, moves, -moves, moves[i] + moves[j]])
-    if isinstance(near, _Excess):
-        values = near.in_lanes(region.member(points))
+    if isinstance(near, _Excess) and not (members := region.member(points)).family.takes_labels:
+        values = near.in_lanes(members)
     else:
         values = np.array([near(region.member(point)) for point in points])
     up, down, both = np.split(values[1:] - values[0], [size, 2 * size])
