@@ -55,5 +55,6 @@ def measure():
     return [
         found,
         f"Over 20 samples of 200 rows, two Gaussians are fitted and printed in {mixtures(2.5)} if "
-        f"they are 2.5 deviations apart, and in {mixtures(4)} if they are 4. The target is a second.",
+        f"they are 2.5 deviations apart, and in {mixtures(4)} if they are 4. "
+        "The target is a second.",
     ]

@@ -165,8 +165,15 @@ def test_a_structured_profile_is_where_scipys_likelihood_has_fallen():
 def test_a_label_never_seen_in_a_class_has_the_binomials_profile():
     """With no successes in n, the likelihood (1 − p)ⁿ falls by 1.92 at p = 1 − exp(−1.92/n)."""
     fit = mt.fit("categorical(levels=3)", [0] * 12 + [1] * 8)
-    low, high = fit.intervals()["probabilities"]
+    low, high = fit.intervals(method="profile")["probabilities"]
     assert (low[2], high[2]) == approx((0, 1 - np.exp(-stats.chi2.ppf(0.95, 1) / 40)), abs=2e-4)
+
+
+@pytest.mark.parametrize("levels", [3, 25])
+def test_by_default_a_label_never_seen_has_the_rule_of_three(levels):
+    fit = mt.fit(f"categorical(levels={levels})", np.arange(48) % (levels - 1))
+    low, high = fit.intervals()["probabilities"]
+    assert (low[-1], (1 - high[-1]) ** 48) == approx((0, 0.05), abs=2e-3)
 
 
 def test_the_moment_engine_keeps_the_contract():

@@ -134,6 +134,10 @@ class _OfSample(_Examined):
     """For an estimate that was made from one sample."""
 
     @property
+    def is_on_labels(self) -> bool:
+        return self.estimate.family.takes_labels
+
+    @property
     def _is_elliptical(self) -> bool:
         return layout_for(self.estimate.family) is not None and self.estimate.method == "likelihood"
 

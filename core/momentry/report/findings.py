@@ -11,6 +11,7 @@ from momentry.data.samples.sample import Sample
 from momentry.errors import DataError
 from momentry.estimate.calibration.confidence import Confidence
 from momentry.estimate.inference.goodness import ANDERSON_DARLING, CHI_SQUARED, Cells, Test
+from momentry.estimate.inference.held import level_for_unseen
 from momentry.estimate.inference.profile import Intervals
 from momentry.numeric.ndarrays import Array
 from momentry.report.doubts import FitWarning
@@ -77,6 +78,10 @@ class Findings(ABC):
         """Where the intervals are ``unasked`` for, those out of easy reach are left out."""
 
     @property
+    def is_on_labels(self) -> bool:
+        return False
+
+    @property
     def confidence(self) -> Confidence | None:
         """None where Wald's intervals hold their level, or no better ones can be had."""
         return None
@@ -86,6 +91,7 @@ class Findings(ABC):
         if self.confidence:
             with progress.watched():
                 return self.confidence.intervals(level)
+        level = level_for_unseen(level) if self.is_on_labels else level
         found = self.profile(self.irregular, level, unasked=True) if self.irregular else {}
         return dict.fromkeys(sorted(self.irregular), (math.nan, math.nan)) | found
 

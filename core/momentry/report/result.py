@@ -219,8 +219,8 @@ class Fit:
         method
             "wald", on a scale that keeps them in the domain; "profile", from the likelihood; or
             "percentile", after a bootstrap. By default it is the last if there was a bootstrap.
-            Otherwise it is Wald's on many rows or in several columns, and else a profile whose
-            cutoff is calibrated to the level.
+            Otherwise it is Wald's on many rows, and else a profile whose cutoff is calibrated to
+            the level.
 
         Returns
         -------

@@ -21,7 +21,7 @@ from momentry.estimate.general.corners import corners_felt
 from momentry.estimate.general.stage import CHEAP_NEWTON_PARAMETERS
 from momentry.estimate.inference import derived, profile
 from momentry.estimate.inference.design import Design
-from momentry.estimate.inference.held import Cutoff, Ends, Surface, fall_at
+from momentry.estimate.inference.held import Cutoff, Ends, Surface, fall_at, level_for_unseen
 from momentry.estimate.overlap import overlap
 from momentry.model.coordinates import coordinates_of
 from momentry.model.distribution import Distribution
@@ -129,6 +129,9 @@ class Confidence:
         wanted, stretches = profile.movable(self._surface, names), np.ones(len(names))
         if design := self._design:
             stretches = design.stretches(self._surface.family, level) / design.weighting_effect
+        if self._surface.family.takes_labels:
+            unseen = fall_at(level_for_unseen(level)) / fall_at(level)
+            stretches[np.isin(names, self._at_limits)] *= unseen
 
         def find(surface: Surface, cutoff: Cutoff) -> Ends:
             return profile.ends_of(surface, wanted, cutoff)

@@ -31,7 +31,7 @@ from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
 #: A design effect rests on few rows where the weights are uneven, and is then mostly too small.
-#: Kish's counts beside it as so many degrees of freedom (calibration of intervals).
+#: Kish's counts beside it as so many degrees of freedom (coverage and power).
 _PRIOR_FREEDOM = 8
 #: From this effective size to twice as much, the expected errors give way to the sandwich.
 _FEW_ROWS = 150

@@ -35,6 +35,14 @@ def fall_at(level: float) -> float:
     return NormalDist().inv_cdf((1 + level) / 2) ** 2 / 2
 
 
+def level_for_unseen(level: float) -> float:
+    """The level of the profile that holds this one for the probability of a label never seen.
+
+    Its likelihood is the chance of seeing none, so it falls by log(1 − level): the rule of three.
+    """
+    return 2 * NormalDist().cdf(np.sqrt(-2 * np.log1p(-level))) - 1
+
+
 class Ends(NamedTuple):
     """Of intervals, the lower and the upper in turn."""
 

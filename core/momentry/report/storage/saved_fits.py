@@ -148,6 +148,10 @@ class _Stored(Findings):
         return {name: (float(low), float(high)) for name, (low, high) in pairs}
 
     @property
+    def is_on_labels(self) -> bool:
+        return self.family.takes_labels
+
+    @property
     def irregular(self) -> frozenset[str]:
         names = self.record["irregular"]
         return frozenset(self.usual_profiles if names is None else names)

@@ -1,16 +1,10 @@
-"""Coverage on few rows
-
-How often the default 95% interval held the truth, beside Wald's and the plain profile's. The last
-column is that of `fit.quantile(0.1)`. Each row has 300 seeded samples, so a share near 95% has a
-standard error of 1.3%.
-"""
+"""Small samples with a known truth, for the coverage of intervals."""
 
 import numpy as np
 import sympy
 from scipy import stats
 
 import momentry as mt
-from measuring import table
 from survey_designs import CLASSES, by_answers, by_value, uneven
 
 #: It has a generator and nothing else, so its density and its tails are derived.
@@ -42,6 +36,11 @@ def exposed(rng):
 
 def two(rng, rows, gap):
     return {"data": rng.normal(size=rows) + gap * (rng.random(rows) < 0.6)}
+
+
+def correlated(rng, rows, gap):
+    x = rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], rows)
+    return {"data": x + np.outer(rng.random(rows) < 0.6, [gap, 0])}
 
 
 #: The family, a sample, a parameter with its true value, and the true 10% quantile if it is tried.
@@ -109,6 +108,20 @@ CASES = {
         0,
         None,
     ),
+    "6 rows in two columns": (
+        "gaussian",
+        lambda r: correlated(r, 6, 0),
+        "covariance[0,1]",
+        0.5,
+        None,
+    ),
+    "150 rows in two classes that overlap": (
+        "mixture(gaussian, k=2, structure=EEE)",
+        lambda r: correlated(r, 150, 2.5),
+        "mean_1[0]",
+        0,
+        None,
+    ),
     "a survey: 150 values, mostly high ones": (
         "gaussian",
         lambda r: by_value(r, r.normal(size=3000), 150, lambda x: np.where(x > 0.5, 1, 0.12)),
@@ -132,21 +145,3 @@ CASES = {
     ),
     "a survey: 600 rows in latent classes": (CLASSES, by_answers, "weight_1", 0.6, None),
 }
-
-
-def coverage(family, draw, name, truth, quantile):
-    """The shares of hits: by Wald's, the profile and the default, and for the quantile."""
-    hits = []
-    for i in range(300):
-        fit = mt.fit(family, **draw(np.random.default_rng([2026, i])))
-        ends = [fit.intervals(method=method)[name] for method in ("wald", "profile", None)]
-        hits.append([low <= truth <= high for low, high in ends])
-        if quantile is not None:
-            _, low, high = fit.quantile(0.1)
-            hits[-1].append(low <= quantile <= high)
-    return [*(f"{share:.1%}" for share in np.mean(hits, axis=0)), ""][:4]
-
-
-def measure():
-    rows = ((title, f"`{case[2]}`", *coverage(*case)) for title, case in CASES.items())
-    return [table(["Data", "Parameter", "Wald", "Profile", "Default", "Quantile"], rows)]

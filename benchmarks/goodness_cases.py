@@ -1,37 +1,15 @@
-"""Tests of fit
-
-Each row has 1,000 seeded samples, drawn by numpy, and shows how often the p-value of
-[`fit.goodness`](fitting.md#tests-of-fit) was below 0.05 and 0.01. Under the true family those
-shares should be 5% and 1%, give or take 1.4 and 0.6 points. A sample with no test is left out.
-"""
+"""Samples from the family that is fitted and from others, for the tests of fit."""
 
 import numpy as np
-import sympy
 
-import momentry as mt
-from measuring import table
+from coverage_cases import WAITS, binned, censored
 from survey_designs import CLASSES, by_answers, by_value, surveyed, uneven
 
-SAMPLES, TWO = 1000, "mixture(gaussian, k=2)"
-BY_GENERATOR = mt.define(
-    "gamma_by_generator",
-    parameters={"shape": mt.positive, "scale": mt.positive},
-    cgf=lambda t, shape, scale: -shape * sympy.log(1 - scale * t),
-    support=(0, np.inf),
-)
-
-
-def censored(x, end):
-    return {"data": np.minimum(x, end), "event": x < end}
+TWO = "mixture(gaussian, k=2)"
 
 
 def truncated(x, least):
     return {"data": x[x >= least], "truncated": (least, None)}
-
-
-def binned(x):
-    edges = np.array([0, 1, 2, 3, 4, 6, 9, np.inf])
-    return mt.bins(edges[:-1], edges[1:], np.histogram(x, edges)[0])
 
 
 def exposed(rng, rates):
@@ -52,9 +30,12 @@ def classes(rng, rows, gap):
 TRUE = {
     "8 values": ("gaussian", lambda r: r.normal(size=8)),
     "20 values, around 10⁻⁹": ("weibull", lambda r: 1e-9 * r.weibull(2, 20)),
-    "40 values, with no formula for the density": (BY_GENERATOR, lambda r: r.gamma(3, size=40)),
+    "40 values, with no formula for the density": (WAITS, lambda r: r.gamma(3, size=40)),
     "500 tied values": ("gaussian", lambda r: r.normal(0, 1.5, 500).round()),
-    "200 values in 7 bins": ("gamma", lambda r: binned(r.gamma(3, size=200))),
+    "200 values in 7 bins": (
+        "gamma",
+        lambda r: binned(r.gamma(3, size=200), [0, 1, 2, 3, 4, 6, 9, np.inf]),
+    ),
     "about 70 values, truncated": ("lognormal", lambda r: truncated(r.lognormal(size=100), 0.6)),
     "100 lifetimes, censored at random": (
         "weibull",
@@ -92,19 +73,3 @@ WRONG = {
         lambda r: by_value(r, r.gamma(4, size=3000), 200, lambda x: np.where(x > 4, 1, 0.3)),
     ),
 }
-
-
-def row(name, family, draw, is_true):
-    tests = []
-    for seed in range(SAMPLES):
-        sample = draw(np.random.default_rng([23, seed]))
-        given = sample if isinstance(sample, dict) else {"data": sample}
-        tests += mt.fit(family, **given).goodness
-    p = np.array([test.p_value for test in tests])
-    shares = (f"{np.mean(p < level):.1%}" for level in (0.05, 0.01))
-    return name, f"`{family}`", "true" if is_true else "wrong", f"{len(p):,}", *shares
-
-
-def measure():
-    rows = (row(name, *case, name in TRUE) for name, case in (TRUE | WRONG).items())
-    return [table(["Data", "Family", "It is", "Tested", "p < 0.05", "p < 0.01"], rows)]
