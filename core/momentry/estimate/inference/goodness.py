@@ -1,6 +1,7 @@
 """Whether a fitted member could have produced its data: the test that suits each kind of row."""
 
 import math
+import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
@@ -87,7 +88,9 @@ def goodness_of_fit(
     if not data.exact and ends.count > _MOST_SUMMARISED:
         whole = np.diff(np.rint(ends.frequencies.cumsum()), prepend=0).astype(np.int64)
         # With one seed for all data, the same chance error would enter every test.
-        kept = np.random.default_rng(whole).binomial(whole, _MOST_SUMMARISED / ends.count)
+        kept = np.random.default_rng(zlib.crc32(whole.tobytes())).binomial(
+            whole, _MOST_SUMMARISED / ends.count
+        )
         ends = Table(ends.values, 1.0 * kept)
     effect, ends = ends.weighting_effect, at_effective_size(ends)
     members = Members.of(family, family.pack(member.params)[None], data.sd, data.cumulative)
