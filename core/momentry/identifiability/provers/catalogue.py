@@ -88,7 +88,8 @@ _BY_SHAPE = (
     _by_shape("distribution functions", 7.3),
     _by_shape("differential system", 7.35),
     Prover(shapes.LINES, shape_search.on_lines, shapes.check, 7.4, 0.3, moments="any"),
-    _by_shape("linear factors", 7.45, share=0.75),
+    # Its share leaves time for the lower bound, should a busy machine not let it finish.
+    _by_shape("linear factors", 7.45, share=0.55),
 )
 
 PROVERS = (
@@ -116,7 +117,7 @@ PROVERS = (
     Prover("tilting", groebner.tilting, membership.tilting, cost=21, share=0.1, ideal=True),
     Prover("injectivity", deciding.injectivity, decision.injective, cost=25, share=0.15),
     Prover("real decision", deciding.search, decision.check, cost=30, share=0.15),
-    Prover(enumeration.METHOD, _enumerated, enumeration.check, cost=35, share=0.75),
+    Prover(enumeration.METHOD, _enumerated, enumeration.check, cost=35, share=0.85),
     Prover("long search", second_solution.long_search, lower.witness, cost=40, share=0.3),
     *_BY_SHAPE,
     *(replace(prover, moments="other") for prover in _NON_POLYNOMIAL),

@@ -32,6 +32,12 @@ def _signs_of_terms(polynomial: sympy.Expr) -> dict[sympy.Expr, sympy.Expr]:
     return {term: sympy.sign(c) for term, c in polynomial.as_coefficients_dict().items()}
 
 
+def _evaluated(value: sympy.Expr) -> sympy.Expr:
+    """With sums done and functions expanded. A long polynomial is not rebuilt for nothing."""
+    plain = all(n.is_Atom or n.is_Add or n.is_Mul or n.is_Pow for n in value.atoms(sympy.Basic))
+    return value if plain else sympy.expand_func(value.doit())
+
+
 class Generator:
     """One of the four generators. `exact` is a cumulant or a moment, as `gives` says.
 
@@ -174,7 +180,7 @@ class Generator:
                 value = self._coefficient(index)
             else:
                 argument = sympy.Integer(order) if self.dim == 1 else sympy.Tuple(*index)
-                value = self._field.read(sympy.expand_func(self._call(argument).doit()))
+                value = self._field.read(_evaluated(self._call(argument)))
             found = self._accepted(value)
         except NotPolynomial as error:
             raise FamilyError(
