@@ -28,7 +28,7 @@ from momentry.model.moments.symmetry import widening
 #: Unasked, no mixture has more components.
 MOST_COMPONENTS = 30
 #: A fit leaves something `unexplained` past this. It is about half of the least gain that earns a
-#: component, and a true family passes it in about a third of samples (choices).
+#: component (what `select` chooses).
 _UNEXPLAINED = 8.0
 #: Rows end abruptly if the best smooth fit expects so many more beyond them.
 _BEYOND = 2.0

@@ -5,7 +5,7 @@ further component can be put wherever chance has left a bump. So the models come
 needs a clear lead over the best of those before it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ from momentry.report.ranking import score
 CLEAR_LEAD = 6.0
 #: That for a further class in several columns, which already pays for more parameters.
 _LEAD_IN_COLUMNS = 2.0
-#: That for an end at the sample's extreme: of a density, and of counts (choices).
+#: That for an end at the sample's extreme: of a density, and of counts (what `select` chooses).
 _LEAD_OF_END, _LEAD_OF_LAST_COUNT = 9.0, 4.0
 #: More mass than this on impossible values rules a model out.
 _REAL_MASS = 0.01
@@ -124,9 +124,19 @@ def _needs_its_end(family: Family, best: Entry, seen: Observations) -> bool:
     )
 
 
-def _assumes_shape(entry: Entry) -> bool:
-    """Whether it is a density with only a scale or a place to fit."""
-    return entry.own.df == 1 and is_density(entry.family)
+def _needless_fixed_ends(tiers: Mapping[Entry, _Tier]) -> dict[Entry, str]:
+    """Ends that the rows have shown serve in any unit, so a fixed end must do clearly better."""
+    shown = [entry for entry, tier in tiers.items() if tier.ends_at_extreme]
+    fixed = (entry for entry, tier in tiers.items() if tier.has_fixed_end)
+    return {e: UNIT for e in fixed if any(lead_of(e, other) < CLEAR_LEAD for other in shown)}
+
+
+def _assumed_shapes(entries: list[Entry]) -> dict[Entry, str]:
+    """The densities with one parameter that fit no better than some freer model."""
+    rigid = [entry for entry in entries if entry.own.df == 1 and is_density(entry.family)]
+    freer = (entry.height for entry in entries if not (entry in rigid or entry.fit.collapsed))
+    top = max(freer, default=-np.inf)
+    return {entry: FIXED_SHAPE for entry in rigid if top > entry.height - _NO_GAIN}
 
 
 def _closed_rows(seen: Observations) -> float:
@@ -183,15 +193,9 @@ def judged(entries: Iterable[Entry], treatment: Treatment, criterion: str, grown
                 ranked.append(entry)
             else:
                 aside[entry] = UNEARNED
-    # Ends that the rows have shown serve in any unit, so a fixed end must do clearly better.
-    for entry in [e for e in ranked if tiers[e].ends_at_extreme]:
-        rivals = (e for e in ranked if tiers[e].has_fixed_end and lead_of(e, entry) < CLEAR_LEAD)
-        aside |= dict.fromkeys(rivals, UNIT)
-    freer = [e for e in ranked if not (_assumes_shape(e) or e.fit.collapsed or e in aside)]
-    for entry in filter(_assumes_shape, ranked):
-        is_matched = any(other.height > entry.height - _NO_GAIN for other in freer)
-        if is_matched and _closed_rows(treatment.seen) < _ROWS_FOR_SHAPE:
-            aside[entry] = FIXED_SHAPE
+    aside |= _needless_fixed_ends({entry: tiers[entry] for entry in ranked})
+    if _closed_rows(treatment.seen) < _ROWS_FOR_SHAPE:
+        aside |= _assumed_shapes([entry for entry in ranked if entry not in aside])
     if not (ranked := [entry for entry in ranked if entry not in aside]):
         return Verdict(in_order(entries, criterion), {})
     return Verdict(in_order(ranked, criterion), aside)

@@ -112,10 +112,10 @@ def _median(values: Table) -> float:
 
 
 def _are_crowded(values: Table) -> bool:
-    """Whether most rows tie with the next one, or nearly."""
-    return bool(2 * (np.diff(values.x) > _CROWDED).sum() <= max(values.count, len(values)) - 1) or (
-        len(values) < _FEW_VALUES and np.abs(values.x).max(initial=0) <= _SMALL_LEAST
-    )
+    """Whether all are small, or most rows tie with the next one, or nearly."""
+    if np.abs(values.x).max(initial=0) <= _SMALL_LEAST:
+        return True
+    return bool(2 * (np.diff(values.x) > _CROWDED).sum() <= max(values.count, len(values)) - 1)
 
 
 def _as_measurements(data: Data, given: Observations) -> Treatment:
