@@ -9,6 +9,7 @@ from pytest import approx
 from scipy import optimize, stats
 
 import momentry as mt
+from momentry.model.noise import with_noise
 from observation_cases import CASES
 
 
@@ -154,3 +155,11 @@ def test_summed_tails_of_many_atoms():
     x = np.array([-1, 0, 50, 400])
     below = np.append(0, stats.betabinom(10**6, 2, 9000).pmf(range(401)).cumsum())[x + 1]
     assert member.sf(x) == approx(1 - below, rel=1e-6)
+
+
+def test_the_tails_of_a_value_with_an_error_sum_to_one_however_far_out():
+    member, x = mt.distribution("exponential", {"scale": 2}), np.array([-1e26, 3, 5e12, 1e26])
+    with np.errstate(all="ignore"):
+        below, above = np.exp(with_noise(member.family, x, np.full(4, 0.5), member.params, True))
+    exact = [0, stats.exponnorm.cdf(3, 4, scale=0.5), 1, 1]
+    np.testing.assert_allclose([below, 1 - above], [exact, exact], atol=1e-5)

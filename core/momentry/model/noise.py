@@ -77,12 +77,25 @@ def _of_point(gap: Array, sd: Array, tails: bool) -> list[Array]:
     return [log_ndtr(gap / sd), log_ndtr(-gap / sd)] if tails else [_log_kernel(gap, sd)]
 
 
+def _summing_to_one(
+    family: Family, x: Array, sd: Array, values: Values, tails: list[Array]
+) -> list[Array]:
+    """Far out, rounding moves the nodes, and at last leaves them no room within the error."""
+    total = np.logaddexp(*tails)
+    if not (is_exact := sd < _UNRESOLVED * np.abs(x)).any():
+        return [tail - total for tail in tails]
+    pairs = zip(log_tails_of(family, x, values), tails, strict=True)
+    return [np.where(is_exact, own, tail - total) for own, tail in pairs]
+
+
 def _of_block(family: Family, x: Array, sd: Array, values: Values, tails: bool) -> list[Array]:
     support = family.support[0]
     if support.has_density:
         y, log_weights = _rule(family, x, sd, values, whole=tails)
         own = log_tails_of(family, y, values) if tails else [family.logpdf(y, values)]
         found = [_total(log + log_weights + _log_kernel(x - y, sd)) for log in own]
+        if tails:
+            found = _summing_to_one(family, x, sd, values, found)
         mean, variance = _spread(family, values)
         if not (is_point := np.sqrt(np.abs(variance)) < _UNRESOLVED * np.abs(mean)).any():
             return found

@@ -56,13 +56,20 @@ def _log_integral(exponent: Callable[..., Any], side: Array, *arguments: Any) ->
 
 
 def _completed(
-    below: Array, above: Array, upper: Array, outer: Callable[..., Any], *arguments: Any
+    below: Array,
+    above: Array,
+    at_end: Array,
+    upper: Array,
+    outer: Callable[..., Any],
+    *arguments: Any,
 ) -> Tails:
     """From scipy's tails, which are nan where they are not known.
 
     ``outer(side, *arguments)`` is the log of the tail away from the peak: the ``upper`` where true.
+    A tail of 0 is exact ``at_end`` of the support, where most nodes of a quadrature may lie.
     """
-    wanted = ~(np.minimum(below, above) > _LEAST_TRUSTED)
+    least = np.minimum(below, above)
+    wanted = ~((least > _LEAST_TRUSTED) | (at_end & (least == 0)))
     logs = [
         np.where(tail < 0.5, np.log(tail), np.log1p(-other))
         for tail, other in ((below, above), (above, below))
@@ -145,7 +152,7 @@ def log_gamma_tails(shape: Array | float, x: Array | float) -> Tails:
             far_below = y < a - _SERIES_DEVIATIONS * np.sqrt(a)
             trusted = np.where((a > _LARGE_SHAPE) & far_below, np.nan, y)
         below, above = special.gammainc(a, trusted), special.gammaincc(a, trusted)
-        return _completed(below, above, np.asarray(y > a), outer, shape, x)
+        return _completed(below, above, np.asarray(y == 0), np.asarray(y > a), outer, shape, x)
 
 
 def _log_blend(v: Array, p: Any, q: Any) -> Any:
@@ -192,7 +199,7 @@ def log_beta_tails(a: Array, b: Array, p: Array, q: Array) -> Tails:
         ):
             rest[marks] = function(*(np.broadcast_to(v, marks.shape)[marks] for v in arguments))
         below, above = np.where(left, own, rest), np.where(left, rest, own)
-        return _completed(below, above, upper, outer, a, b, p, q)
+        return _completed(below, above, nearer[2] == 0, upper, outer, a, b, p, q)
 
 
 REWRITES |= {

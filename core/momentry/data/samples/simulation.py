@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from momentry.data.samples.exact_rows import Rows
 from momentry.data.samples.observations import Observations, merged
@@ -18,6 +18,8 @@ from momentry.reading.table import Table
 
 #: A value is found from its level in so many halvings, on a scale that reaches e^this deviations.
 _HALVINGS, _REACH = 48, 120.0
+#: It is interpolated sooner, once the Gaussian scores at the ends of each bracket are this close.
+_CLOSE = 0.05
 #: The nodes of a rule of quadrature over exact values.
 _NODES = 32
 
@@ -39,11 +41,23 @@ def _at_levels(like: Sample, member: Distribution, rows: Array, levels: Array) -
     whole = member.family.support[0].is_whole and not like.blurred
     centre, unit = float(like.mean[0]), float(like.sd[0]) or 1.0
     cumulative = partial(like.cumulative, member, rows=like.as_records(rows, member.family))
-    low, width = np.full(levels.shape, -_REACH), 2 * _REACH
+
+    def at(position: Array) -> Array:
+        """Stretched twice, so that few halvings are spent far out, where tails are slow."""
+        return np.asarray(centre + unit * np.sinh(np.sinh(position)))
+
+    low, width = np.full(levels.shape, -np.arcsinh(_REACH)), 2 * np.arcsinh(_REACH)
+    goals, below, above, share = ndtri(levels), np.array(-np.inf), np.array(np.inf), 1.0
     for _ in range(_HALVINGS):
         width /= 2
-        low += width * (cumulative(centre + unit * np.sinh(low + width)) < levels)
-    x = centre + unit * np.sinh(low + width)
+        scores = ndtri(cumulative(at(low + width)).clip(0, 1))
+        short = scores < goals
+        low += width * short
+        below, above = np.where(short, scores, below), np.where(short, above, scores)
+        if not whole and (above < below + _CLOSE).all():
+            share = (goals - below) / (above - below)
+            break
+    x = at(low + share * width)
     return np.asarray(np.rint(x) if whole else x)
 
 
