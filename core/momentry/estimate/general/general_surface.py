@@ -1,6 +1,7 @@
 """Any family's likelihood about its maximum, for profiles and for the intervals of quantiles."""
 
 from dataclasses import replace
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -11,7 +12,7 @@ from momentry.estimate.general.corners import bounds_with_walls, corners_felt
 from momentry.estimate.general.finishing import released
 from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.general.problem import Problem
-from momentry.estimate.inference.held import FURTHEST, Expected, Surface
+from momentry.estimate.inference.held import FURTHEST, VAGUEST, Expected, Surface
 from momentry.model.distribution import Distribution
 from momentry.model.domains import Interval
 from momentry.model.entries import number_count, number_domains, numbers_at, rests_of
@@ -92,7 +93,22 @@ class GeneralSurface(Surface):
     def distribution(self, z: Array) -> Distribution:
         return Distribution(self.family, self.member(z))
 
+    @cached_property
+    def _runaways(self) -> Array:
+        """Marks the logarithms that are far out, in a direction that the data do not feel."""
+        far = (np.abs(self.z) > FURTHEST / 2) & ~(self.linear | self._coordinates.logits)
+        if far.any():
+            metric = self.expansion(self.z[None]).metric[0][np.ix_(far, far)]
+            values, axes = np.linalg.eigh(np.nan_to_num(metric, posinf=0, neginf=0))
+            far[far.nonzero()] = (np.abs(axes[:, values < VAGUEST**-2]) > 0.1).any(axis=1)
+        return np.asarray(far & ~self.frozen)
+
     def released(self, z: Array) -> Array:
+        """Logarithms that ran away together come back together, which keeps their ratios."""
+        sides = np.sign(self.z) * self._runaways
+        if self._runaways.any():
+            nearest = (sides * z)[..., self._runaways].min(axis=-1, keepdims=True)
+            z = z - sides * np.maximum(nearest - FURTHEST / 3, 0)
         return released(self._coordinates, z, np.abs(self.z) > FURTHEST / 2)
 
     def made_whole(self, z: Array) -> Array:
