@@ -11,7 +11,7 @@ from typing import Any, cast
 import numpy as np
 
 from momentry import progress
-from momentry.data.samples.exact_rows import Rows
+from momentry.data.samples.exact_rows import Rows, rows_of
 from momentry.data.samples.observations import Observations
 from momentry.data.samples.sample import Sample
 from momentry.estimate import effort, fitter
@@ -128,6 +128,23 @@ class _Examined(Findings):
     def alternatives(self) -> list[Fit]:
         with progress.watched():
             return list(map(fit_of, fitter.alternatives(self.estimate)))
+
+    @property
+    @abstractmethod
+    def is_regular(self) -> bool:
+        """Whether this is the highest maximum, and its likelihood ratios can be calibrated."""
+
+    @cached_property
+    def confidence(self) -> Confidence | None:
+        estimate, family = self.estimate, self.estimate.family
+        if not self.is_regular or (rows := self.rows) is None:
+            return None
+        if design := estimate.design:
+            rows = rows.effective(design.weighting_effect)
+        if not needs_calibration(family, rows, estimate.params, estimate.stderr):
+            return None
+        rivals = [other.params for other in self.alternatives]
+        return Confidence(family, rows, estimate.params, estimate.stderr, rivals, design)
 
 
 class _OfSample(_Examined):
@@ -255,23 +272,14 @@ class _OfSample(_Examined):
             _near_zero(estimate)
         )
 
-    @cached_property
-    def confidence(self) -> Confidence | None:
-        estimate, family, rows = self.estimate, self.estimate.family, self.rows
-        is_regular = estimate.df == family.size - family.ties and not (
-            estimate.collapsed or estimate.flaws.redundant
-        )
-        if rows is None or estimate.is_rival or not is_regular or estimate.flaws.no_density:
-            return None
+    @property
+    def is_regular(self) -> bool:
+        estimate, family, flaws = self.estimate, self.estimate.family, self.estimate.flaws
+        if estimate.is_rival or flaws.collapsed or flaws.redundant or flaws.no_density:
+            return False
         domains = zip(family.entry_names, family.entry_domains, strict=True)
-        if any(domain.unbounded and name in estimate.flaws.limits for name, domain in domains):
-            return None
-        if design := estimate.design:
-            rows = rows.effective(design.weighting_effect)
-        if not needs_calibration(family, rows, estimate.params, estimate.stderr):
-            return None
-        rivals = [other.params for other in self.alternatives]
-        return Confidence(family, rows, estimate.params, estimate.stderr, rivals, design)
+        runs_away = any(domain.unbounded and name in flaws.limits for name, domain in domains)
+        return estimate.df == family.size - family.ties and not runs_away
 
     def _affords(self, names: Collection[str]) -> bool:
         """Whether these numbers are profiled without being asked for."""
@@ -306,6 +314,29 @@ class _OfParts(_Examined):
     @cached_property
     def _parts(self) -> list[_Examined]:
         return [_examined(part) for _, part in self.estimate.parts]
+
+    @cached_property
+    def summary_is_data(self) -> bool:
+        shown = self.estimate.shown
+        if isinstance(shown, Table) and shown.dim == 1:
+            return all(part.summary_is_data for part in self._parts)
+        return super().summary_is_data
+
+    @cached_property
+    def rows(self) -> Sample | None:
+        """The parts have their own intervals, but a function of the whole needs all its columns."""
+        shown = self.estimate.shown
+        if isinstance(shown, Table) and self.summary_is_data:
+            return rows_of(shown) if self.estimate.method == "likelihood" else None
+        return None
+
+    @property
+    def is_regular(self) -> bool:
+        """An edge's cutoff has to be simulated, which a product's cannot be."""
+        has_edges = any(flaws.edges for flaws in self.estimate.all_flaws())
+        if has_edges and self.estimate.family.dim > 1:
+            return False
+        return all(part.is_regular for part in self._parts)
 
     def own_warnings(self) -> list[FitWarning]:
         return [
