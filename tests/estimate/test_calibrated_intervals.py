@@ -120,3 +120,71 @@ def test_classes_that_overlap_in_several_columns_get_a_wider_cutoff_than_chi_squ
     (low, high), plain = fit.intervals()["weight_1"], fit.intervals(method="profile")["weight_1"]
     assert low <= plain[0] + 1e-3 and high >= plain[1] - 1e-3
     assert high - low < 1.5 * (plain[1] - plain[0])
+
+
+def test_a_quantile_far_from_linear_has_about_the_interval_of_its_logarithm():
+    fit = mt.fit("weibull", [1.2, 3.4, 2.2])
+    logarithm = fit.derived(lambda d: np.log(d.ppf(0.05)))
+    assert np.log(fit.quantile(0.05).low) == approx(logarithm.low, rel=0.1)
+
+
+def test_a_quantile_between_edges_stays_within_their_reach_at_a_high_level():
+    fit = mt.fit("uniform", [1.2, 3.4, 2.2])
+    usual, wide = fit.quantile(0.9), fit.quantile(0.9, 0.999)
+    assert -100 < wide.low < usual.low < usual.high < wide.high < 100
+
+
+def test_a_profile_lets_another_parameter_come_back_from_its_limit():
+    x = [1.2, 3.4, 2.2, 7.9, 4.1]
+    fit = mt.fit("student_t", x)
+    assert fit.params["df"] > 1e6
+    low = fit.intervals(0.8, "profile")["scale"][0]
+    df, location = np.meshgrid(np.geomspace(0.3, 30, 100), np.linspace(2, 5, 100))
+    highest = stats.t.logpdf(np.reshape(x, (-1, 1, 1)), df, location, low).sum(axis=0).max()
+    assert 2 * (fit.log_likelihood - highest) == approx(stats.chi2(1).ppf(0.8), abs=0.01)
+
+
+def test_a_function_of_a_product_is_calibrated_and_so_is_its_saved_fit(tmp_path):
+    x = np.random.default_rng(1).normal(size=(6, 2))
+    fit = mt.fit("product(gaussian, gamma)", np.column_stack([x[:, 0], np.exp(x[:, 1])]))
+    exact = stats.t(5, x[:, 0].mean(), stats.sem(x[:, 0])).interval(0.9)
+    assert_near(fit.derived(lambda d: d.mean[0], 0.9)[1:], exact, 0.02)
+    mt.save(fit, tmp_path / "fit.json")
+    assert_near(mt.load(tmp_path / "fit.json").intervals(0.9)["mean_1"], exact, 0.02)
+
+
+def test_a_quantile_of_a_linear_image_has_the_exact_interval():
+    x = np.random.default_rng(0).exponential(2, 5)
+    exact = 1 + np.log(10) * 2 * x.sum() / stats.chi2(10).isf([0.025, 0.975])
+    fit = mt.fit("affine(exponential, scale=2, shift=1)", 1 + x)
+    assert_near(fit.quantile(0.9)[1:], exact, 0.01)
+
+
+def test_slight_errors_leave_the_intervals_of_a_family_without_a_gaussian_part():
+    x = np.random.default_rng(0).exponential(2, 5)
+    exact = 2 * x.sum() / stats.chi2(10).isf([0.025, 0.975])
+    assert_near(mt.fit("exponential", x, errors=1e-3).intervals()["scale"], exact, 0.01)
+
+
+def test_the_profile_of_a_pooled_effect_lets_studies_differ_that_seem_alike():
+    x, errors = np.array([0.1, 0.2, 0.15, 0.12, 0.3]), np.array([0.1, 0.2, 0.1, 0.3, 0.2])
+    fit = mt.fit("gaussian", x, errors=errors)
+    high = fit.intervals(method="profile")["mean"][1]
+    sds = np.hypot(errors, np.linspace(0, 0.3, 100)[:, None])
+    highest = stats.norm.logpdf(x, high, sds).sum(axis=1).max()
+    assert 2 * (fit.log_likelihood - highest) == approx(stats.chi2(1).ppf(0.95), abs=0.01)
+
+
+def test_a_quantile_between_edges_can_move_towards_the_farther_one():
+    fit = mt.fit("uniform", np.random.default_rng(0).random(50))
+    estimate, low, high = fit.quantile(0.3)
+    # Each edge is off by an exponential of mean 1/n, and they count as 0.7 and 0.3.
+    assert 50 * np.array([estimate - low, high - estimate]) == approx([2.1, 0.9], abs=0.3)
+    assert fit.intervals()["low"][1] == fit.params["low"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_quantiles_of_resamples_with_other_supports_raise_no_warning():
+    fit = mt.fit("uniform", [0.1, 0.2, 0.35, 0.5, 0.7, 0.8, 0.95, 3], bootstrap=20, seed=0)
+    estimate, low, high = fit.quantile(0.9)
+    assert low < 1 < estimate <= high

@@ -73,6 +73,12 @@ def _is_sharp(family: Family, params: Values, stderr: Values) -> bool:
     return bool((errors * (1 / np.abs(values[:, None] - ends)).sum(axis=1) < _WALD_ERROR).all())
 
 
+def _reach(ends: Ends, estimates: Array) -> None:
+    """Extend them to their estimates, as a surface has its edges a little beyond the fit's."""
+    ends.values[::2] = np.minimum(ends.values[::2], estimates)
+    ends.values[1::2] = np.maximum(ends.values[1::2], estimates)
+
+
 #: From a surface, and how far it may fall, to the ends of some intervals.
 _Finder = Callable[[Surface, Cutoff], Ends]
 
@@ -137,6 +143,7 @@ class Confidence:
             return profile.ends_of(surface, wanted, cutoff)
 
         ends = self._ends(find, stretches[wanted], level)
+        _reach(ends, as_numbers(self._member.family, self._member.params)[wanted])
         return profile.named(self._surface, names, wanted, ends)
 
     def of_functions(self, quantities: Sequence[derived.Quantity], level: float) -> Array:
@@ -153,7 +160,9 @@ class Confidence:
         def find(surface: Surface, cutoff: Cutoff) -> Ends:
             return derived.ends_of(region(surface), quantities, cutoff)
 
-        return self._ends(find, stretches, level).values.reshape(-1, 2)
+        ends = self._ends(find, stretches, level)
+        _reach(ends, np.array([function(self._member) for function, _ in quantities]))
+        return ends.values.reshape(-1, 2)
 
     def _outermost(self, find: _Finder, falls: Array) -> Ends:
         """Each end goes as far as it can from the estimate, or from a rival that is high enough."""

@@ -130,13 +130,15 @@ def _step(region: Region, z: Array, here: Expansion, slopes: Array, slack: float
     while True:
         axes = _axes(replace(region, free=free), here)
         along, rise = slopes @ axes, here.gradient[0] @ axes
-        radius = np.sqrt(max(2 * slack + rise @ rise, 1e-2 * region.fall))
+        # Where the model has no point so high, the step still climbs half way to its top.
+        radius = np.sqrt(max(2 * slack + rise @ rise, min(1e-2 * region.fall, rise @ rise / 4)))
         price = np.linalg.norm(along) / radius
         move = axes @ (step := rise + np.nan_to_num(along / price))
         blocked = (region.walls * move > 0) & (region.walls * (region.centre - z) < 1e-6)
         if not blocked.any():
             return _Step(move, float(step @ step), float(price))
-        free = free & ~blocked
+        # With one edge held, another may leave its row after all.
+        free = free & (np.arange(len(z)) != (region.walls * move * blocked).argmax())
 
 
 def _differences(
@@ -163,7 +165,8 @@ def _furthest(
     """Where the function goes furthest, its gradient, and whether it seems to have a bound there.
 
     It goes down for an even ``end`` of the cutoff, and up for an odd one. Each `_step` is shortened
-    until it raises the function plus the height, weighted by the step's price.
+    until it raises the function within the region, or the function plus the height, weighted by the
+    step's price. The latter alone would creep where the function is far from linear.
     """
     here, side, near = region.height(z[None]), end % 2 * 2 - 1, local(member := region.member(z))
     history = [side * near(member)]
@@ -189,7 +192,8 @@ def _furthest(
             if there.value[0] > level - 2 * region.fall:
                 found = side * (near := local(member := region.member(tried)))(member)
                 gain = (found - history[-1]) / price + there.value[0] - here.value[0]
-                if gain > 0.2 * length * promise:
+                is_further_inside = found > history[-1] and there.value[0] > level
+                if is_further_inside or gain > 0.2 * length * promise:
                     break
             length /= 2
         else:
@@ -269,8 +273,9 @@ class NearQuantile:
     def __init__(self, level: float) -> None:
         self._level, self._last = level, np.nan
 
+    @np.errstate(all="ignore")
     def value(self, member: Distribution) -> float:
-        """The quantile itself."""
+        """The quantile itself. That of the last member may lie where this one has no density."""
         return self(member).x
 
     def __call__(self, member: Distribution) -> _Excess:
