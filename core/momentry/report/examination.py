@@ -23,6 +23,7 @@ from momentry.estimate.general.overidentification import overidentification
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.inference import goodness
 from momentry.estimate.inference.goodness import Cells, Test
+from momentry.estimate.inference.held import is_on_labels
 from momentry.estimate.inference.profile import Intervals, is_affordable, profile_intervals
 from momentry.estimate.outcome import Estimate, Flaws
 from momentry.estimate.reductions import label
@@ -152,7 +153,7 @@ class _OfSample(_Examined):
 
     @property
     def is_on_labels(self) -> bool:
-        return self.estimate.family.takes_labels
+        return is_on_labels(self.estimate.family)
 
     @property
     def _is_elliptical(self) -> bool:

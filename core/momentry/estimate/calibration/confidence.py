@@ -21,7 +21,14 @@ from momentry.estimate.general.corners import corners_felt
 from momentry.estimate.general.stage import CHEAP_NEWTON_PARAMETERS
 from momentry.estimate.inference import derived, profile
 from momentry.estimate.inference.design import Design
-from momentry.estimate.inference.held import Cutoff, Ends, Surface, fall_at, level_for_unseen
+from momentry.estimate.inference.held import (
+    Cutoff,
+    Ends,
+    Surface,
+    fall_at,
+    is_on_labels,
+    level_for_unseen,
+)
 from momentry.estimate.overlap import overlap
 from momentry.model.coordinates import coordinates_of
 from momentry.model.distribution import Distribution
@@ -135,7 +142,7 @@ class Confidence:
         wanted, stretches = profile.movable(self._surface, names), np.ones(len(names))
         if design := self._design:
             stretches = design.stretches(self._surface.family, level) / design.weighting_effect
-        if self._surface.family.takes_labels:
+        if is_on_labels(self._surface.family):
             unseen = fall_at(level_for_unseen(level)) / fall_at(level)
             stretches[np.isin(names, self._at_limits)] *= unseen
 
@@ -166,11 +173,12 @@ class Confidence:
 
     def _outermost(self, find: _Finder, falls: Array) -> Ends:
         """Each end goes as far as it can from the estimate, or from a rival that is high enough."""
-        ends, sides = find(self._surface, Cutoff(falls, _ACCURACY)), np.resize([-1, 1], len(falls))
+        accuracy = _ACCURACY if can_simulate(self._surface) else _ACCURACY / 4
+        ends, sides = find(self._surface, Cutoff(falls, accuracy)), np.resize([-1, 1], len(falls))
         for rival, gap in zip(self._rivals, self._gaps, strict=True):
             if (reached := falls > gap + effort.NEGLIGIBLE).any():
                 other = find(
-                    rival, Cutoff(np.where(reached, falls - gap, effort.NEGLIGIBLE), _ACCURACY)
+                    rival, Cutoff(np.where(reached, falls - gap, effort.NEGLIGIBLE), accuracy)
                 )
                 further = reached & (sides * other.values > sides * ends.values)
                 for kept, found in zip(ends, other, strict=True):

@@ -35,6 +35,12 @@ def fall_at(level: float) -> float:
     return NormalDist().inv_cdf((1 + level) / 2) ** 2 / 2
 
 
+def is_on_labels(family: Family) -> bool:
+    """Whether it takes labels, or several columns of two values each, which are the same model."""
+    binary = family.dim > 1 and all(support.size == 2 for support in family.support)
+    return family.takes_labels or binary
+
+
 def level_for_unseen(level: float) -> float:
     """The level of the profile that holds this one for the probability of a label never seen.
 

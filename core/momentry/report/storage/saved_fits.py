@@ -14,6 +14,7 @@ from momentry.estimate.calibration.confidence import Confidence
 from momentry.estimate.fitter import surface_at
 from momentry.estimate.inference.design import Design
 from momentry.estimate.inference.goodness import Cells, Test
+from momentry.estimate.inference.held import is_on_labels
 from momentry.estimate.inference.profile import Intervals, is_affordable, profile_intervals
 from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
@@ -149,7 +150,7 @@ class _Stored(Findings):
 
     @property
     def is_on_labels(self) -> bool:
-        return self.family.takes_labels
+        return is_on_labels(self.family)
 
     @property
     def irregular(self) -> frozenset[str]:
