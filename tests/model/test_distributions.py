@@ -126,9 +126,16 @@ def test_constants_and_fractions_in_moments(spec, peer):
 
 
 def test_a_generator_with_no_closed_series_is_refused():
+    """Lambert's W is rational at t = 0 for Borel's law, and not at any other argument."""
+    borel = mt.define(
+        "borel",
+        {"m": mt.unit_interval},
+        mgf=lambda t, m: -sympy.LambertW(-m * sympy.exp(t - m)) / m,
+    )
+    assert (borel(m=0.25).mean, borel(m=0.25).variance) == approx((1 / 0.75, 0.25 / 0.75**3))
     with pytest.raises(mt.FamilyError):
         mt.define(
-            "borel",
+            "other",
             {"m": mt.unit_interval},
-            mgf=lambda t, m: -sympy.LambertW(-m * sympy.exp(t - m)) / m,
+            cgf=lambda t, m: sympy.LambertW(m * sympy.exp(t)) - sympy.LambertW(m),
         )
