@@ -132,7 +132,8 @@ def test_a_generator_with_no_closed_series_is_refused():
         {"m": mt.unit_interval},
         mgf=lambda t, m: -sympy.LambertW(-m * sympy.exp(t - m)) / m,
     )
-    assert (borel(m=0.25).mean, borel(m=0.25).variance) == approx((1 / 0.75, 0.25 / 0.75**3))
+    member = mt.Distribution(borel, {"m": 0.25})
+    assert (member.mean, member.variance) == approx((1 / 0.75, 0.25 / 0.75**3))
     with pytest.raises(mt.FamilyError):
         mt.define(
             "other",
