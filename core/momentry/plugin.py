@@ -9,6 +9,8 @@ from momentry.identifiability.evidence import Evidence, Known, Prover
 from momentry.limits import COMPONENTS, DIMENSION, LEVELS, PARTS, whole_number
 from momentry.model.composite import Composite
 from momentry.model.density.derived import Inversion, inversion_of
+from momentry.model.density.integrated import integrated_tails, quartile_spread
+from momentry.model.density.quantiles import quantile_draws
 from momentry.model.density.tails import log_tails_of
 from momentry.model.distribution import component_logpdfs
 from momentry.model.domains import PositiveDefinite, Probabilities, Simplex, Vectors
@@ -74,6 +76,7 @@ __all__ = [
     "differentiable",
     "factorial_rest",
     "gamma_tail",
+    "integrated_tails",
     "inversion_of",
     "label_of",
     "log_beta_tails",
@@ -84,6 +87,8 @@ __all__ = [
     "log_sum_exp",
     "log_tails_of",
     "marginal_squares",
+    "quantile_draws",
+    "quartile_spread",
     "rational",
     "splits",
     "suggestion",

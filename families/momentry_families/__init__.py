@@ -5,16 +5,22 @@ from collections.abc import Callable, Sequence
 import momentry as mt
 from momentry_families.beta import beta, beta_binomial
 from momentry_families.binomial import bernoulli, binomial
+from momentry_families.burr import burr
 from momentry_families.categorical import categorical
+from momentry_families.extremes import generalized_pareto, gev
 from momentry_families.forms.affine import affine
 from momentry_families.forms.compound import compound
 from momentry_families.forms.convolution import convolution
+from momentry_families.forms.hurdle import hurdle
 from momentry_families.forms.mixture import mixture
 from momentry_families.forms.product import product
+from momentry_families.forms.shifted import shifted
 from momentry_families.forms.transforms import exp, reciprocal
 from momentry_families.gamma import chi_squared, exponential, gamma
 from momentry_families.gaussian import gaussian
 from momentry_families.gaussian.covariance_codes import STRUCTURES
+from momentry_families.generalized_gamma import generalized_gamma
+from momentry_families.gompertz import gompertz
 from momentry_families.gumbel import gumbel
 from momentry_families.inverse_gaussian import inverse_gaussian
 from momentry_families.laplace import laplace
@@ -22,10 +28,13 @@ from momentry_families.logistic import logistic
 from momentry_families.loglogistic import loglogistic
 from momentry_families.lognormal import lognormal
 from momentry_families.negative_binomial import geometric, negative_binomial
+from momentry_families.normal_inverse_gaussian import normal_inverse_gaussian
 from momentry_families.pareto import lomax, pareto
 from momentry_families.point import point
 from momentry_families.poisson import poisson
 from momentry_families.rayleigh import rayleigh
+from momentry_families.scipy_families import scipy
+from momentry_families.skewed import skew_normal, skew_t
 from momentry_families.student_t import student_t
 from momentry_families.uniform import uniform
 from momentry_families.weibull import weibull
@@ -36,6 +45,7 @@ __all__ = [
     "beta",
     "beta_binomial",
     "binomial",
+    "burr",
     "categorical",
     "chi_squared",
     "compound",
@@ -44,8 +54,13 @@ __all__ = [
     "exponential",
     "gamma",
     "gaussian",
+    "generalized_gamma",
+    "generalized_pareto",
     "geometric",
+    "gev",
+    "gompertz",
     "gumbel",
+    "hurdle",
     "inverse_gaussian",
     "laplace",
     "logistic",
@@ -54,12 +69,17 @@ __all__ = [
     "lomax",
     "mixture",
     "negative_binomial",
+    "normal_inverse_gaussian",
     "pareto",
     "point",
     "poisson",
     "product",
     "rayleigh",
     "reciprocal",
+    "scipy",
+    "shifted",
+    "skew_normal",
+    "skew_t",
     "student_t",
     "uniform",
     "weibull",
@@ -71,6 +91,8 @@ def momentry_families() -> list[mt.Family]:
     return [
         *(beta, chi_squared, exponential, gamma, gaussian, gumbel, inverse_gaussian, laplace),
         *(logistic, loglogistic, lognormal, lomax, pareto, rayleigh, student_t, uniform, weibull),
+        *(burr, generalized_gamma, generalized_pareto, gev, gompertz),
+        *(normal_inverse_gaussian, skew_normal, skew_t),
         *(bernoulli, beta_binomial, binomial, categorical, geometric, negative_binomial),
         *(point, poisson),
     ]
@@ -78,7 +100,18 @@ def momentry_families() -> list[mt.Family]:
 
 @mt.hookimpl
 def momentry_forms() -> list[Callable[..., mt.Family]]:
-    return [affine, compound, convolution, exp, mixture, product, reciprocal]
+    return [
+        affine,
+        compound,
+        convolution,
+        exp,
+        hurdle,
+        mixture,
+        product,
+        reciprocal,
+        scipy,
+        shifted,
+    ]
 
 
 def _tied(family: mt.Family, k: int) -> list[mt.Family]:

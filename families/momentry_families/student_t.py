@@ -6,7 +6,7 @@ import momentry as mt
 from momentry.plugin import Array, as_array, log_beta_tails, log_complement, log_poisson
 
 
-def _logpdf(x: Array, df: Array, location: Array, scale: Array) -> Array:
+def log_t_density(x: Array, df: Array, location: Array, scale: Array) -> Array:
     """Γ((df + 1)/2)/Γ(df/2) is taken from Poisson masses, so that a large df loses no digits."""
     half = df / 2
     gammas = log_poisson(half, half) - log_poisson(half + 0.5, half) - np.log1p(1 / df)
@@ -14,7 +14,9 @@ def _logpdf(x: Array, df: Array, location: Array, scale: Array) -> Array:
     return as_array(gammas - kernel - np.log(np.sqrt(2 * np.pi) * scale))
 
 
-def _log_tails(x: Array, df: Array, location: Array, scale: Array) -> tuple[Array, Array]:
+def log_t_tails(
+    x: Array, df: Array, location: Array | float, scale: Array | float
+) -> tuple[Array, Array]:
     square = ((x - location) / scale) ** 2
     outer = log_beta_tails(df / 2, np.array(0.5), df / (df + square), 1 / (1 + df / square))[
         0
@@ -28,8 +30,8 @@ student_t = mt.define(
     parameters={"df": mt.positive, "location": mt.reals, "scale": mt.positive},
     aliases=["t", "students_t", "student"],
     support=mt.reals,
-    logpdf=_logpdf,
-    log_tails=_log_tails,
+    logpdf=log_t_density,
+    log_tails=log_t_tails,
     sample=lambda rng, n, df, location, scale: location + scale * rng.standard_t(df, n),
     limits={"df": "the Gaussian limit"},
     scipy=lambda stats, df, location, scale: stats.t(df, location, scale),

@@ -9,7 +9,7 @@ from momentry.model.contract import checks_passed
 from momentry.model.distribution import Distribution, member
 from momentry.model.family import Family
 from momentry.model.parameters import Values
-from momentry.registry.discovery import registry
+from momentry.registry.discovery import BUILT_IN, registry
 from momentry.registry.specification import Lookup, parse
 
 
@@ -30,7 +30,8 @@ def family(spec: str | Family) -> Family:
     Parameters
     ----------
     spec
-        A family, or its specification, such as ``"mixture(gaussian, k=2)"``.
+        A family, or its specification, such as ``"mixture(gaussian, k=2)"``; or a distribution
+        of scipy.stats, such as ``stats.genextreme``.
 
     Returns
     -------
@@ -43,6 +44,9 @@ def family(spec: str | Family) -> Family:
     """
     if isinstance(spec, Family):
         return spec
+    kinds = spec.__mro__ if isinstance(spec, type) else type(spec).__mro__
+    if any(kind.__module__.startswith("scipy.stats") for kind in kinds):
+        return _first_equal(registry().provided("scipy", BUILT_IN)(spec))
     if not isinstance(spec, str):
         raise FamilyError(f"expected a family or its specification, got {type(spec).__name__}")
     lookup = registry().lookup

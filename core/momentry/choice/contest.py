@@ -10,6 +10,7 @@ from momentry.choice.entries import Entries, Entry, in_order
 from momentry.choice.evidence import rows_beyond
 from momentry.choice.rules import Verdict
 from momentry.choice.traits import (
+    flexibility,
     has_edge,
     has_fixed_end,
     is_elliptical,
@@ -30,6 +31,8 @@ MOST_COMPONENTS = 30
 #: A fit leaves something `unexplained` past this. It is about half of the least gain that earns a
 #: component (what `select` chooses).
 _UNEXPLAINED = 8.0
+#: Families with a further shape are tried past this, which a true simple one seldom passes.
+_MISSHAPEN = 2 * _UNEXPLAINED
 #: Rows end abruptly if the best smooth fit expects so many more beyond them.
 _BEYOND = 2.0
 #: With this much mass above twice their median, positive values rule out a symmetric family.
@@ -72,8 +75,26 @@ class Contest:
             self.entries.add_together(partial(self._structures, base), self._sizes, self._grows)
         # Where no model of a sweep suits the rows, one that is fitted alone gives the reason.
         bases = [base for base in self._bases if base not in swept or not self.entries.found]
-        self._fit_singles(bases if 1 in self._sizes else [])
+        singles = bases if 1 in self._sizes else []
+        self._fit_singles([base for base in singles if not flexibility(base)])
+        best = self._best_in_any_unit()
+        misshapen = not best or best.fit.collapsed or best.unexplained > _MISSHAPEN
+        self._add_if(misshapen, [base for base in singles if flexibility(base) == 1])
+        single = self._best_in_any_unit()
         self._fit_mixtures([base for base in bases if self._is_mixed(base) and base not in swept])
+        # Those with two further shapes are slow, and stand a chance only where the first has paid.
+        hopeful = not single or (
+            single.family.size > 2
+            and not is_explained(single)
+            and rules.lead_of(self.verdict.ranked[0], single) < _MISSHAPEN + single.unexplained / 2
+        )
+        self._add_if(hopeful, [base for base in singles if flexibility(base) > 1])
+
+    def _add_if(self, is_called_for: bool, families: Sequence[Family]) -> None:
+        if is_called_for and families:
+            self._add(families)
+        else:
+            self.spared |= dict.fromkeys(families, rules.NEEDLESS)
 
     def _offered(self, bases: Sequence[Family], size: int) -> list[Family]:
         """What plugins build of the bases, if its likelihood can be compared with theirs."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from momentry.choice.entries import Entry, in_order
-from momentry.choice.traits import has_fixed_end, is_counts, is_density
+from momentry.choice.traits import flexibility, has_edge, has_fixed_end, is_counts, is_density
 from momentry.choice.treatments import Treatment
 from momentry.data.samples.observations import Observations
 from momentry.estimate.criteria import penalty
@@ -37,6 +37,7 @@ _NO_GAIN = 0.01
 _ROWS_FOR_SHAPE = 50
 
 NEGATIVE, FALSE_END, FIXED_SHAPE = "mass below 0", "a doubtful end", "too few rows to fix a shape"
+NEEDLESS = "no sign of a further shape"
 UNIT, UNEARNED, REDUCES = "tied to a unit", "too little evidence", "reduces to a simpler model"
 
 
@@ -185,7 +186,9 @@ def judged(entries: Iterable[Entry], treatment: Treatment, criterion: str, grown
         earlier = [entry for entry in ranked if not entry.fit.collapsed]
         smaller = [entry for entry in earlier if grown and entry.size < tier.size]
         for entry in sorted(own, key=lambda entry: entry.fit.df):
-            if reason := _objection(entry, tier, earlier, treatment):
+            # A further shape can imitate an edge, and so is no evidence against one.
+            simple = [e for e in earlier if not (has_edge(entry.family) and flexibility(e.family))]
+            if reason := _objection(entry, tier, simple, treatment):
                 aside[entry] = reason
             elif (grown or entry.size == 1) and _reduces(entry, ranked):
                 aside[entry] = REDUCES

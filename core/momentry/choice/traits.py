@@ -8,6 +8,7 @@ from momentry.errors import DataError
 from momentry.estimate.engine import Request
 from momentry.estimate.fitter import estimate
 from momentry.estimate.general.corners import corners_and_edges, has_moving_support
+from momentry.estimate.general.moving_ends import movers_of
 from momentry.identifiability.structure import kinds_of
 from momentry.model.coordinates import coordinates_of
 from momentry.model.density.probing import probed_symmetries
@@ -101,6 +102,17 @@ def has_edge(family: Family) -> bool:
     With more, as with a threshold beside a shape and a scale, the end may lie far from the rows.
     """
     return family.size <= _MOST_PARAMETERS and bool(corners_and_edges(family)[1].any())
+
+
+def flexibility(family: Family) -> int:
+    """For a skewed density in one column, how many parameters it has beyond a simple one's.
+
+    An end that moves, and is no edge, counts as one.
+    """
+    if family.dim > 1 or not is_density(family):
+        return 0
+    further = max(family.size - _MOST_PARAMETERS, int(movers_of(family).any()))
+    return 0 if not further or is_symmetric(family) else further
 
 
 def is_regular(family: Family) -> bool:

@@ -13,6 +13,9 @@ from momentry.model.parts import Part
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
+#: The methods that maximise over the rows, and whose intervals follow that objective.
+BY_ROWS = ("likelihood", "spacings")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Flaws:
@@ -27,6 +30,8 @@ class Flaws:
     limits: Mapping[str, float] = field(default_factory=dict)
     #: The parameters at which the support ends.
     edges: tuple[str, ...] = ()
+    #: Where they move an end that is not regular: α, for a density like distance^(α − 1) there.
+    end_order: float | None = None
     converged: bool = True
     #: No member gave every row a positive density, so that moments had to serve.
     impossible_rows: bool = False

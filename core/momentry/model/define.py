@@ -49,6 +49,8 @@ def define(
     log_tails: Function | None = None,
     of: str = "X",
     deferred: bool = False,
+    corners: Iterable[str] | None = None,
+    edges: Iterable[str] = (),
 ) -> Family:
     """A family from one of four generators of its moments, or from its ``logpdf`` alone.
 
@@ -90,6 +92,9 @@ def define(
         Whose generator it is: "X", "log X", "1/X" or, for a positive X, "X**2".
     deferred
         If true, the generator is checked at its first use, so that a plugin loads quickly.
+    corners, edges
+        The parameters that move a corner of the density; and those that each set an end of the
+        support at which it is finite and positive. If neither is given, they are probed for.
 
     Returns
     -------
@@ -143,9 +148,13 @@ def define(
     family.crossings, family.independent = tuple(crossings), independent
     family.limits, family.scipy, family.multivariate = dict(limits or {}), scipy, multivariate
     family.aliases = (aliases,) if isinstance(aliases, str) else tuple(aliases)
+    family.corners, family.edges = None if corners is None else tuple(corners), tuple(edges)
+    for parameter in (*(family.corners or ()), *family.edges):
+        family.require(parameter)
     # An iterator has been used up by now, so what was read from it stands in.
     read = {"crossings": family.crossings, "aliases": family.aliases, "parameters": family.domains}
     family.arguments = arguments | read | {"constraints": family.constraints}
+    family.arguments |= {"corners": family.corners, "edges": family.edges}
     return Transformed(family, transform, named=True) if transform else family
 
 

@@ -29,6 +29,10 @@ class Facts:
     crossings: tuple[Crossings, ...] = ()
     #: A source for the fact that distinct members are linearly independent, if they are.
     independent: str | None = None
+    #: The parameters that move a corner of the density; None leaves them to be probed for.
+    corners: tuple[str, ...] | None = None
+    #: Those that each set an end of the support, at which the density is finite and positive.
+    edges: tuple[str, ...] = ()
 
     def radius_bound(self, values: Values) -> float | None:
         """A lower bound in closed form on the radius of identifiability, if one is known."""

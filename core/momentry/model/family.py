@@ -210,7 +210,8 @@ class Pinned(Family):
         self.pins = {name: pins[name] for name in base.domains if name in pins}
         self.dim, self.offers, self.crossings = base.dim, base.offers, base.crossings
         self.independent, self.derived_formulas = base.independent, base.derived_formulas
-        self.has_moments = base.has_moments
+        self.has_moments, self.corners = base.has_moments, base.corners
+        self.edges = tuple(name for name in base.edges if name not in pins)
         self.domains = {name: domain for name, domain in base.domains.items() if name not in pins}
         self.support = (support,) if support else base.support
         self._floats = {name: np.asarray(value, dtype=float)[()] for name, value in pins.items()}

@@ -1,4 +1,4 @@
-"""Along which parameters a leaf's density is not smooth."""
+"""Along which parameters a leaf's density is not smooth, and how it behaves at its ends."""
 
 from functools import lru_cache
 
@@ -11,18 +11,69 @@ from momentry.numeric.ndarrays import Array
 
 #: Second differences are compared at this step and four times it, in widths of the density.
 _STEP = 1e-3
+#: Ends are probed at so many random members.
+_MEMBERS = 12
+#: Between these orders an end is an edge: the density neither vanishes there nor has a pole.
+EDGE_ORDERS = (0.99, 1.01)
+
+
+def _ends(leaf: Family, theta: Array) -> Array:
+    """Of shape (..., 2), for members of shape (..., parameters)."""
+    both = leaf.ends(leaf.unpack(theta))
+    return np.stack([np.broadcast_to(end, theta.shape[:-1]) for end in both], axis=-1)
+
+
+@np.errstate(all="ignore")
+def orders_of_ends(leaf: Family, theta: Array, gaps: Array) -> Array:
+    """α for each end, where the density goes as distance^(α − 1) well within the ``gaps`` of it.
+
+    Both have the shape (..., 2). The order is infinite at an end that is.
+    """
+    ends = _ends(leaf, theta)
+    finite = np.isfinite(ends)
+    near = np.where(finite, np.maximum(gaps / 256, 1e-11 * (np.abs(ends) + 1e-3)), 1) * [1, -1]
+    x = np.where(finite, ends, 0)[..., None] + near[..., None] * [1, 16]
+    logs = leaf.logpdf(x, leaf.unpack(theta[..., None, None, :]))
+    orders = 1 + (logs[..., 1] - logs[..., 0]) / np.log(16)
+    return np.where(finite & ~np.isnan(orders), orders, np.inf)
+
+
+@lru_cache(maxsize=256)
+@np.errstate(all="ignore")
+def end_movers(leaf: Family) -> Array:
+    """The parameters that move the lower end of a density, and those that move the upper.
+
+    None is marked where the ends are plain edges: each is set by one parameter, and the density is
+    finite and positive there. Those are corners, which a search takes one at a time.
+    """
+    none, coordinates = np.zeros((2, leaf.size), dtype=bool), coordinates_of(leaf)
+    given = "logpdf" in leaf.offers - leaf.derived_formulas
+    if leaf.dim > 1 or not (given and leaf.size) or leaf.support[0].has_atoms or leaf.edges:
+        return none
+    z = coordinates.random(np.random.default_rng(0), _MEMBERS)
+    theta = coordinates.parameters(z[:, None] + _STEP * np.eye(1 + leaf.size, leaf.size, -1))
+    ends = _ends(leaf, theta)
+    moved = (np.abs(ends[:, 1:] - ends[:, :1]) > 0) & ~coordinates.whole[:, None]
+    if not (movers := moved.any(axis=0).T).any() or movers.sum(axis=1).max() > 1:
+        return np.asarray(movers)
+    sd = np.sqrt(leaf.spread(leaf.unpack(theta[:, 0]))[1])
+    orders = orders_of_ends(leaf, theta[:, 0], _STEP**2 * sd)[moved.any(axis=1)]
+    return none if ((EDGE_ORDERS[0] < orders) & (orders < EDGE_ORDERS[1])).all() else movers
 
 
 @lru_cache(maxsize=256)
 def corners_of_leaf(leaf: Family) -> tuple[Array, Array]:
     """The parameters that move a corner; and of those, the ones that move an end of the support.
 
-    Corners sit at the mean, an end of the support or a parameter's value. They show there as a
-    second difference that depends on the step.
+    Unless the family declares them, corners are sought at the mean, an end of the support and each
+    parameter's value. They show there as a second difference that depends on the step.
     """
     coordinates, none = coordinates_of(leaf), np.zeros(leaf.size, dtype=bool)
     if leaf.dim > 1 or "logpdf" not in leaf.offers or not leaf.support[0].has_density:
         return none, none
+    if leaf.corners is not None or leaf.edges:
+        edges = np.isin(leaf.entry_names, leaf.edges)
+        return edges | np.isin(leaf.entry_names, leaf.corners or ()), edges
     if not leaf.size or not len(members := coordinates.random(np.random.default_rng(0), 1, 0.4)):
         return none, none
     z, theta = members[0], coordinates.parameters(members[0])
@@ -31,6 +82,9 @@ def corners_of_leaf(leaf: Family) -> tuple[Array, Array]:
     ends = np.array(leaf.ends(values), float)
     # Just inside the ends, as rounding can put an end itself outside.
     x = np.array([mean, *(1e-12 * mean + (1 - 1e-12) * ends), *theta], dtype=float)
+    if has_moving_ends := end_movers(leaf).any():
+        x = x[np.isfinite(x)]
+        x = x[np.abs(x[:, None] - ends).min(axis=1) > 100 * _STEP * variance**0.5]
     steps = _STEP * np.where(
         coordinates.linear, np.sqrt(variance), min(1, variance**0.5 / abs(mean or 1e-9))
     )
@@ -42,5 +96,4 @@ def corners_of_leaf(leaf: Family) -> tuple[Array, Array]:
         near, far = logs[1] + logs[2] - 2 * logs[0], (logs[3] + logs[4] - 2 * logs[0]) / 16
         smooth = np.abs(near - far) < 0.3 * np.abs(far) + _STEP / 100 + 1e-8 * np.abs(logs[0])
     corners = (~smooth & np.isfinite(logs[0])).any(axis=1) & ~coordinates.whole
-    there = np.array([np.broadcast_to(end, leaf.size) for end in leaf.ends(leaf.unpack(moved[1]))])
-    return corners, corners & (there != ends[:, None]).any(axis=0)
+    return corners, corners & (_ends(leaf, moved[1]) != ends).any(axis=1) & (not has_moving_ends)

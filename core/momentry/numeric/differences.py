@@ -13,7 +13,9 @@ _CHANGE = 0.02
 #: The longest step, as a share of the room along an axis; and how often steps are sized.
 _LONGEST, _SIZINGS = 0.03, 3
 #: An end of the support is kept so many steps from the rows, in at most so many tries.
-_CLEARANCE, _SHORTENINGS = 8.0, 5
+_CLEARANCE, _SHORTENINGS = 8.0, 9
+#: Up to so many values, all the points of a stencil go through the function in one call.
+_AT_ONCE = 1 << 16
 
 
 @cache
@@ -32,20 +34,21 @@ def _stencil(size: int) -> tuple[Array, Array, Array]:
     return offsets, slopes[:size], second
 
 
-def _short_of_edges(
-    function: Callable[[Array], Array], point: Array, possible: Array, steps: Array
-) -> Array:
+def _short_of_edges(moved: Callable[[Array, Array], Array], possible: Array, steps: Array) -> Array:
     """Steps that keep an end of the support well clear of the rows, unless a row lies on it."""
-    shorter = steps
+    shorter, size = steps, steps.shape[-1]
     for _ in range(_SHORTENINGS):
         crossing = np.zeros(steps.shape, dtype=bool)
-        for j, axis in enumerate(_CLEARANCE * np.eye(point.shape[-1])):
-            both = function(point + axis * shorter) + function(point - axis * shorter)
-            crossing[..., j] = (possible & ~np.isfinite(both)).any(axis=-1, keepdims=True)
+        both = moved(_CLEARANCE * np.vstack([np.eye(size), -np.eye(size)]), shorter)
+        for j in range(size):
+            crossing[..., j] = (possible & ~np.isfinite(both[j] + both[size + j])).any(
+                axis=-1, keepdims=True
+            )
         if not crossing.any():
             break
         shorter = np.where(crossing, shorter / _CLEARANCE, shorter)
-    return np.where(crossing, steps, shorter)
+    # Beside an end the curvature is so great that its error would hide that along the end.
+    return np.where(crossing, steps, np.where(shorter < steps, shorter / _CLEARANCE, steps))
 
 
 def differenced(
@@ -60,8 +63,14 @@ def differenced(
     size, value = point.shape[-1], function(point)
     weights = np.nan_to_num(np.exp(value - value.max(axis=-1, keepdims=True)))
 
+    def moved(offsets: Array, steps: Array) -> Array:
+        points = point + offsets.reshape(-1, *(1,) * (point.ndim - 1), size) * steps
+        if len(offsets) * value.size <= _AT_ONCE:
+            return function(points)
+        return np.stack(list(map(function, points)))
+
     def changes(offsets: Array, steps: Array) -> Array:
-        found = np.stack([function(point + offset * steps) for offset in offsets]) - value
+        found = moved(offsets, steps) - value
         # Off the edge of a support there is no derivative, and no mass to weigh it.
         return np.where(np.isfinite(found), found, 0)
 
@@ -73,7 +82,7 @@ def differenced(
         typical = np.moveaxis(typical, 0, -1)[..., None, :] + 1e-300
         # Past the width of a density, its log falls with the square of the step.
         steps = np.minimum(steps * _CHANGE / np.minimum(typical, typical**0.5), _LONGEST * room)
-    steps = _short_of_edges(function, point, np.isfinite(value), steps)
+    steps = _short_of_edges(moved, np.isfinite(value), steps)
     # Steps that are exact in floating point leave no error in the offsets.
     steps = (point + stretch * steps) - point
     offsets, first, second = _stencil(size)

@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -89,7 +90,9 @@ def _callable(node: ast.expr, lookup: Lookup) -> Callable[..., Family]:
     settings = {keyword.arg or "**": _literal(keyword.value) for keyword in node.keywords}
     if len(settings) < len(node.keywords):
         raise FamilyError(f"{_source(node)} sets the same keyword twice")
-    parts = [_family(argument, lookup) for argument in node.args]
+    # A form that ``takes_name`` gets its argument as text, which is not looked up here.
+    read = _literal if getattr(build, "takes_name", False) else partial(_family, lookup=lookup)
+    parts = list(map(read, node.args))
     try:
         return build(*parts, **settings)
     except TypeError as error:

@@ -12,12 +12,13 @@ import numpy as np
 from momentry.data.samples.sample import Sample
 from momentry.estimate.inference import extremes
 from momentry.estimate.inference.goodness import Test
-from momentry.estimate.outcome import Estimate
+from momentry.estimate.outcome import BY_ROWS, Estimate
 from momentry.estimate.reductions import label
 from momentry.model.distribution import Distribution
 from momentry.model.domains import Probabilities
 from momentry.model.family import Family
 from momentry.model.parameters import Values
+from momentry.model.smoothness import EDGE_ORDERS
 from momentry.reading.ragged import Ragged
 from momentry.reading.table import Table, column_name
 from momentry.report.statuses import REASONS
@@ -212,7 +213,7 @@ def _in_place_of_errors(estimate: Estimate, profiled: bool) -> str:
     """What there is for parameters on the boundary."""
     if estimate.resamples is not None:
         return "their intervals come from the resamples, and are rough"
-    if estimate.method != "likelihood" or estimate.sample is None:
+    if estimate.method not in BY_ROWS or estimate.sample is None:
         return "pin them, or use a simpler family"
     if profiled:
         return "their intervals come from the profile likelihood, as far as it can be followed"
@@ -282,10 +283,28 @@ def _is_lost(estimate: Estimate, name: str) -> bool:
     return bool(lost.any())
 
 
+def _irregular_end(estimate: Estimate, order: float) -> FitWarning:
+    cause = (
+        f"An end of the support moves with {listed(estimate.flaws.edges)}, and the density goes as "
+        f"distance^{round(order - 1, 2) + 0:g} there"
+    )
+    errors = "Standard errors do not apply to these, nor does a bootstrap; use the intervals."
+    if estimate.method == "spacings":
+        return FitWarning(
+            "spacings",
+            f"{cause}. The likelihood has no maximum short of that end meeting a row, so this is "
+            f"the maximum of the product of spacings, and AIC and BIC are rough. {errors}",
+        )
+    place = "on a row" if order < EDGE_ORDERS[1] else "at a local maximum that is not regular"
+    return FitWarning("support_edge", f"{cause}, so the estimate has it {place}. {errors}")
+
+
 def _errors(estimate: Estimate, explained: bool) -> Warnings:
     """Why standard errors are missing or doubtful, unless that is ``explained`` already."""
     flaws = estimate.flaws
-    if flaws.edges:
+    if flaws.end_order is not None:
+        yield _irregular_end(estimate, flaws.end_order)
+    elif flaws.edges:
         yield FitWarning(
             "support_edge",
             f"The support ends at {listed(flaws.edges)}, so the usual standard errors do not "

@@ -25,7 +25,7 @@ from momentry.estimate.inference import goodness
 from momentry.estimate.inference.goodness import Cells, Test
 from momentry.estimate.inference.held import is_on_labels
 from momentry.estimate.inference.profile import Intervals, is_affordable, profile_intervals
-from momentry.estimate.outcome import Estimate, Flaws
+from momentry.estimate.outcome import BY_ROWS, Estimate, Flaws
 from momentry.estimate.reductions import label
 from momentry.model.distribution import Distribution
 from momentry.model.entries import number_names
@@ -172,7 +172,7 @@ class _OfSample(_Examined):
 
     @property
     def rows(self) -> Sample | None:
-        return self._sample if self.estimate.method == "likelihood" else None
+        return self._sample if self.estimate.method in BY_ROWS else None
 
     @cached_property
     def _against_cdf(self) -> tuple[Test | None, Cells]:
@@ -267,7 +267,7 @@ class _OfSample(_Examined):
     def irregular(self) -> frozenset[str]:
         estimate = self.estimate
         whole = any(domain.whole for domain in estimate.family.domains.values())
-        if estimate.method != "likelihood":
+        if estimate.method not in BY_ROWS:
             return frozenset()
         return frozenset(number_names(estimate.family) if whole else estimate.flaws.limits).union(
             _near_zero(estimate)
@@ -277,6 +277,8 @@ class _OfSample(_Examined):
     def is_regular(self) -> bool:
         estimate, family, flaws = self.estimate, self.estimate.family, self.estimate.flaws
         if estimate.is_rival or flaws.collapsed or flaws.redundant or flaws.no_density:
+            return False
+        if not flaws.converged and len(family.components) == 1:
             return False
         domains = zip(family.entry_names, family.entry_domains, strict=True)
         runs_away = any(domain.unbounded and name in flaws.limits for name, domain in domains)
@@ -289,7 +291,7 @@ class _OfSample(_Examined):
 
     def profile(self, names: Collection[str], level: float, unasked: bool = False) -> Intervals:
         estimate = self.estimate
-        if (sample := self._sample) is None or estimate.method != "likelihood":
+        if (sample := self._sample) is None or estimate.method not in BY_ROWS:
             return without_rows(estimate.method, unasked)
         if unasked and not self._affords(names):
             return {}

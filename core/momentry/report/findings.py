@@ -13,6 +13,7 @@ from momentry.estimate.calibration.confidence import Confidence
 from momentry.estimate.inference.goodness import ANDERSON_DARLING, CHI_SQUARED, Cells, Test
 from momentry.estimate.inference.held import level_for_unseen
 from momentry.estimate.inference.profile import Intervals
+from momentry.estimate.outcome import BY_ROWS
 from momentry.numeric.ndarrays import Array
 from momentry.report.doubts import FitWarning
 
@@ -111,7 +112,7 @@ def without_rows(method: str, unasked: bool) -> Intervals:
     """The profile intervals of a fit that cannot give any: none, or an error that says why."""
     if unasked:
         return {}
-    if method != "likelihood":
+    if method not in BY_ROWS:
         raise DataError(f"profile intervals need a fit by likelihood, and this one is by {method}")
     raise DataError(
         "profile intervals need the rows, and this fit has not kept them: it was loaded from a "

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from momentry.estimate.outcome import BY_ROWS
 from momentry.report.class_tables import Cell, cells, is_by_class
 from momentry.wording import aligned, listed
 
@@ -126,7 +127,7 @@ def footer(fit: "Fit") -> list[str]:
             f"anchor of dimension {len(fit.anchor)}, radius of identifiability at least "
             f"{fit.radius:.3g}"
         )
-    elif "likelihood" not in fit.method:
+    elif not any(method in fit.method for method in BY_ROWS):
         certainty = "" if fit.moment_solutions_complete else " found (there may be others)"
         lines.append(f"admissible moment solutions{certainty}: {len(fit.moment_solutions)}")
     for test in fit.goodness[:10]:

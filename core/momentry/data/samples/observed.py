@@ -73,6 +73,11 @@ class Observed(Sample):
         """Of intervals alone."""
         return Observed(count=ends.count, ends=ends)._with_points(ends, family, family.support[0])
 
+    def with_records(self, ends: Table, family: Family) -> "Observed":
+        """Other records, under the same conditions."""
+        found = replace(self, count=ends.count, given=None)
+        return found._with_points(ends, family, self._support(family))
+
     def _with_points(self, ends: Table, family: Family | None, support: Support) -> "Observed":
         x, lacking = _stand_ins(ends.values[:, 0], ends.values[:, 1], support)
         for condition, own in shares(self.conditions, ends.values[:, 2:]) if family else ():

@@ -16,6 +16,7 @@ from momentry.estimate.batched.screening import Suspicions, suspicions
 from momentry.estimate.general.boundary import boundary, information_at, on_closed_ends
 from momentry.estimate.general.finishing import inwards
 from momentry.estimate.general.likelihood_engine import OTHER_STEPS
+from momentry.estimate.general.moving_ends import are_regular
 from momentry.estimate.general.placement import Shapes
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.general.widths import Widths
@@ -75,6 +76,9 @@ def group_maxima(family: Family, data: Samples, poor: float) -> GroupMaxima | No
     kept = ~_has_stalled(batch, found, inside) & _are_steady(batch, z, groups, errors)
     errors[:, : z.shape[1]] *= batch.frame.factor[groups]
     theta, flaws = batch.coordinates.parameters(z), {}
+    x, starts = batch.samples.points.x, batch.samples.points.starts
+    extremes = np.column_stack([own.reduceat(x, starts[:-1]) for own in (np.minimum, np.maximum)])
+    kept &= are_regular(batch.family, theta, extremes[groups])
     ordinary = inside & found.converged & _are_broad(batch, theta, groups, several)
     for i in np.flatnonzero(kept & ~ordinary).tolist():
         if several or (closer := _closer_look(batch, found, i)) is None:

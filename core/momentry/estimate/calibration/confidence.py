@@ -49,6 +49,8 @@ _SMALL_SHIFT = 0.3
 _FURTHER = 1.5
 #: A simulated fall has a noise of several percent, so an end need meet it no closer than this.
 _ACCURACY = 0.01
+#: Bartlett's factor for the spacing beyond an extreme row, which is exponential at any sample size.
+_SPACINGS = 7 / 6
 
 
 def needs_calibration(family: Family, rows: Sample, params: Values, stderr: Values) -> bool:
@@ -65,7 +67,7 @@ def needs_calibration(family: Family, rows: Sample, params: Values, stderr: Valu
             and size**2 * len(rows.records) <= effort.FOLLOWED_WORK
             and not (family.ties or rows.incomplete or coordinates_of(family).whole.any())
             and rows.needs in family.offers
-            and ("cdf" in family.offers or not is_on_a_line(family))
+            and ("cdf" if is_on_a_line(family) else "sample") in family.offers
         )
     return within_reach and not (
         _is_sharp(family, params, stderr) and (rows.count or 0) >= _WALD_ROWS
@@ -189,6 +191,8 @@ class Confidence:
     def _ends(self, find: _Finder, stretches: Array, level: float) -> Ends:
         """Each quantity's falls are ``stretches`` times those of a plain sample."""
         surface, falls = self._surface, fall_at(level) * stretches.repeat(2)
+        if surface.by_spacings:
+            return self._outermost(find, _SPACINGS * falls)
         if self._covariances and not (self._gaps < 2 * fall_at(level)).any():
             found = find(surface, cutoff := AdjustedRoot(self._covariances, falls))
             if (np.abs(cutoff.shifts) < (_SMALL_SHIFT if self._overlaps else np.inf)).all():

@@ -13,7 +13,7 @@ from momentry.model.distribution import plain
 from momentry.model.family import Family
 from momentry.model.leaves import all_leaves, kinds
 from momentry.model.moments.spreads import spreads
-from momentry.model.smoothness import corners_of_leaf
+from momentry.model.smoothness import corners_of_leaf, end_movers
 from momentry.numeric.ndarrays import Array
 from momentry.numeric.newton import Bounds
 
@@ -42,6 +42,8 @@ def has_moving_support(family: Family) -> bool:
     """Whether a member can miss a row that lies in the family's support, or break a constraint."""
 
     def moves(leaf: Family) -> bool:
+        if end_movers(leaf).any():
+            return True
         coordinates = coordinates_of(leaf)
         members = coordinates.parameters(coordinates.random(np.random.default_rng(0), 1))
         values = [plain(leaf.unpack(member)) for member in members]

@@ -93,7 +93,7 @@ def _climbed(stage: Stage, z: Array, frozen: Array) -> Maximum[Point]:
         )
 
     for _ in range(floor.size + 1):
-        if not (found := ascended(z)).halted[0] or stage.k == 1:
+        if not (found := ascended(z)).halted[0] or stage.k == 1 or stage.is_pressed(found.z)[0]:
             break
         z = found.z[0]
         theta, chain = coordinates.with_jacobian(found.z)

@@ -9,9 +9,11 @@ import numpy as np
 
 from momentry.data.samples.simulation import expected
 from momentry.estimate.general.corners import bounds_with_walls, corners_felt
-from momentry.estimate.general.finishing import released
+from momentry.estimate.general.finishing import finished, released
 from momentry.estimate.general.likelihood import Likelihood
+from momentry.estimate.general.moving_ends import REGULAR_ORDER, MovingEnds, movers_of, receded
 from momentry.estimate.general.problem import Problem
+from momentry.estimate.general.stage import Stage
 from momentry.estimate.inference.held import FURTHEST, VAGUEST, Expected, Surface
 from momentry.model.distribution import Distribution
 from momentry.model.domains import Interval
@@ -21,16 +23,37 @@ from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array
 
 
+def _top(stage: Stage, z: Array) -> Array:
+    """The maximum near z. An end that rests on its row is first moved out, as that is far below."""
+    movers, size = movers_of(stage.family).any(axis=(0, 1)), len(z)
+    moves = np.diag(movers / stage.count)
+    for _ in range(2):
+        points = z + np.vstack([np.zeros(size), moves, -moves])
+        z = points[stage.likelihood.value(points).argmax()]
+    return finished(stage, z).state.z
+
+
 class GeneralSurface(Surface):
-    """Edges stay where they are, unless ``free_edges`` lets those of one component move out."""
+    """Edges stay where they are, unless ``free_edges`` lets those of one component move out.
+
+    Where a moving end is not regular the likelihood has no bound nearby, so the surface is that of
+    the spacings. With ``free_edges`` it is so for any moving end of one component, since an interval
+    can reach members whose end is not regular though the estimate's is.
+    """
 
     def __init__(self, problem: Problem, params: Values, free_edges: bool = False) -> None:
+        start = problem.position(params)
+        if ends := MovingEnds.felt(problem.family, problem.sample):
+            regular = (ends.orders(problem.coordinates.parameters(start)) > REGULAR_ORDER).all()
+            if (not regular or (free_edges and problem.k == 1)) and problem.has_spacings:
+                problem, self.by_spacings = problem.spaced(), True
+                start = _top(Stage(problem, problem.sample, np.random.default_rng(0)), start)
         self.problem, self._coordinates = problem, (coordinates := problem.coordinates)
         self.family, self.weight = (family := problem.family), problem.weight
         self.linear, self.whole = coordinates.linear, coordinates.whole
         self.corners, self.frozen = corners_felt(family, problem.sample)
         self._likelihood = Likelihood(coordinates, problem.sample, corners=self.corners)
-        self.z = np.clip(problem.position(params), coordinates.bounds.low, coordinates.bounds.high)
+        self.z = np.clip(start, coordinates.bounds.low, coordinates.bounds.high)
         self.bounds = bounds_with_walls(self._likelihood, self.z)
         self.walls = np.zeros(family.size)
         if free_edges and self.frozen.any() and problem.k == 1:
@@ -110,6 +133,10 @@ class GeneralSurface(Surface):
             nearest = (sides * z)[..., self._runaways].min(axis=-1, keepdims=True)
             z = z - sides * np.maximum(nearest - FURTHEST / 3, 0)
         return released(self._coordinates, z, np.abs(self.z) > FURTHEST / 2)
+
+    def are_at_limit(self, z: Array) -> Array:
+        theta = self._coordinates.parameters(z)
+        return np.asarray(receded(self.family, theta, self.problem.sample).any(axis=1))
 
     def made_whole(self, z: Array) -> Array:
         theta, best = self._coordinates.parameters(z), self._coordinates.parameters(self.z)

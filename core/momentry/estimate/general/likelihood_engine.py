@@ -18,8 +18,9 @@ from momentry.estimate.general.data_likelihood import (
     summary_error,
 )
 from momentry.estimate.general.finishing import Point, finished, released
+from momentry.estimate.general.irregular_ends import Resolved, resolved
 from momentry.estimate.general.likelihood import Likelihood
-from momentry.estimate.general.maximisation import maximise
+from momentry.estimate.general.moving_ends import REGULAR_ORDER, receded
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.general.stage import Stage
 from momentry.estimate.inference.covariance import Information, Scores
@@ -47,7 +48,18 @@ class LikelihoodEngine(Engine[Point]):
     def maxima(self, start: Values | None) -> list[Maximum[Point]]:
         """None if no member makes every row possible."""
         problem, coordinates, stage = self.problem, self.problem.coordinates, self._stage
-        found = maximise(stage) if start is None else [finished(stage, problem.position(start))]
+        outcome = (
+            resolved(stage)
+            if start is None
+            else Resolved([finished(stage, problem.position(start))])
+        )
+        if outcome.curved and (rows := problem.data.finer()) is not None:
+            # Such an end rests on the few rows nearest to it, which a summary does not keep.
+            stage = Stage(problem.on(own := problem.in_units(rows)), own, stage.rng)
+            outcome = resolved(stage)
+        if outcome.curved:
+            return [self._at_irregular_end(stage, outcome)]
+        found, problem = outcome.maxima, stage.problem
         if not found or not np.isfinite((best := found[0]).value):
             return []
         accurate = summary_error(problem, best.state.z, best.value) <= effort.NEGLIGIBLE
@@ -70,6 +82,27 @@ class LikelihoodEngine(Engine[Point]):
             self._flaws = replace(self._flaws, summary_error=error)
         return [replace(best, state=replace(best.state, theta=theta)), *found[1:]]
 
+    def _at_irregular_end(self, stage: Stage, found: Resolved) -> Maximum[Point]:
+        """The parameters that move such an end get no standard errors."""
+        assert stage.ends and found.curved
+        problem, best, self.method = stage.problem, found.maxima[0], found.method
+        information, flaws = _examined(*found.curved)
+        orders = stage.ends.orders(best.state.theta)
+        edges = np.flatnonzero(stage.ends.movers[orders <= REGULAR_ORDER].any(axis=0)).tolist()
+        self._information = replace(
+            information, given={**information.given, **dict.fromkeys(edges, np.nan)}
+        )
+        self._log_likelihood, error = problem.log_likelihood(best.value), None
+        if not problem.sample.exact:
+            self._log_likelihood, error = log_likelihood_of(problem, best.state.z, best.state.theta)
+        self._flaws = replace(
+            flaws,
+            edges=tuple(problem.family.entry_names[j] for j in edges),
+            end_order=float(orders.min()) if edges else None,
+            summary_error=error,
+        )
+        return best
+
     def parameters(self, state: Point) -> dict[str, Any]:
         return self.problem.values(state.theta)
 
@@ -83,8 +116,10 @@ class LikelihoodEngine(Engine[Point]):
         information = self._information
         return lambda: information
 
-    def scores(self, best: Maximum[Point]) -> Scores:
+    def scores(self, best: Maximum[Point]) -> Scores | None:
         """By central differences, which also give the mean of the two slopes at a corner."""
+        if self._flaws.end_order is not None:
+            return None
         sample, z = self.problem.sample, best.state.z
         steps = precision.STEP * np.minimum(
             self._information.inverse.unit * self._stage.count**0.5, 1
@@ -109,10 +144,11 @@ class LikelihoodEngine(Engine[Point]):
         """As lanes; or one by one, where Newton's method is not enough."""
         problem, coordinates, stage = self.problem, self.problem.coordinates, self._stage
         start, held = released(coordinates, best.state.z), np.asarray(best.state.held)
-        if stage.corners.any() or coordinates.whole.any():
-            stages = (
-                Stage(own, own.sample, stage.rng) for own in map(problem.reweighted, frequencies)
-            )
+        irregular = self._flaws.end_order is not None
+        if stage.corners.any() or coordinates.whole.any() or irregular:
+            others = map(problem.reweighted, frequencies)
+            bounded = (own.spaced() if irregular else own for own in others)
+            stages = (Stage(own, own.sample, stage.rng) for own in bounded)
             return [self.parameters(finished(own, start).state) for own in stages]
         found = newton.ascend(
             Likelihood(coordinates, problem.sample, frequencies / problem.weight).expansion,
@@ -122,7 +158,7 @@ class LikelihoodEngine(Engine[Point]):
             tolerance=1e-6,
             iterations=200,
             frozen=held,
-            halt=partial(stage.is_narrow, 1e-3) if stage.can_collapse and not held.any() else None,
+            halt=None if held.any() else partial(stage.is_degenerate, 1e-3),
         )
         return list(map(problem.values, coordinates.parameters(found.z)))
 
@@ -163,7 +199,12 @@ def _examined(stage: Stage, best: Maximum[Point]) -> tuple[Information, Flaws]:
         # Such a limit can sharpen into an edge, whose curvature at one row says nothing of errors.
         sharp = coordinates.linear & (observed.diagonal() > stage.count**2)
         given |= dict.fromkeys(np.flatnonzero(sharp).tolist(), np.nan)
-    if piled_up := best.collapsed and stage.k == 1:
+    piled_up = best.collapsed and stage.k == 1
+    gone = np.flatnonzero(receded(problem.family, best.state.theta[None], stage.sample)[0])
+    if len(gone):
+        limits = {names[j]: float(np.copysign(np.inf, best.state.theta[j])) for j in gone}
+    # On a ridge that still rises, the curvature where the climb stopped says nothing.
+    if piled_up or len(gone) or (stage.k == 1 and not (best.converged or limits)):
         given = dict.fromkeys(range(len(information.chain)), np.nan)
     flaws = Flaws(
         limits={} if piled_up else limits,

@@ -8,7 +8,9 @@ import numpy as np
 
 from momentry.algebra.indices import Index
 from momentry.data.samples.sample import Sample
+from momentry.data.samples.spacings import spaced
 from momentry.errors import DataError
+from momentry.estimate.general.moving_ends import MovingEnds, movers_of
 from momentry.estimate.units import (
     Frame,
     can_shift,
@@ -36,6 +38,9 @@ class Problem:
     One row of ``sample`` has the frequency ``weight`` in the data. Moments are taken about
     ``centre`` and in units of ``scale``, both in working units.
     """
+
+    #: Whether ``sample`` stands for the data with a likelihood that no moving end makes unbounded.
+    is_bounded = False
 
     def __init__(self, family: Family, data: Sample) -> None:
         family.require_untied("a fit by the general estimator")
@@ -91,6 +96,27 @@ class Problem:
         again.data = self.data.reweighted(frequencies)
         again.sample = self.in_units(again.data)
         return again
+
+    def on(self, sample: Sample) -> "Problem":
+        """The same problem in the same units, with another working sample."""
+        again = copy.copy(self)
+        again.sample = sample
+        return again
+
+    def bounded_by(self, sample: Sample) -> "Problem":
+        again = self.on(sample)
+        again.is_bounded = True
+        return again
+
+    @property
+    def has_spacings(self) -> bool:
+        family = self.family
+        return family.dim == 1 and "cdf" in family.offers and not family.support[0].has_atoms
+
+    def spaced(self) -> "Problem":
+        """With the product of spacings for its likelihood."""
+        family = self.family
+        return self.bounded_by(spaced(self.sample, family, MovingEnds(family, self.sample).sides))
 
     def log_likelihood(self, working: float) -> float:
         """That of the data, from that of the working sample."""
@@ -161,6 +187,9 @@ class Problem:
         # Masses cannot exceed 1, so one component of them has a best fit even to one value.
         counts = self.k == 1 and all(support.countable for support in family.support)
         needed = min(self.rank, int((2 - spreads(family).atomic.all(axis=1)).sum()))
+        if self.k == 1 and movers_of(family).any():
+            # With fewer values, not even their spacings have one maximum.
+            needed = self.rank
         data.require_enough(family, 1 if counts else needed, self.rank)
 
     def _require_spread(self) -> None:

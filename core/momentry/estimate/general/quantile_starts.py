@@ -67,16 +67,55 @@ def _best(leaf: Family, x: Array, theta: Array) -> Array:
     return np.asarray(theta[np.arange(len(theta)), scores.argmax(axis=1)])
 
 
+def guesses_around(leaf: Family, extremes: Array, centre: float, width: float) -> Array:
+    """Members for one whole sample, some of which cover its least and greatest value."""
+    x, middle, spread = extremes[None], np.full((1, 1), centre), np.full((1, 1), width)
+    grading, shift = probed_symmetries(leaf)
+    # A scale may have to span the rows, or to reach them from a fixed end of the support.
+    lengths = np.array(
+        [
+            np.ptp(extremes) + width / 4,
+            *np.abs(np.subtract.outer([*extremes, centre], leaf.support[0].ends)).ravel(),
+        ]
+    )
+    lengths = lengths[(lengths > 0) & (lengths < np.inf)]
+    lengths = np.append(1.05 * lengths, 0.95 * lengths[1:2])
+    options = []
+    for j, domain in enumerate(leaf.entry_domains):
+        assert isinstance(domain, Interval)
+        own = np.hstack(_guesses(leaf, j, x, middle, spread))[0]
+        if shift is not None and shift[j]:
+            more = extremes[0] - width * np.array([1, 3])
+        elif grading is not None and not grading[j]:
+            more = np.array([-0.2, 0.2] if domain.unbounded else [domain.low + 15])
+        elif domain.unbounded:
+            more = np.log(lengths)
+        else:
+            more = lengths ** (1 if grading is None else int(grading[j].numerator))
+        options.append(
+            np.unique(
+                np.append(own, more[domain.contains(np.ceil(more) if domain.whole else more)])
+            )
+        )
+    return np.column_stack(
+        [own[i] for own, i in zip(options, _choices(options, 4 * _MOST_GUESSES).T, strict=True)]
+    )
+
+
+def _choices(options: list[Array], most: int) -> Array:
+    """Rows with a position along the last axis of each option: all such, or a random part."""
+    counts = [own.shape[-1] for own in options]
+    if np.prod(counts, dtype=float) <= most:
+        return np.array(list(product(*map(range, counts))))
+    return np.random.default_rng(0).integers(counts, size=(most, len(options)))
+
+
 def from_quantiles(leaf: Family, centres: Array, variances: Array) -> Array:
     """Parameters for each class, from its median and the variance that its quartiles suggest."""
     centre, width = centres[:, None], np.sqrt(variances)[:, None]
     x = _quantiles(leaf, centre, width)
     options = [np.hstack(_guesses(leaf, j, x, centre, width)) for j in range(leaf.size)]
-    counts = [own.shape[1] for own in options]
-    if np.prod(counts, dtype=float) <= _MOST_GUESSES:
-        choices = np.array(list(product(*map(range, counts))))
-    else:
-        choices = np.random.default_rng(0).integers(counts, size=(_MOST_GUESSES, leaf.size))
+    choices = _choices(options, _MOST_GUESSES)
     theta = _best(leaf, x, np.stack([own[:, choices[:, j]] for j, own in enumerate(options)], -1))
     coordinates, axes = coordinates_of(leaf), np.eye(1 + leaf.size, leaf.size, -1)
     moves = np.vstack([axes, -axes[1:]]) * ~coordinates.linear

@@ -15,8 +15,10 @@ import numpy as np
 from momentry.data.samples.conditions import Condition
 from momentry.data.samples.observed import Observed
 from momentry.estimate import effort
+from momentry.estimate.general.corners import has_moving_support
 from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.general.placement import Shapes, approached, closed_placement, place
+from momentry.estimate.general.quantile_starts import guesses_around
 from momentry.estimate.general.stage import Stage
 from momentry.estimate.search.partition_starts import best_runs, one_hot
 from momentry.estimate.units import quartile_shapes
@@ -33,6 +35,8 @@ _HOPELESS = 20.0
 #: Members with the data's mean are scored on a grid: at variances so many standard errors from the
 #: data's, and so far along each direction that changes neither. Its highest peaks are starts.
 _ERRORS, _ASIDE = np.linspace(-3, 3, 13), np.linspace(-4.5, 4.5, 7)
+#: Guesses at a member without moments are scored on a sample of so many cells.
+_GUESS_CELLS = 8
 #: Rows are uneven if the mean of a condition is this many times its harmonic mean.
 _UNEVEN = 1.5
 #: The profile is taken at these logarithms of the dispersion, from the data's.
@@ -56,7 +60,34 @@ def single_starts(stage: Stage, simple: bool) -> Array:
         Ragged.of([stage.points]),
         lambda z, _: stage.likelihood.value(z),
     )
-    return stage.covering(stage.coordinates.parameters(found.z))
+    states = stage.coordinates.parameters(found.z)
+    family = stage.family
+    if (
+        family.dim > 1
+        or family.has_moments
+        or family.underlying
+        or family.size < 2 + (not has_moving_support(family))
+    ):
+        return stage.covering(states)
+    return stage.covering(np.vstack([states, _likeliest_guesses(stage)]))
+
+
+@np.errstate(all="ignore")
+def _likeliest_guesses(stage: Stage) -> Array:
+    """A few that differ in most parameters. Quartiles alone place neither a shape nor an end."""
+    problem, x = stage.problem, stage.points.x
+    extremes = np.array([x.min(), x.max()])
+    theta = guesses_around(stage.family, extremes, problem.mean[0], problem.scale[0])
+    outline = stage.sample.coarsened(_GUESS_CELLS, stage.family)
+    values = Likelihood(stage.coordinates, outline).value(stage.coordinates.of(theta))
+    low, high = stage.family.ends(stage.family.unpack(theta))
+    if has_moving_support(stage.family):
+        values[(low > extremes[0]) | (high < extremes[1])] = -np.inf
+    chosen: list[int] = []
+    while len(chosen) < effort.USUAL.finalists and values.max() > -np.inf:
+        chosen.append(best := int(values.argmax()))
+        values[(theta != theta[best]).sum(axis=1) <= stage.family.size / 2] = -np.inf
+    return theta[chosen]
 
 
 @np.errstate(all="ignore")

@@ -19,6 +19,7 @@ from momentry.estimate.general.equations import Equations
 from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.general.matching_steps import MatchingSteps, steps_for
 from momentry.estimate.general.moment_solutions import MOST_UNKNOWNS, descend
+from momentry.estimate.general.moving_ends import MovingEnds
 from momentry.estimate.general.placement import Shapes, place
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.general.widths import Widths, narrowness_by_height
@@ -52,6 +53,7 @@ class Stage(Climber):
             sample.points.count,
         )
         self.corners, self.edges = corners_felt(self.family, sample)
+        self.ends = None if problem.is_bounded else MovingEnds.felt(self.family, sample)
         self.likelihood = Likelihood(self.coordinates, sample, corners=self.corners)
         self.k, self.dim = problem.k, self.family.dim
         #: The next stage, if this one's sample is coarse.
@@ -78,7 +80,7 @@ class Stage(Climber):
 
     @cached_property
     def steps(self) -> MatchingSteps | None:
-        if self.k == 1 or not self.sample.has_values or self.corners.any():
+        if self.k == 1 or not self.sample.has_values or self.corners.any() or self.ends:
             return None
         gaps = self.widths.resolution if self.widths.can_collapse else np.zeros(self.family.dim)
         with np.errstate(all="ignore"):
@@ -206,9 +208,18 @@ class Stage(Climber):
     def is_narrow(self, gaps: float | Array, z: Array) -> Array:
         """Whether a component is narrower than this share of the gap between the values near it."""
         if self.k == 1:
-            return self.diagnose(self.coordinates.parameters(z)).collapsed[:, 0]
+            return self._diagnose_widths(self.coordinates.parameters(z)).collapsed[:, 0]
         shapes = Shapes.of(self.family, self.coordinates.parameters(z))
         return np.asarray((self.widths.narrowness(shapes) < gaps).any(axis=(1, 2)))
+
+    def is_pressed(self, z: Array) -> Array:
+        """Whether an end has closed in on a row, past any maximum."""
+        if self.ends is None:
+            return np.zeros(len(z), dtype=bool)
+        return np.asarray(self.ends.measured(self.coordinates.parameters(z))[1].any(axis=(1, 2)))
+
+    def is_degenerate(self, gaps: float | Array, z: Array) -> Array:
+        return np.asarray(self.is_pressed(z) | (self.can_collapse and self.is_narrow(gaps, z)))
 
     def ascended(
         self,
@@ -235,7 +246,7 @@ class Stage(Climber):
             damping=newton.WARM if warm else newton.COLD,
             creep=max(tolerance / 10, 1e-7),
             frozen=frozen,
-            halt=partial(self.is_narrow, narrowest) if self.can_collapse else None,
+            halt=partial(self.is_degenerate, narrowest),
             rivalry=rivalry,
         )
 
@@ -314,6 +325,15 @@ class Stage(Climber):
         return Climb(self.coordinates.parameters(z), values, reached)
 
     def diagnose(self, states: Array) -> Diagnosis:
+        found = self._diagnose_widths(states)
+        if self.ends is None:
+            return found
+        pressed = self.ends.measured(states)[1].any(axis=2)
+        return found._replace(
+            collapsed=found.collapsed | pressed, degenerate=found.degenerate | pressed
+        )
+
+    def _diagnose_widths(self, states: Array) -> Diagnosis:
         with np.errstate(all="ignore"):
             if self.k > 1:
                 return self.widths.diagnose(Shapes.of(self.family, states))

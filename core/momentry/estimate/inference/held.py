@@ -114,6 +114,8 @@ class Surface(ABC):
     domains: list[Interval]
     axes: Array
     fixed: Array
+    #: Whether the product of spacings stands in for a likelihood that has no bound.
+    by_spacings = False
 
     @abstractmethod
     def expansion(self, z: Array) -> newton.Expansion:
@@ -146,6 +148,10 @@ class Surface(ABC):
     def released(self, z: Array) -> Array:
         """With coordinates that began at an end of their domain brought to where they can move."""
         return z
+
+    def are_at_limit(self, z: Array) -> Array:
+        """Marks the points that are as good as a limit which all parameters run to together."""
+        return np.zeros(len(z), dtype=bool)
 
     def made_whole(self, z: Array) -> Array:
         """With each whole parameter at the last whole value on its way from the maximum."""

@@ -72,6 +72,7 @@ def ends_of(surface: Surface, wanted: list[int], cutoff: Cutoff) -> Ends:
             positions[again] = _walk(held, again, found.z[again], found.value[again], top, cutoff)[
                 0
             ]
+    positions = np.where(surface.are_at_limit(z), np.inf * _sides(lanes), positions)
     # A number may fall as its position rises. Sorting the ends would misplace a nan.
     order = held.in_data_units(np.inf * _sides(lanes)).reshape(-1, 2).argsort(axis=1).ravel()
     values = held.in_data_units(positions)[lanes // 2 * 2 + order]

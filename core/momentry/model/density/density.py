@@ -62,7 +62,7 @@ class Density:
 
         def rows(points: Array) -> Array:
             logs = function(self.values(points[..., 0, :]))
-            return np.broadcast_to(logs, (*theta.shape[:-1], np.shape(logs)[-1]))
+            return np.broadcast_to(logs, (*points.shape[:-2], np.shape(logs)[-1]))
 
         point = theta[..., None, :]
         value, slopes, bends = differenced(rows, point, self._room(point), stretch)

@@ -3,6 +3,7 @@
 A formula that the author gives is used. The others are derived from the generator, if they can be.
 """
 
+import contextlib
 import inspect
 import math
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from momentry.errors import FamilyError
 from momentry.model.density.calling import evaluated, filled, has_jets
 from momentry.model.density.derived import Inversion, inversion_of, obstacle
 from momentry.model.density.integrated import can_integrate, integrated_tails
-from momentry.model.density.quantiles import Quantiles
+from momentry.model.density.quantiles import quantile_draws
 from momentry.model.domains import Interval, integers, reals
 from momentry.model.family import Family
 from momentry.model.parameters import Values
@@ -27,8 +28,6 @@ from momentry.numeric.ndarrays import Array
 Function = Callable[..., Any]
 
 _DERIVABLE = frozenset({"logpdf", "cdf"})
-#: Draws of whole numbers below this are given as integers.
-_LARGEST_WHOLE = 2.0**63
 
 
 class GivenFormulas(Family):
@@ -126,6 +125,12 @@ class GivenFormulas(Family):
                 return reduce(np.minimum, given), reduce(np.maximum, given)
             low, high = (given.low, given.high) if isinstance(given, Interval) else given
             return low, high
+        with contextlib.suppress(TypeError, ValueError), np.errstate(all="ignore"):
+            # A function that broadcasts serves all members at once.
+            given = self._support(**{name: np.asarray(v, float) for name, v in values.items()})
+            if isinstance(given, tuple):
+                low, high = np.broadcast_arrays(*given, *values.values())[:2]
+                return low + 0.0, high + 0.0
         ends = np.vectorize(lambda **member: Support.of(self._support(**member)).ends)
         low, high = ends(**values)
         return low, high
@@ -192,7 +197,5 @@ class GivenFormulas(Family):
         if "sample" not in self.offers:
             return super().sample(rng, n, values)
         if "sample" not in self._numeric:
-            draws = Quantiles(self, values).draws(rng, n)
-            whole = self.support[0].is_whole and (np.abs(draws) < _LARGEST_WHOLE).all()
-            return draws.astype(np.int64) if whole else draws
+            return quantile_draws(self, rng, n, values)
         return np.asarray(self._numeric["sample"](rng, n, **values))

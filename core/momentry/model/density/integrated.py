@@ -61,7 +61,19 @@ def _panels(
 
 
 def quartile_spread(family: Family, values: Values) -> tuple[Array, Array]:
-    """The median, and the variance of a Gaussian with the same quartiles, to about two digits."""
+    """The median, and the variance of a Gaussian with the same quartiles, to about two digits.
+
+    Parameters
+    ----------
+    family
+        A univariate family with a ``logpdf``.
+    values
+        Its parameters by name.
+
+    Returns
+    -------
+    tuple of numpy.ndarray
+    """
     with np.errstate(all="ignore"):
         low, median, high = map(_panels(family, values, 0, ROUGH).rough_quantile, (0.25, 0.5, 0.75))
         return median[..., None], ((high - low) / QUARTILE_SPAN)[..., None] ** 2
@@ -171,7 +183,21 @@ def _atom_tails(family: Family, x: Array, values: Values) -> tuple[Array, Array]
 
 
 def integrated_tails(family: Family, x: Array, values: Values) -> tuple[Array, Array]:
-    """log P(X ≤ x) and log P(X > x); nan for a member whose mass was not all found."""
+    """log P(X ≤ x) and log P(X > x); nan for a member whose mass was not all found.
+
+    Parameters
+    ----------
+    family
+        A univariate family with a ``logpdf``.
+    x
+        Points.
+    values
+        Its parameters by name.
+
+    Returns
+    -------
+    tuple of numpy.ndarray
+    """
     if has_jets(values):
         raise TypeError("tails that are integrated from a density take no jets")
     x = np.asarray(x, dtype=float)

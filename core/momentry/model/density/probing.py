@@ -37,6 +37,10 @@ def probed_symmetries(leaf: Family) -> tuple[list[fmpq] | None, list[fmpq] | Non
         return None, None
     coordinates, domains = coordinates_of(leaf), leaf.entry_domains
     theta = coordinates.parameters(coordinates.random(np.random.default_rng(0), _MEMBERS, 0.4))
+    if np.isnan(leaf.ends(leaf.unpack(theta))).any():
+        # The family refuses some points of its domain, as scipy's do where parameters are ordered.
+        theta = coordinates.parameters(coordinates.random(np.random.default_rng(0), 32, 0.4))
+        theta = theta[np.argsort(np.isnan(leaf.ends(leaf.unpack(theta))[0]))[:_MEMBERS]]
     gradings = np.array(list(product(*(_POWERS if d.conic else (0,) for d in domains))))
     shifts = np.array(list(product(*((0, 1) if d.unbounded else (0,) for d in domains))))
     with np.errstate(all="ignore"):

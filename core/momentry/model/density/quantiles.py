@@ -175,3 +175,27 @@ class Quantiles:
         bends = (2 - s) * (a - 2 * b + c) + (1 + s) * (b - 2 * c + d)
         draws = b + s * (c - b) - s * (1 - s) * bends / 6
         return np.where(smooth[cells - 2] & (s >= 0) & (s <= 1), draws, np.nan)
+
+
+def quantile_draws(family: Family, rng: np.random.Generator, n: int, values: Values) -> Array:
+    """Draws from one member of a univariate family, by inverting its distribution function.
+
+    Parameters
+    ----------
+    family
+        A family.
+    rng
+        The source of randomness.
+    n
+        The number of draws.
+    values
+        Its parameters by name.
+
+    Returns
+    -------
+    numpy.ndarray
+        Integers, if the support is whole and they can be held as such.
+    """
+    draws = Quantiles(family, values).draws(rng, n)
+    whole = family.support[0].is_whole and (np.abs(draws) < 2.0**63).all()
+    return draws.astype(np.int64) if whole else draws

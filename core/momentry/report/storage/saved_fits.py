@@ -16,6 +16,7 @@ from momentry.estimate.inference.design import Design
 from momentry.estimate.inference.goodness import Cells, Test
 from momentry.estimate.inference.held import is_on_labels
 from momentry.estimate.inference.profile import Intervals, is_affordable, profile_intervals
+from momentry.estimate.outcome import BY_ROWS
 from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
@@ -112,7 +113,7 @@ class _Stored(Findings):
 
     @cached_property
     def rows(self) -> Sample | None:
-        if self.sample is None or self.method != "likelihood":
+        if self.sample is None or self.method not in BY_ROWS:
             return None
         return self.sample if self.sample.incomplete else self.sample.under(self.family)
 

@@ -1,0 +1,75 @@
+"""The laws of maxima and of excesses over a threshold, with the sign of Coles: positive is heavy.
+
+Their moments are infinite from the order 1/shape, so they have no generator.
+"""
+
+import numpy as np
+from scipy.special import exprel
+
+import momentry as mt
+from momentry.plugin import Array, as_array, log_complement
+from momentry_families.gumbel import log_survival_pair
+from momentry_families.removable import log_quotient
+
+
+def _reduced(z: Array, shape: Array) -> Array:
+    """log(1 + shape·z)/shape, which is Gumbel or exponential; infinite past the support's end."""
+    u = shape * z
+    return np.where(
+        (u > -1) & np.isfinite(z), z * log_quotient(u), np.where(z > 0, np.inf, -np.inf)
+    )
+
+
+def _expanded(y: Array, shape: float) -> Array:
+    """The inverse of `_reduced`."""
+    return as_array(y * exprel(shape * y))
+
+
+def _gev_logpdf(x: Array, location: Array, scale: Array, shape: Array) -> Array:
+    y = _reduced((x - location) / scale, shape)
+    return np.where(np.isfinite(y), -(1 + shape) * y - np.exp(-y) - np.log(scale), -np.inf)
+
+
+def _gev_ends(location: Array, scale: Array, shape: Array) -> tuple[Array, Array]:
+    end = location - scale / shape
+    return np.where(shape > 0, end, -np.inf), np.where(shape < 0, end, np.inf)
+
+
+gev = mt.define(
+    "gev",
+    parameters={"location": mt.reals, "scale": mt.positive, "shape": mt.reals},
+    aliases=["genextreme", "generalized_extreme_value", "frechet"],
+    support=_gev_ends,
+    logpdf=_gev_logpdf,
+    log_tails=lambda x, location, scale, shape: log_survival_pair(
+        -_reduced((x - location) / scale, shape)
+    )[::-1],
+    sample=lambda rng, n, location, scale, shape: (
+        location + scale * _expanded(rng.gumbel(size=n), shape)
+    ),
+    scipy=lambda stats, location, scale, shape: stats.genextreme(-shape, location, scale),
+    corners=(),
+)
+
+
+def _pareto_logpdf(x: Array, scale: Array, shape: Array) -> Array:
+    y = _reduced(x / scale, shape)
+    return np.where(np.isfinite(y), -(1 + shape) * y - np.log(scale), -np.inf)
+
+
+def _pareto_tails(x: Array, scale: Array, shape: Array) -> tuple[Array, Array]:
+    above = -_reduced(x / scale, shape)
+    return log_complement(above), above
+
+
+generalized_pareto = mt.define(
+    "generalized_pareto",
+    parameters={"scale": mt.positive, "shape": mt.reals},
+    aliases=["genpareto", "gpd"],
+    support=lambda scale, shape: (0.0, np.where(shape < 0, -scale / shape, np.inf)),
+    logpdf=_pareto_logpdf,
+    log_tails=_pareto_tails,
+    sample=lambda rng, n, scale, shape: scale * _expanded(rng.exponential(size=n), shape),
+    scipy=lambda stats, scale, shape: stats.genpareto(shape, scale=scale),
+    corners=(),
+)

@@ -1,0 +1,100 @@
+"""Supports whose ends move: regular ones, edges, and those at which the likelihood has no bound."""
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+import momentry as mt
+
+
+def levels(n):
+    return (np.arange(n) + 0.5) / n
+
+
+def codes(fit):
+    return {warning.code for warning in fit.warnings}
+
+
+def polished(objective, start):
+    options = {"xatol": 1e-9, "fatol": 1e-11}
+    return optimize.minimize(objective, start, method="Nelder-Mead", options=options)
+
+
+@pytest.mark.parametrize(("shape", "unit"), [(-0.3, 1), (0, 1e-6), (0.4, 1e6)])
+def test_a_regular_end_has_its_maximum_and_errors(shape, unit):
+    x = stats.genextreme.ppf(levels(40), -shape, 10, 2)
+    fit = mt.fit("gev", x * unit)
+    best = polished(lambda p: -stats.genextreme.logpdf(x, *p).sum(), [-shape, 10, 2])
+    assert fit.log_likelihood + 40 * np.log(unit) == pytest.approx(-best.fun, abs=1e-5)
+    assert fit.params["shape"] == pytest.approx(-best.x[0], abs=1e-4)
+    assert 0.05 < fit.stderr["shape"] < 0.2
+    assert not fit.warnings
+
+
+def test_a_local_maximum_is_kept_and_its_threshold_has_no_error():
+    x = 10 + 2 * stats.weibull_min.ppf(levels(50), 1.5)
+    fit = mt.fit("shifted(weibull)", x)
+    best = polished(lambda p: -stats.weibull_min.logpdf(x, *p).sum(), [1.5, 10, 2])
+    assert fit.log_likelihood == pytest.approx(-best.fun, abs=1e-5)
+    assert (fit.method, codes(fit)) == ("likelihood", {"support_edge"})
+    assert np.isnan(fit.stderr["shift"])
+    low, high = fit.intervals()["shift"]
+    assert low < 10 < high < x.min()
+
+
+def test_without_a_maximum_the_spacings_serve(tmp_path):
+    x = 10 + 2 * stats.weibull_min.ppf(levels(30), 0.7)
+    fit = mt.fit("shifted(weibull)", x)
+
+    def loss(p):
+        return -np.log(np.diff([0, *stats.weibull_min.cdf(x, *p), 1]) + 1e-300).sum()
+
+    shape, shift, scale = polished(loss, [0.7, 10, 2]).x
+    assert fit.params == pytest.approx({"shape": shape, "scale": scale, "shift": shift}, rel=1e-4)
+    assert (fit.method, codes(fit)) == ("spacings", {"spacings"})
+    assert fit.log_likelihood == pytest.approx(fit.distribution.logpdf(x).sum())
+    mt.save(fit, tmp_path / "fit.json")
+    again = mt.load(tmp_path / "fit.json")
+    assert again.intervals(0.9)["shape"] == pytest.approx(fit.intervals(0.9)["shape"], rel=1e-3)
+
+
+@pytest.mark.parametrize("seen", ["tied", "censored", "few", "grouped"])
+def test_no_way_of_seeing_the_rows_leads_to_a_spike(seen):
+    x = 10 + 2 * stats.weibull_min.ppf(levels(8 if seen == "few" else 60), 0.7)
+    if seen == "grouped":
+        fit = mt.fit_many("shifted(weibull)", np.column_stack([x, x + 1]))[0]
+    elif seen == "censored":
+        fit = mt.fit("shifted(weibull)", np.minimum(x, 13), event=x < 13)
+    else:
+        fit = mt.fit("shifted(weibull)", x.round(1) if seen == "tied" else x)
+    assert fit.method == "spacings"
+    assert 0.55 < fit.params["shape"] < 0.9
+    assert 9.9 < fit.params["shift"] < x.min()
+
+
+def test_an_edge_beside_an_end_that_moves_rests_on_its_row():
+    x = 5 + stats.genpareto.ppf(levels(60), 0.3)
+    fit, pinned = (mt.fit(f"shifted(generalized_pareto{p})", x) for p in ("", f", shift={x[0]}"))
+    assert fit.method == "likelihood"
+    assert x[0] - 1e-6 < fit.params["shift"] <= x[0]
+    assert fit.log_likelihood == pytest.approx(pinned.log_likelihood, abs=1e-3)
+
+
+@pytest.mark.slow
+def test_a_threshold_that_runs_away_is_a_limit_with_no_errors():
+    fit = mt.fit("shifted(lognormal)", -stats.gamma.ppf(levels(50), 5))
+    assert "boundary" in codes(fit)
+    assert np.isnan(list(fit.stderr.values())).all()
+    assert fit.intervals()["shift"][0] == -np.inf
+
+
+def test_declared_edges_and_corners_are_checked_by_name():
+    def peak(**declared):
+        return mt.define(
+            "peak", {"at": mt.reals}, logpdf=lambda x, at: -abs(x - 2 * at) - np.log(2), **declared
+        )
+
+    x = [0.1, 0.5, 1.3, 2, 7]
+    assert mt.fit(peak(corners=["at"]), x).params["at"] == pytest.approx(0.65, abs=1e-8)
+    with pytest.raises(mt.FamilyError, match="no parameter 'place'"):
+        peak(edges=["place"])
