@@ -13,7 +13,13 @@ from momentry.model.density.integrated import integrated_tails, quartile_spread
 from momentry.model.density.quantiles import quantile_draws
 from momentry.model.density.tails import log_tails_of
 from momentry.model.distribution import component_logpdfs
-from momentry.model.domains import PositiveDefinite, Probabilities, Simplex, Vectors
+from momentry.model.domains import (
+    PositiveDefinite,
+    PositiveVectors,
+    Probabilities,
+    Simplex,
+    Vectors,
+)
 from momentry.model.elliptical import Elliptical
 from momentry.model.facts import Crossings
 from momentry.model.family import written
@@ -62,6 +68,7 @@ __all__ = [
     "Part",
     "Polynomial",
     "PositiveDefinite",
+    "PositiveVectors",
     "Probabilities",
     "Prover",
     "Simplex",

@@ -7,6 +7,7 @@ from momentry_families.beta import beta, beta_binomial
 from momentry_families.binomial import bernoulli, binomial
 from momentry_families.burr import burr
 from momentry_families.categorical import categorical
+from momentry_families.compositions import dirichlet, multinomial
 from momentry_families.extremes import generalized_pareto, gev
 from momentry_families.forms.affine import affine
 from momentry_families.forms.compound import compound
@@ -50,6 +51,7 @@ __all__ = [
     "chi_squared",
     "compound",
     "convolution",
+    "dirichlet",
     "exp",
     "exponential",
     "gamma",
@@ -68,6 +70,7 @@ __all__ = [
     "lognormal",
     "lomax",
     "mixture",
+    "multinomial",
     "negative_binomial",
     "normal_inverse_gaussian",
     "pareto",
@@ -94,7 +97,7 @@ def momentry_families() -> list[mt.Family]:
         *(burr, generalized_gamma, generalized_pareto, gev, gompertz),
         *(normal_inverse_gaussian, skew_normal, skew_t),
         *(bernoulli, beta_binomial, binomial, categorical, geometric, negative_binomial),
-        *(point, poisson),
+        *(point, poisson, dirichlet, multinomial),
     ]
 
 

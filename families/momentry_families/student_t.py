@@ -4,6 +4,7 @@ import numpy as np
 
 import momentry as mt
 from momentry.plugin import Array, as_array, log_beta_tails, log_complement, log_poisson
+from momentry_families.multivariate_t import MultivariateT
 
 
 def log_t_density(x: Array, df: Array, location: Array, scale: Array) -> Array:
@@ -25,7 +26,7 @@ def log_t_tails(
     return np.where(left, outer, inner), np.where(left, inner, outer)
 
 
-student_t = mt.define(
+student_t: mt.Family = mt.define(
     "student_t",
     parameters={"df": mt.positive, "location": mt.reals, "scale": mt.positive},
     aliases=["t", "students_t", "student"],
@@ -33,6 +34,7 @@ student_t = mt.define(
     logpdf=log_t_density,
     log_tails=log_t_tails,
     sample=lambda rng, n, df, location, scale: location + scale * rng.standard_t(df, n),
+    multivariate=lambda dim: MultivariateT(dim, student_t),
     limits={"df": "the Gaussian limit"},
     scipy=lambda stats, df, location, scale: stats.t(df, location, scale),
 )

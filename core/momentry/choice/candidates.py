@@ -73,6 +73,11 @@ def require_comparable(families: Sequence[Family], data: Data, whole: bool) -> N
     for family in families:
         if needed not in family.offers:
             raise FamilyError(f"{family} has no {needed}, so it has no likelihood to rank by")
+        if len({kind.given_totals for own in (family, families[0]) for kind in kinds_of(own)}) > 1:
+            raise FamilyError(
+                f"{families[0]} and {family} cannot be ranked together: only one of those "
+                "likelihoods is conditional on each row's total"
+            )
         if has_values and not whole and measure_of(family) != measure_of(families[0]):
             raise FamilyError(
                 f"{families[0]} and {family} cannot be ranked together: where one has a mass "
@@ -116,6 +121,8 @@ def suitable(treatment: Treatment, how: Circumstances) -> list[Family]:
             family = how.family(in_dimension(base, data.dim))
             is_of_kind = is_counts(family) if treatment.kind is Kind.COUNTS else is_density(family)
             is_of_kind |= data.dim > 1 and is_counts(family)
+            # In several columns, one without moments is slow to mix, or is given each row's total.
+            is_of_kind &= data.dim == 1 or family.has_moments
             if is_of_kind and "logpdf" in family.offers and _holds(family, data):
                 found.append(family)
     # An atom at 1 shows that the values are proportions.

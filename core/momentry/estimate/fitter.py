@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from momentry import progress
-from momentry.data.samples.exact_rows import read_rows
+from momentry.data.samples.exact_rows import Rows, read_rows
 from momentry.data.samples.masked_rows import MaskedRows
 from momentry.data.samples.sample import Sample
 from momentry.errors import DataError, FamilyError
@@ -28,6 +28,8 @@ from momentry.estimate.outcome import Estimate
 from momentry.estimate.search.maxima import Maximum
 from momentry.estimate.tabulated.tabulated_engine import TabulatedEngine, suits_tables
 from momentry.estimate.units import row_weight
+from momentry.model.composite import Composite
+from momentry.model.distribution import Distribution
 from momentry.model.family import Family
 from momentry.model.leaves import all_leaves
 from momentry.model.moments.ranks import order_needed
@@ -85,12 +87,19 @@ def _general_maxima(
         sample = read_rows(data, family, partial(order_needed, family))
     else:
         sample = data.under(family)
+    if isinstance(sample, Rows) and all(own.family.given_totals for own in leaves):
+        sample = (
+            sample
+            if family.support[0].has_atoms or leaves[0].family.dim < family.dim
+            else sample.as_shares()
+        )
     (problem := Problem(family, sample)).require_enough_data()
     kept, found = kept or Kept.of(problem.data), []
     wanted = (
         problem.has_likelihood and problem.rank > 0 and (request.refine or not sample.has_values)
     )
     if wanted:
+        problem.guide = None if request.start else _guide(family, problem.data)
         likeliest = LikelihoodEngine(problem, kept)
         found = likeliest.maxima(request.start)
         if found and not (likeliest.diagnose(found[0]).no_density and is_solvable(problem)):
@@ -100,6 +109,20 @@ def _general_maxima(
     if found and not by_moments.diagnose(solutions[0]).no_density:
         return likeliest, found
     return by_moments, solutions
+
+
+def _guide(family: Family, sample: Sample) -> Distribution | None:
+    """The fit of the same mixture of each part's `Family.guide`, if all have one."""
+    if not isinstance(family, Composite) or len(family.components) != len(family.families):
+        return None
+    guides = [own.guide for own in family.families if own.guide]
+    if not 1 < len(guides) == len(family.families):
+        return None
+    try:
+        found = estimate(family.rebuild(guides, ()), sample, Request())
+    except DataError:
+        return None
+    return None if found.collapsed else Distribution(found.family, found.params)
 
 
 def estimates_together(

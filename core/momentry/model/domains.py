@@ -180,6 +180,41 @@ class Vectors(Domain):
         return entries
 
 
+@dataclass(frozen=True)
+class PositiveVectors(Domain):
+    """Vectors of one length, whose entries are all positive."""
+
+    dim: int
+
+    def __str__(self) -> str:
+        return f"a vector of {self.dim} positive numbers"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.dim,)
+
+    def entries(self, name: str) -> list[str]:
+        return Vectors(self.dim).entries(name)
+
+    def conditions(self, entries: Sequence[sympy.Symbol]) -> list[sympy.Rel]:
+        return [entry > 0 for entry in entries]
+
+    def contains(self, value: Any) -> Any:
+        return positive.contains(value).all(axis=-1)
+
+    def pack(self, value: Array) -> Array:
+        return value
+
+    def unpack(self, entries: Array) -> Array:
+        return entries
+
+    def constrain(self, free: Array) -> Array:
+        return positive.constrain(free)
+
+    def release(self, entries: Array) -> Array:
+        return positive.release(entries)
+
+
 _upper_triangle = lru_cache(maxsize=8)(np.triu_indices)
 
 

@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 
 from momentry.model.coordinates import Coordinates
-from momentry.model.domains import Interval, Probabilities, reals, unit_interval
+from momentry.model.domains import (
+    Interval,
+    PositiveVectors,
+    Probabilities,
+    positive,
+    reals,
+    unit_interval,
+)
 from momentry.model.family import Family
 from momentry.model.parameters import Values
 from momentry.numeric.ndarrays import Array
@@ -30,8 +37,9 @@ def number_names(family: Family) -> tuple[str, ...]:
 
 def number_domains(family: Family) -> list[Interval]:
     """The interval in which each number lies, taken alone."""
+    of_entries: dict[type, Interval] = {Probabilities: unit_interval, PositiveVectors: positive}
     own = [
-        d if isinstance(d, Interval) else unit_interval if isinstance(d, Probabilities) else reals
+        d if isinstance(d, Interval) else of_entries.get(type(d), reals)
         for d in family.entry_domains
     ]
     return own + [unit_interval] * (number_count(family) - family.size)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from momentry.model.parameters import Values
+from momentry.numeric.ndarrays import Array
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,21 @@ class Facts:
     corners: tuple[str, ...] | None = None
     #: Those that each set an end of the support, at which the density is finite and positive.
     edges: tuple[str, ...] = ()
+
+    #: Whether the likelihood of a row in several columns is conditional on its total.
+    given_totals = False
+
+    def member_near(self, centres: Array, variances: Array) -> Values | None:
+        """Without moments: a start for each row of these, which have a column for each axis."""
+        return None
+
+    def symmetry(self, axis: int) -> tuple[Array, Array] | None:
+        """Without moments: each number's power of this axis's unit, and its share of a shift."""
+        return None
+
+    def mean_and_covariance(self, values: Values) -> tuple[Array, Array] | None:
+        """Without moments in general: those of one member, if there is a formula."""
+        return None
 
     def radius_bound(self, values: Values) -> float | None:
         """A lower bound in closed form on the radius of identifiability, if one is known."""

@@ -45,6 +45,8 @@ class Family(ExactMoments, Formulas, Facts, ABC):
 
     #: For a family in several columns, what lets the elliptical engine fit its mixtures.
     elliptical: "Elliptical | None" = None
+    #: A family that is a limit of this one, and whose mixtures are fitted far more quickly.
+    guide: "Family | None" = None
     #: For a mixture in several columns, the restriction on its components' covariances.
     structure: Structure | None = None
     #: What other software and books call it. Asked for by one of these, it is suggested.
@@ -211,6 +213,7 @@ class Pinned(Family):
         self.dim, self.offers, self.crossings = base.dim, base.offers, base.crossings
         self.independent, self.derived_formulas = base.independent, base.derived_formulas
         self.has_moments, self.corners = base.has_moments, base.corners
+        self.guide = base.guide
         self.edges = tuple(name for name in base.edges if name not in pins)
         self.domains = {name: domain for name, domain in base.domains.items() if name not in pins}
         self.support = (support,) if support else base.support
@@ -300,6 +303,22 @@ class Pinned(Family):
 
     def to_scipy(self, values: Values) -> Any:
         return self.base.to_scipy({**values, **self._floats})
+
+    @property
+    def given_totals(self) -> bool:  # type: ignore[override]
+        return self.base.given_totals
+
+    def member_near(self, centres: Array, variances: Array) -> Values | None:
+        return self.base.member_near(centres, variances)
+
+    def symmetry(self, axis: int) -> tuple[Array, Array] | None:
+        pinned = np.isin(self.base.entry_names, list(self._entries))
+        if (both := self.base.symmetry(axis)) is None or np.any([own[pinned] for own in both]):
+            return None
+        return both[0][~pinned], both[1][~pinned]
+
+    def mean_and_covariance(self, values: Values) -> tuple[Array, Array] | None:
+        return self.base.mean_and_covariance({**values, **self._floats})
 
     def limit(self, name: str) -> str | None:
         return self.base.limit(name) if len(self.domains) > 1 else None

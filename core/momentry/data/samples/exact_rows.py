@@ -110,6 +110,12 @@ class Rows(Sample):
         points = replace(self.points, offset=self.offset).absolute().distinct()
         return replace(self, points=points, offset=None)
 
+    def as_shares(self) -> "Rows":
+        """With each row divided by its total."""
+        points = self.absolute().points
+        shares = points.with_values(points.values / points.values.sum(axis=1, keepdims=True))
+        return replace(self, points=shares.distinct(), offset=None, moments=None, marginals=())
+
     def reweighted(self, frequencies: Array) -> "Rows":
         points = Table(self.points.values[frequencies > 0], frequencies[frequencies > 0])
         return replace(self, points=points, count=points.count, moments=None, source=None)

@@ -114,6 +114,7 @@ class Confidence:
         rivals: Sequence[Values],
         design: Design | None = None,
     ) -> None:
+        self._rows = rows
         self._design, self._member = design, Distribution(family, dict(params))
         self._surface, *self._rivals = (
             surface_at(family, rows, own, free_edges=True)
@@ -192,7 +193,7 @@ class Confidence:
         """Each quantity's falls are ``stretches`` times those of a plain sample."""
         surface, falls = self._surface, fall_at(level) * stretches.repeat(2)
         if surface.by_spacings:
-            return self._outermost(find, _SPACINGS * falls)
+            return self._by_spacings(find, falls)
         if self._covariances and not (self._gaps < 2 * fall_at(level)).any():
             found = find(surface, cutoff := AdjustedRoot(self._covariances, falls))
             if (np.abs(cutoff.shifts) < (_SMALL_SHIFT if self._overlaps else np.inf)).all():
@@ -200,6 +201,17 @@ class Confidence:
         if can_simulate(surface):
             falls = falls * self._simulated(find, falls, level)
         return self._outermost(find, falls)
+
+    def _by_spacings(self, find: _Finder, falls: Array) -> Ends:
+        """Spacings lean to wide members, so an end goes on to the likelihood's if that is regular."""
+        ends, family = self._outermost(find, _SPACINGS * falls), self._member.family
+        if (plain := surface_at(family, self._rows, self._member.params)).by_spacings:
+            return ends
+        other, sides = find(plain, Cutoff(falls, _ACCURACY)), np.resize([-1, 1], len(falls))
+        further = (sides * other.values > sides * ends.values) & np.isfinite(other.values)
+        further[further] = plain.are_regular(other.z[further]) if further.any() else False
+        ends.values[further] = other.values[further]
+        return ends
 
     def _simulated(self, find: _Finder, falls: Array, level: float) -> Array:
         """For each end, how many times the fall of the χ² law its own is.

@@ -134,6 +134,12 @@ class GeneralSurface(Surface):
             z = z - sides * np.maximum(nearest - FURTHEST / 3, 0)
         return released(self._coordinates, z, np.abs(self.z) > FURTHEST / 2)
 
+    def are_regular(self, z: Array) -> Array:
+        if (ends := MovingEnds.felt(self.family, self.problem.sample)) is None:
+            return super().are_regular(z)
+        orders = ends.measured(self._coordinates.parameters(z))[0]
+        return np.asarray((orders > REGULAR_ORDER).all(axis=(1, 2)))
+
     def are_at_limit(self, z: Array) -> Array:
         theta = self._coordinates.parameters(z)
         return np.asarray(receded(self.family, theta, self.problem.sample).any(axis=1))

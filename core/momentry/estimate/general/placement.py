@@ -204,6 +204,10 @@ def _of_leaf(
     coordinates = coordinates_of(leaf).in_unit(unit)
     if leaf.has_moments:
         return place(coordinates, Shapes.single(means, variances), rng)
+    if (near := leaf.member_near(means, variances)) is not None:
+        return coordinates.of(leaf.pack(near))
+    if leaf.dim > 1:
+        raise FamilyError(f"{leaf} has no moments, so it must give `member_near` to be fitted")
     if leaf.underlying and (transform := leaf.underlying[1][0]):
         # A class may be centred outside the support, which other components cover.
         inside = np.maximum(means, 1e-3 * np.sqrt(variances))

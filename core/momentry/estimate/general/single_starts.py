@@ -153,7 +153,7 @@ def first_starts(
         samples = np.append(every, every.repeat(list(map(len, parts))))
         return Starts(place(coordinates, overall.joined(*parts).inside(family), rng), samples)
     overall = overall.inside(family)
-    if closed_placement(family) and not family.derived_formulas:
+    if not family.has_moments or (closed_placement(family) and not family.derived_formulas):
         return Starts(place(coordinates, overall, rng), every)
     if family.dim > 1:
         samples = every.repeat(effort.USUAL.finalists)

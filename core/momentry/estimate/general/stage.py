@@ -22,7 +22,7 @@ from momentry.estimate.general.moment_solutions import MOST_UNKNOWNS, descend
 from momentry.estimate.general.moving_ends import MovingEnds
 from momentry.estimate.general.placement import Shapes, place
 from momentry.estimate.general.problem import Problem
-from momentry.estimate.general.widths import Widths, narrowness_by_height
+from momentry.estimate.general.widths import Widths, lie_flat, narrowness_by_height, scatters_of
 from momentry.estimate.search import em
 from momentry.estimate.search.degeneracy import Diagnosis, diagnosis
 from momentry.estimate.search.em import Climb, posterior
@@ -125,12 +125,30 @@ class Stage(Climber):
             with np.errstate(all="ignore"):
                 return self.steps.summary(self.points.values, partitions * self.points.frequencies)
         shapes = Shapes.of_partitions(self.family, self.sample, partitions, self.problem.scale)
+        if self.dim > 1 and not self.family.has_moments and scatters_of(self.family):
+            return self._with_scatters(self.placed(shapes), partitions)
         if corners_and_edges(self.family)[1].any() and len(kinds(self.family)) > 1:
             # An edge that starts inside its class leaves rows to a component without one, which
             # then stays wide to hold them.
             hard = (partitions.max(axis=1) > 0.999).all(axis=1)
             shapes = shapes.joined(shapes.taking(hard).widened(_PAST_CLASS))
         return self.placed(shapes)
+
+    def _with_scatters(self, states: Array, partitions: Array) -> Array:
+        """Shapes know no correlations, so each scatter takes those of its class."""
+        if len(states) < len(partitions):
+            return states
+        rows, masses = self.points.values, partitions * self.points.frequencies + 1e-100
+        for i, where, domain in scatters_of(self.family):
+            if domain.dim == self.dim:
+                shares = masses[:, i] / masses[:, i].sum(axis=1, keepdims=True)
+                gaps = rows - (shares @ rows)[:, None]
+                scatter = (gaps * shares[..., None]).mT @ gaps
+                # As if one more row lay along each axis, which keeps a small class off a plane.
+                count = masses[:, i].sum(axis=1)[:, None, None]
+                scatter = (count * scatter + domain.unpack(states[:, where])) / (count + 1)
+                states[:, where] = domain.pack(scatter)
+        return states
 
     @cached_property
     def _possible(self) -> Array:
@@ -213,10 +231,15 @@ class Stage(Climber):
         return np.asarray((self.widths.narrowness(shapes) < gaps).any(axis=(1, 2)))
 
     def is_pressed(self, z: Array) -> Array:
-        """Whether an end has closed in on a row, past any maximum."""
-        if self.ends is None:
+        """Whether an end has closed in on a row, or a matrix on a plane, past any maximum."""
+        if self.ends is None and self.dim == 1:
             return np.zeros(len(z), dtype=bool)
-        return np.asarray(self.ends.measured(self.coordinates.parameters(z))[1].any(axis=(1, 2)))
+        return np.asarray(self._pressed(self.coordinates.parameters(z)).any(axis=1))
+
+    def _pressed(self, states: Array) -> Array:
+        """For each component."""
+        flat = lie_flat(self.family, states)
+        return flat if self.ends is None else flat | self.ends.measured(states)[1].any(axis=2)
 
     def is_degenerate(self, gaps: float | Array, z: Array) -> Array:
         return np.asarray(self.is_pressed(z) | (self.can_collapse and self.is_narrow(gaps, z)))
@@ -326,9 +349,9 @@ class Stage(Climber):
 
     def diagnose(self, states: Array) -> Diagnosis:
         found = self._diagnose_widths(states)
-        if self.ends is None:
+        if self.ends is None and self.dim == 1:
             return found
-        pressed = self.ends.measured(states)[1].any(axis=2)
+        pressed = self._pressed(states)
         return found._replace(
             collapsed=found.collapsed | pressed, degenerate=found.degenerate | pressed
         )

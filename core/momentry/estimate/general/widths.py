@@ -12,6 +12,7 @@ from momentry.estimate.search import degeneracy
 from momentry.estimate.search.degeneracy import Diagnosis, Neighbours, diagnosis
 from momentry.estimate.search.em import posterior
 from momentry.model.coordinates import Coordinates, coordinates_of
+from momentry.model.domains import PositiveDefinite
 from momentry.model.family import Family
 from momentry.model.moments.spreads import fixed_spreads, spreads
 from momentry.numeric.ndarrays import Array
@@ -21,6 +22,8 @@ from momentry.numeric.ndarrays import Array
 _RESOLVED, _STANDS_OUT = 0.7, 5
 #: A single density has collapsed if, at its height, it would put this mass in the gap to a value.
 _PILED_MASS = 1e4
+#: A scatter is flat if its least eigenvalue is below this share of its greatest.
+_FLAT = 1e-10
 
 
 @lru_cache(maxsize=256)
@@ -177,6 +180,28 @@ def _neighbours(shapes: Shapes, squares: Array) -> Neighbours:
     sd, (own, others) = np.sqrt(np.abs(shapes.variances)), _heights(shapes, squares)
     apart = (squares > (degeneracy.APART * (sd[:, :, None] + sd[:, None])) ** 2).any(axis=3)
     return Neighbours(apart.sum(axis=2) == sd.shape[1] - 1, 100 * others < own)
+
+
+@lru_cache(maxsize=256)
+def scatters_of(family: Family) -> list[tuple[int, slice, PositiveDefinite]]:
+    """Each matrix among the parameters: its component, where its numbers lie, and its domain."""
+    return [
+        (i, family.slices[component.part.names[name]], domain)
+        for i, component in enumerate(family.components)
+        for name, domain in component.part.family.domains.items()
+        if isinstance(domain, PositiveDefinite)
+    ]
+
+
+@np.errstate(all="ignore")
+def lie_flat(family: Family, theta: Array) -> Array:
+    """Marks each member's components whose scatter is singular but for rounding, in working units."""
+    flat = np.zeros((len(theta), len(family.components)), dtype=bool)
+    for i, where, domain in () if family.has_moments else scatters_of(family):
+        scatter = np.nan_to_num(domain.unpack(theta[:, where]), posinf=0, neginf=0)
+        widths = np.linalg.eigvalsh(scatter)
+        flat[:, i] |= widths[:, 0] < _FLAT * np.maximum(widths[:, -1], 1e-4)
+    return flat
 
 
 def narrowness_by_height(likelihood: Likelihood, theta: Array) -> Array:

@@ -149,6 +149,10 @@ class Surface(ABC):
         """With coordinates that began at an end of their domain brought to where they can move."""
         return z
 
+    def are_regular(self, z: Array) -> Array:
+        """Marks the points at which no moving end of the support makes the likelihood irregular."""
+        return np.ones(len(z), dtype=bool)
+
     def are_at_limit(self, z: Array) -> Array:
         """Marks the points that are as good as a limit which all parameters run to together."""
         return np.zeros(len(z), dtype=bool)

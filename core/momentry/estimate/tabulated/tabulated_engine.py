@@ -46,7 +46,10 @@ def has_probabilities(family: Family) -> bool:
 
 def suits_tables(family: Family, data: Data) -> bool:
     """On complete rows with no labels the general engine is the faster, by its Newton's steps."""
-    return has_probabilities(family) or (data.incomplete and not _obstacle(family))
+    on_labels = has_probabilities(family) and not any(
+        kind.family.given_totals for kind in kinds(family)
+    )
+    return on_labels or (data.incomplete and not _obstacle(family))
 
 
 def _obstacle(family: Family) -> str | None:

@@ -111,6 +111,8 @@ def _moments(family: Family, values: Values) -> tuple[Array, Array]:
         from scipy.linalg import block_diag
 
         return np.concatenate(means), block_diag(*blocks)
+    if (declared := family.mean_and_covariance(values)) is not None:
+        return declared
     if "logpdf" not in family.offers or not can_integrate(family):
         raise FamilyError(f"the mean and the variance of {family} are not known")
     average, variance = integrated_moments(family, values)

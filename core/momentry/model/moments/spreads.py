@@ -26,7 +26,7 @@ def first_cumulants(leaf: Family) -> list[Exact]:
 def fixed_spreads(leaf: Family) -> Array:
     """Each of `first_cumulants` where it is the same for every member, and nan elsewhere."""
     if not leaf.has_moments:
-        return np.full(2, np.nan) if leaf.size else np.concatenate(leaf.spread({}))
+        return np.full(2 * leaf.dim, np.nan) if leaf.size else np.concatenate(leaf.spread({}))
     fixed = (written_out(c) if c.is_constant() else np.nan for c in first_cumulants(leaf))
     return np.array(list(map(float, fixed)))
 
@@ -35,7 +35,7 @@ def _without_moments(leaf: Family, gradients: bool, theta: Array) -> Array:
     """As `_compiled` gives them, from the family's own `spread` and its differences."""
     if not gradients:
         both = np.concatenate(leaf.spread(leaf.unpack(theta)), axis=-1)
-        return np.broadcast_to(both, (*theta.shape[:-1], 2))
+        return np.broadcast_to(both, (*theta.shape[:-1], 2 * leaf.dim))
     steps = _STEP * (np.abs(theta) + (theta == 0))[..., None, :]
     moved = theta[..., None, :] + steps * np.eye(1 + leaf.size, leaf.size, -1)
     found = _without_moments(leaf, False, moved).swapaxes(-1, -2)

@@ -139,6 +139,12 @@ def widening(leaf: Family) -> Array | None:
 @lru_cache(maxsize=256)
 def _of_leaf(leaf: Family, order: int) -> tuple[Symmetry, ...]:
     """Rational cumulants grow long, so the first few are asked first."""
+    if not leaf.has_moments and leaf.dim > 1:
+        declared = (leaf.symmetry(axis) or (None, None) for axis in range(leaf.dim))
+        return tuple(
+            Symmetry(*(None if own is None else [fmpq(int(x)) for x in own] for own in both))
+            for both in declared
+        )
     if not leaf.has_moments:
         return (Symmetry(*probed_symmetries(leaf)),)
     if leaf.polynomial:
