@@ -1,7 +1,7 @@
 """Burr's distribution of type XII, with the tail (1 + (x/scale)^shape)^(−power).
 
-The moments of X are infinite from the order shape·power, and those of log X are not algebraic in the
-power, so it has no generator.
+The moments of X are infinite from the order shape·power, and those of log X are not algebraic in
+the power, so it has no generator.
 """
 
 import numpy as np

@@ -121,7 +121,7 @@ class _Classic(_Interface):
         self.defaults = {"loc": 0} if self.discrete else {}
 
     def _shape_domains(self) -> dict[str, mt.Interval]:
-        """As scipy's own `fit` reads them; for a subclass that declares none, as it accepts them."""
+        """As scipy's own `fit` reads them; or as a subclass that declares none accepts them."""
         tried = np.array(list(product((*_TRIED, 0.0, 2.5), repeat=len(self._shapes))))
         valid = tried[
             np.broadcast_to(~np.isnan(self.distribution.support(*tried.T)[0]), len(tried))
@@ -186,7 +186,7 @@ class _RandomVariable(_Interface):
         )
         for own in distribution._parameterizations[:1]:
             for name, parameter in own.parameters.items():
-                # An end that another parameter sets is left to scipy, which refuses what is past it.
+                # An end that another parameter sets is left for scipy to enforce.
                 low, high = (
                     side * np.inf if isinstance(end, str) or callable(end) else float(end)
                     for side, end in zip((-1, 1), parameter.domain.endpoints, strict=True)

@@ -113,3 +113,15 @@ def test_scipys_families_are_ranked():
 def test_select_tries_further_shapes_where_the_simple_families_fail():
     x = stats.genextreme.ppf((np.arange(400) + 0.5) / 400, -0.3, -20, 2)
     assert str(mt.select(None, x)[0].family) == "gev"
+
+
+def test_exposure_scales_the_rate_of_a_total():
+    x = np.array([0, 0, 1234, 0, 311, 0, 4107, 0, 796, 0, 2483, 0])
+    years = np.array([1, 1, 1, 0.5, 0.5, 0.25, 1, 0.75, 0.1, 1, 2, 2])
+    fit = mt.fit("compound(poisson, gamma)", x, exposure=years)
+    (rate, shape, scale), n = fit.params.values(), np.arange(1, 40)[:, None]
+    sums = (
+        stats.poisson.pmf(n, rate * years) * stats.gamma.pdf(x + 1e-9, n * shape, 0, scale)
+    ).sum(0)
+    assert fit.log_likelihood == pytest.approx(np.where(x, np.log(sums), -rate * years).sum())
+    assert fit.log_likelihood == pytest.approx(-51.698522, abs=1e-5)

@@ -189,6 +189,8 @@ def _same(a: Estimate, b: Estimate) -> bool:
 @lru_cache(maxsize=128)
 def in_dimension(family: Family, dim: int) -> Family:
     """The family itself, or its version for this many columns where it left the dimension out."""
+    if dim == 1 and any(leaves.family.given_totals for leaves in all_leaves(family)):
+        raise DataError(f"{family} takes one column for each part, and the data have only one")
     if family.dim == dim:
         return family
     if family.dim == 1 and (wide := family.in_dimension(dim)) is not None:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
 from typing import ClassVar, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from momentry.errors import DataError, FamilyError, suggestion
 from momentry.model.coordinates import coordinates_of
 from momentry.model.family import Family, Pinned
-from momentry.model.moments.symmetry import thinning, widening
+from momentry.model.moments.symmetry import accrual, thinning, widening
 from momentry.model.noise import takes_noise
 from momentry.model.parameters import Values
 from momentry.model.views import View
@@ -89,17 +90,23 @@ def _moving(family: Family, rates: Array) -> list[tuple[str, float]]:
 
 @dataclass(frozen=True)
 class Exposure(Condition):
-    """A count over exposure e has the probability generating function G(1 + e·(s − 1))."""
+    """A count over exposure e has the probability generating function G(1 + e·(s − 1)).
+
+    Where a family is not closed under that, a total over events has the generator e·K(t).
+    """
 
     argument = "exposure"
 
     def view(self, view: View, own: Array) -> View:
         leaf = view.family
-        view = view if thinning(leaf) is not None else _unpinned(view)
-        if (powers := thinning(view.family)) is None:
+        options = product((thinning, accrual), (view, _unpinned(view)))
+        found = ((seen, rule(seen.family)) for rule, seen in options)
+        view, powers = next((pair for pair in found if pair[1] is not None), (view, None))
+        if powers is None:
             raise DataError(
                 f"exposure needs counts whose family holds at every exposure, as a Poisson with a "
-                f"fixed or a random rate does, and {leaf} is not such a family"
+                f"fixed or a random rate does, or a total over events that come at a rate; {leaf} "
+                "is neither"
             )
         factors = {name: own[..., 0] ** power for name, power in _moving(view.family, powers)}
         return view.then(view.family, partial(_scaled, factors))

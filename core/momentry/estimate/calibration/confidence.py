@@ -203,7 +203,7 @@ class Confidence:
         return self._outermost(find, falls)
 
     def _by_spacings(self, find: _Finder, falls: Array) -> Ends:
-        """Spacings lean to wide members, so an end goes on to the likelihood's if that is regular."""
+        """Spacings lean to wide members, so an end goes on to the likelihood's, if regular."""
         ends, family = self._outermost(find, _SPACINGS * falls), self._member.family
         if (plain := surface_at(family, self._rows, self._member.params)).by_spacings:
             return ends

@@ -37,8 +37,8 @@ class GeneralSurface(Surface):
     """Edges stay where they are, unless ``free_edges`` lets those of one component move out.
 
     Where a moving end is not regular the likelihood has no bound nearby, so the surface is that of
-    the spacings. With ``free_edges`` it is so for any moving end of one component, since an interval
-    can reach members whose end is not regular though the estimate's is.
+    the spacings. With ``free_edges`` it is so for any moving end of one component, since an
+    interval can reach members whose end is not regular though the estimate's is.
     """
 
     def __init__(self, problem: Problem, params: Values, free_edges: bool = False) -> None:

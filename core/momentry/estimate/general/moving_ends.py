@@ -20,7 +20,7 @@ from momentry.numeric.ndarrays import Array
 REGULAR_ORDER = 2.0
 #: An end presses on a row once it is within this share of the gap to the next row.
 _PRESSED = 1e-2
-#: A threshold is as good as gone at so many deviations from the rows, or at the root of their count.
+#: A threshold is as good as gone at so many deviations from the rows, or at √n if more.
 _RECEDED = 30.0
 
 
@@ -86,7 +86,7 @@ def receded(family: Family, theta: Array, sample: Sample) -> Array:
 
 
 def _beside(leaf: Family, theta: Array, x: Array) -> tuple[Array, Array]:
-    """The orders of a leaf's ends, as the nearest of the values x feels them; and if it is close."""
+    """The orders of a leaf's ends, as the nearest value of x feels them; and if it is close."""
     low, high = (np.broadcast_to(end, theta.shape[:-1]) for end in leaf.ends(leaf.unpack(theta)))
     nearest = np.stack([x.searchsorted(low), x.searchsorted(high, side="right") - 1], axis=-1)
     nearest, following = (

@@ -195,7 +195,7 @@ def scatters_of(family: Family) -> list[tuple[int, slice, PositiveDefinite]]:
 
 @np.errstate(all="ignore")
 def lie_flat(family: Family, theta: Array) -> Array:
-    """Marks each member's components whose scatter is singular but for rounding, in working units."""
+    """Marks each member's components whose scatter is all but singular, in working units."""
     flat = np.zeros((len(theta), len(family.components)), dtype=bool)
     for i, where, domain in () if family.has_moments else scatters_of(family):
         scatter = np.nan_to_num(domain.unpack(theta[:, where]), posinf=0, neginf=0)

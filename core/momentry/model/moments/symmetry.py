@@ -128,6 +128,20 @@ def thinning(leaf: Family) -> Array | None:
 
 
 @lru_cache(maxsize=256)
+def accrual(leaf: Family) -> Array | None:
+    """The same for a total over events that come at a rate, and may be none.
+
+    Every cumulant must be proportional to one parameter, as in a compound Poisson.
+    """
+    if not (leaf.has_moments and leaf.support[0].has_atoms) or leaf.constraints:
+        return None
+    found = _grading(leaf, [((1,), cumulant) for _, cumulant in _cumulants(leaf)], [], 0)
+    return (
+        None if found is None or sum(map(bool, found)) != 1 else np.array(list(map(float, found)))
+    )
+
+
+@lru_cache(maxsize=256)
 def widening(leaf: Family) -> Array | None:
     """How the parameters grow with the variance of a Gaussian that is added; None if they can't."""
     if not leaf.has_moments or leaf.constraints or leaf.support[0].has_atoms:
