@@ -210,6 +210,15 @@ def test_the_interpolated_resultant_is_flints():
     assert ours / ours.leading_coefficient() == theirs / theirs.leading_coefficient()
 
 
+def test_the_remainders_minors_vanish_at_a_common_root_and_not_everywhere():
+    w, u, g = (curve.unknowns().gen(curve.unknowns().variable_to_index(name)) for name in "wug")
+    root = {"w": 2, "u": 3, "g": 5}
+    formulas = [g**3 + u, g**4 * w + u * g + w**2, u * g**2 + w * g + u**3 + w]
+    minors = curve.remainder_minors([f - f.subs(root) for f in formulas])
+    assert not any(f.subs({"w": 2, "u": 3}) for f in minors)
+    assert any(f.subs({"w": 2, "u": 4}) for f in minors)
+
+
 @slow
 def test_the_curve_has_four_gammas_that_agree_but_only_as_one_against_three(monkeypatch):
     """The points that the elimination meets are tried again, from the moments themselves."""

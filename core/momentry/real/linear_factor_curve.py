@@ -28,7 +28,18 @@ from itertools import combinations, pairwise
 from math import lcm, prod
 from typing import Any
 
-from flint import acb, acb_poly, arb, arb_mat, ctx, fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz_poly
+from flint import (
+    acb,
+    acb_poly,
+    arb,
+    arb_mat,
+    arb_poly,
+    ctx,
+    fmpq,
+    fmpq_mpoly_ctx,
+    fmpq_poly,
+    fmpz_poly,
+)
 
 
 def unknowns() -> Any:
@@ -133,20 +144,18 @@ def real_zeros(polynomials: list[Any], name: str) -> list[tuple[arb, Any]]:
 
 
 def nested(f: Any, names: str) -> Any:
-    """A polynomial as lists of coefficients, in the last of its variables first."""
-    if names:
-        return [nested(c, names[:-1]) for c in powers_of(f, names[-1])]
-    if not f.is_constant():
-        raise ArithmeticError("a variable has no value")
-    return arb(sum(f.coeffs(), fmpq(0)))
+    """As lists of coefficients, in its last variable first, down to polynomials in the first."""
+    if len(names) == 1:
+        return arb_poly(dense(f, names).coeffs())
+    return [nested(c, names[:-1]) for c in powers_of(f, names[-1])]
 
 
 def horner(table: Any, point: list[Any]) -> Any:
     """A `nested` polynomial at a point of balls."""
     if len(point) == 1:
-        return reduce(lambda total, c: total * point[0] + c, reversed(table), arb(0))
-    terms = (horner(c, point[:-1]) for c in reversed(table))
-    return reduce(lambda total, c: total * point[-1] + c, terms, arb(0))
+        return table(point[0])
+    *others, last = point
+    return arb_poly([horner(c, others) for c in table])(last)
 
 
 def root_discs(coefficients: list[Any]) -> list[acb]:
@@ -238,6 +247,32 @@ def in_units_of_w(f: Any) -> Any:
     return off_axis(unknowns().from_dict(terms))
 
 
+def determinant(rows: list[list[Any]]) -> Any:
+    if len(rows) == 1:
+        return rows[0][0]
+    return sum(
+        (-1) ** i * row[0] * determinant([other[1:] for other in rows[:i] + rows[i + 1 :]])
+        for i, row in enumerate(rows)
+    )
+
+
+def remainder_minors(equations: list[Any]) -> list[Any]:
+    """A few polynomials without g that vanish at every root with w ≠ 0; shorter than resultants.
+
+    If the shortest equation has degree n in g, the remainders by it of the others' multiples have
+    the null vector (1, g, …, gⁿ⁻¹) at a root.
+    """
+    # Division goes by the first variable.
+    z = unknowns().gen(0)
+    pivot, *others = sorted((replaced(f, g=z) for f in equations), key=len)
+    n = len(powers_of(pivot, "z")) - 1
+    if not powers_of(pivot, "z")[n].is_constant():
+        raise ArithmeticError("the divisor is not monic")
+    remainders = sorted((f * z**j % pivot for f in others for j in range(n)), key=len)[: n + 2]
+    rows = [powers_of(f + z**n, "z")[:n] for f in remainders]
+    return [off_axis(determinant(list(chosen))) for chosen in combinations(rows, n)]
+
+
 def interpolated_resultant(f: Any, g: Any) -> Any:
     """In u, of polynomials in u and w, up to a constant. flint's own takes far longer.
 
@@ -247,7 +282,7 @@ def interpolated_resultant(f: Any, g: Any) -> Any:
     whole = (h * lcm(*(int(c.q) for c in h.coeffs())) for h in (f, g))
     sides = [[dense(c, "w").numer() for c in powers_of(h, "u")] for h in whole]
     nodes = range(-(degree // 2), degree - degree // 2 + 1)
-    if not all(side[-1](w) for side in sides for w in nodes):
+    if not all(len(side) > 1 and side[-1](w) for side in sides for w in nodes):
         raise ArithmeticError("a degree falls at a node")
     values = [fmpz_poly.resultant(*(fmpz_poly([c(w) for c in s]) for s in sides)) for w in nodes]
     differences = []
@@ -272,12 +307,15 @@ def branch_ends(equations: list[Any]) -> list[Any]:
     means = {"x": fmpq(7, 2) + v * w + u * (1 - u * w), "m": 7 * s / 2 + v * (1 - u * w)}
     meeting = solved_linearly(equations, "xsm", **double)[0]
     vanishing = solved_linearly(equations, "s", **factored, **means)[0]
+    in_plane = (
+        remainder_minors(list(map(in_units_of_w, meeting))),
+        projected(projected(list(map(in_units_of_w, vanishing)), "g", 4), "v", 4),
+    )
     found = []
-    for system, names in ((meeting, "g"), (vanishing, "gv")):
-        for name in names:
-            system = projected(list(map(in_units_of_w, system)) if name == "g" else system, name, 4)
-        first, *others = sorted(system, key=len)[:3]
-        found.append(common_factor([interpolated_resultant(first, other) for other in others]))
+    for system in in_plane:
+        # Neighbours in this order share roots that are none of the system's.
+        first, second, *_, last = sorted(system, key=len)
+        found.append(common_factor([interpolated_resultant(first, f) for f in (second, last)]))
     return found
 
 

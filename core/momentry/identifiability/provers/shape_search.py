@@ -207,7 +207,7 @@ _FINDERS: dict[str, Finder] = {
 }
 _ON_LINES = ("polynomial_series", "one_scale", "fuchs", "two_quadratics")
 #: The elimination for linear factors takes about so many seconds, and is not begun with fewer.
-_ELIMINATION_SECONDS = 10
+_ELIMINATION_SECONDS = 7
 
 
 def _least_order(rule: str, components: int) -> int:
