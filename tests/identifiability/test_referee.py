@@ -12,6 +12,7 @@ import z3
 import momentry as mt
 from momentry import proof_script
 from momentry.identifiability.checkers.closed_form import sign_changes, wronskian
+from momentry.identifiability.evidence import Evidence
 from momentry.identifiability.provers import rank
 from momentry.identifiability.referee.exports import exported
 from momentry.identifiability.standalone.plain_laws import cumulant
@@ -99,6 +100,32 @@ def test_a_script_checks_constants_denominators_and_changed_parameters(spec):
     if spec == "pareto":
         assert fails(script.replace("(a1, 1/a1,", "(a1, 2/a1,"))
         assert fails(script.replace("Interval(-sympy.oo, sympy.oo", "Interval(0, sympy.oo"))
+
+
+@pytest.mark.parametrize(
+    ("method", "certificate"),
+    [
+        # From the end, this names a column of the Jacobian, and no side of the box.
+        ("enclosed solution", {"centre": ["1", "2"], "unknowns": [-2], "radius": "10"}),
+        # One member, seen along two lines.
+        (
+            "second solution",
+            {
+                "variables": ["t", "t"],
+                "polynomial": ["0", "1"],
+                "root": 0,
+                "values": [[x] for x in "101102"],
+            },
+        ),
+    ],
+)
+def test_a_script_takes_no_forged_pair(method, certificate):
+    """The mean gives the parameter, so N is 1."""
+    dim = len(certificate.get("variables", "t"))
+    cgf = {1: lambda t, a: a * t + a * t**2, 2: lambda t, a: a * t[0] + t[0] ** 2 + t[1] ** 2}[dim]
+    family = mt.define("own", {"a": mt.positive}, cgf=cgf, dim=dim)
+    count = mt.Count(family, 2, None, (Evidence("lower", 2, method, certificate, "forged"),))
+    assert fails(proof_script(count))
 
 
 def test_python_gives_what_the_commands_write(cli):

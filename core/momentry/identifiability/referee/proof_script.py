@@ -187,7 +187,7 @@ def _claim(family: Family, item: Evidence, closed: bool) -> Iterator[str]:
     label = _label(item)
     if item.method == transport.METHOD:
         subject = f"transported(family, **{item.certificate['form']!a})"
-    elif "variables" in item.certificate:
+    elif item.certificate.get("rule") in shapes.RULES and "variables" in item.certificate:
         subject = f"along_lines(family, {item.certificate['variables']!a})"
     plan = _plan(
         family, transport.original(item) if item.method == transport.METHOD else item, closed

@@ -156,6 +156,8 @@ def boxed_pair(family: Family, order: int, centre: Any, unknowns: Any, radius: s
     """By Krawczyk's test a box holds two members that agree below this order, and differ there."""
     point, size = list(map(fmpq, centre)), len(family.x)
     whole = [j for j, x in enumerate(2 * family.x) if x in family.whole]
+    if not set(unknowns) <= set(range(2 * size)):
+        return False
 
     def gaps(first: int, last: int, box: Any) -> list[list[arb]]:
         formulas = moment_formulas(family, first, last)
