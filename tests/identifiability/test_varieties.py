@@ -153,6 +153,28 @@ def test_a_structure_has_its_free_parameters_and_keeps_its_ties(code):
     family.require_ties(family.unpack(np.array([float(e.xreplace(point)) for e in entries])))
 
 
+@pytest.mark.parametrize("variance", ["2", "10000", "1.0001"])
+def test_the_solutions_do_not_depend_on_the_size_of_a_constant(variance):
+    """A unit and a common Gaussian term take any two variances to any other two."""
+    spec = f"mixture(gaussian(variance=1), gaussian(variance={variance}))"
+    assert mt.moment_variety(spec, 3).solutions == 5
+
+
+def test_one_equation_has_as_many_solutions_as_its_degree():
+    assert mt.moment_variety("point", moments=[20]).solutions == 20
+    arch = mt.define(
+        "arch", {"a": mt.reals}, cgf=lambda t, a: a * (1000 - a) * t + (1 + a**2) * t**2
+    )
+    assert "have at least 2 complex solutions (numerical" in repr(mt.moment_count(arch))
+
+
+def test_a_further_moment_tells_solutions_apart_however_little_they_differ():
+    def cgf(t, a):
+        return a**2 * t + (1 + (a + 10**12 * a**2) ** 2) * t**2
+
+    assert mt.moment_variety(mt.define("near", {"a": mt.reals}, cgf=cgf), 2).solutions == 1
+
+
 def test_only_distinct_simple_solutions_count():
     """x² = 4 has two, however many are offered; x² = 0 has none that is simple."""
 
@@ -170,3 +192,5 @@ def test_only_distinct_simple_solutions_count():
 @pytest.mark.parametrize(("kind", "solutions"), [("gaussian", 225), ("gamma", 242)])
 def test_three_components(kind, solutions):
     assert mt.moment_variety(f"mixture({kind}, k=3)", 8).solutions == solutions
+    # Some are so far out that floats cannot tell their ninth moments from the first one's.
+    assert mt.moment_variety(f"mixture({kind}, k=3)", 9).solutions == 1

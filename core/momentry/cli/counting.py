@@ -11,6 +11,7 @@ from momentry.api.storage import save
 from momentry.cli.options import Json, Output, Spec, TimeLimit
 from momentry.cli.output import print_json, print_table
 from momentry.errors import FamilyError
+from momentry.identifiability.explanation import stated
 from momentry.report.writing import check_json_name, check_outputs, replacing
 
 Order = Annotated[int, Option(help="The highest order of a moment.")]
@@ -124,11 +125,12 @@ def variety(
     if found.solutions is None:
         print(f"Solutions: not counted; {found.solutions_method}.")
     else:
-        print(f"Solutions, up to relabelling: {found.solutions} ({found.solutions_method}).")
-    if degree and found.degree is None:
-        print(f"Degree: not found; {found.degree_method}.")
+        number = stated(found.solutions, found.solutions_method)
+        print(f"Solutions, up to relabelling: {number} ({found.solutions_method}).")
+    if degree and found.degree is not None:
+        print(f"Degree: {stated(found.degree, found.degree_method)} ({found.degree_method}).")
     elif degree:
-        print(f"Degree: {found.degree} ({found.degree_method}).")
+        print(f"Degree: not found; {found.degree_method}.")
     if polynomials is not None:
         print("Equations:" if polynomials else "Equations: none, as it fills the space.")
         print("".join(f"  {p} = 0\n" for p in polynomials), end="")

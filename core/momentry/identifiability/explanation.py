@@ -61,6 +61,11 @@ def _shown(value: Any) -> str:
     )
 
 
+def stated(number: int, method: str | None) -> str:
+    """A number of solutions in words, which claim no more than its method shows."""
+    return f"at least {number}" if "numerical" in (method or "") else str(number)
+
+
 def explain(count: "Count") -> list[str]:
     lines = [headline(count)]
     for evidence in count.evidence:
@@ -91,7 +96,7 @@ def explain(count: "Count") -> list[str]:
         lines.append(f"The Jacobian's final rank is not known: {count.finite_method}.")
     if count.solutions is not None:
         lines.append(
-            f"There the equations have {count.solutions} complex "
+            f"There the equations have {stated(count.solutions, count.solutions_method)} complex "
             f"solution{'s' * (count.solutions != 1)} ({count.solutions_method})."
         )
     elif count.solutions_method and count.identifiable is not False and count.finite is not None:

@@ -5,7 +5,7 @@ distinct from the others, so a count is never too large.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +25,9 @@ from momentry.numeric.ndarrays import Array
 MONODROMY = "numerical monodromy"
 #: A count of moments gives up past so many solutions.
 _MOST_IN_A_COUNT = 300
-#: Two solutions share a moment if they differ there by less than this share of its terms.
-_AGREEMENT = 1e-7
+#: Two solutions share a moment if they differ there by less than these shares of its terms: in
+#: floats, and then in balls. The terms of a far solution are so large that floats hide its gap.
+_ROUGH_AGREEMENT, _AGREEMENT = 1e-7, 1e-35
 #: A box must be narrower than the first share of its coordinates, and is distinct past the second.
 _NARROW, _APART = 1e-12, 1e-8
 _NEWTON_STEPS = 6
@@ -42,21 +43,28 @@ class Tally(NamedTuple):
     method: str
 
 
-def _certified(system: _Enclosure, target: Array, start: Array) -> Array | None:
-    """What tells it apart, if Krawczyk's test proves a simple solution near the start."""
-    x, size = [acb(z) for z in start.tolist()], len(start)
-    identity = acb_mat(np.eye(size, dtype=int).tolist())
-
-    def residual(values: Array) -> acb_mat:
-        return acb_mat([[v - b] for v, b in zip(values, target.tolist(), strict=True)])
-
+def _newton(
+    system: _Enclosure, target: Array, start: Array
+) -> Iterator[tuple[list[acb], acb_mat, list[acb]]]:
+    """Each point of Newton's method, with the Jacobian's approximate inverse and the step."""
+    x, identity = [acb(z) for z in start.tolist()], acb_mat(np.eye(len(start), dtype=int).tolist())
     for _ in range(_NEWTON_STEPS):
         values, jacobian, _ = system(x)
         try:
             inverse = acb_mat(jacobian.tolist()).mid().solve(identity, algorithm="approx").mid()
         except ZeroDivisionError:
-            return None
-        steps = (inverse * residual(values)).entries()
+            return
+        residual = acb_mat([[v - b] for v, b in zip(values, target.tolist(), strict=True)])
+        steps = (inverse * residual).entries()
+        yield x, inverse, steps
+        x = [(z - step).mid() for z, step in zip(x, steps, strict=True)]
+
+
+def _certified(system: _Enclosure, target: Array, start: Array) -> Array | None:
+    """What tells it apart, if Krawczyk's test proves a simple solution near the start."""
+    size = len(start)
+    identity = acb_mat(np.eye(size, dtype=int).tolist())
+    for x, inverse, steps in _newton(system, target, start):
         radius = (4 * max(abs(step).upper() for step in steps) + arb(2) ** -100).upper()
         if radius < _NARROW:
             error = acb(arb(0, radius), arb(0, radius))
@@ -65,7 +73,6 @@ def _certified(system: _Enclosure, target: Array, start: Array) -> Array | None:
             inside = (abs(a - b) < radius for a, b in zip(spread.entries(), steps, strict=True))
             if all(inside) and all(mark.rad() < _NARROW * (1 + abs(mark)) for mark in marks):
                 return np.array(list(map(complex, marks)))
-        x = [(z - step).mid() for z, step in zip(x, steps, strict=True)]
     return None
 
 
@@ -93,12 +100,26 @@ def _rounds(system: MomentSystem) -> Iterator[Found]:
     return monodromy(system, system.size, lambda x: keys_of(orbits(family, system.parameters(x))))
 
 
-def _company(square: MomentSystem, indices: Sequence[Index], solutions: Array) -> Array:
-    """For each solution and each of these moments, whether it is the first solution's."""
-    values, slopes = MomentSystem(square.family, indices)(solutions)
+def _company(
+    square: MomentSystem, target: Array, indices: Sequence[Index], solutions: Array
+) -> Array:
+    """For each certified solution and each of these moments, whether it is the first solution's."""
+    moments = MomentSystem(square.family, indices)
+    values, slopes = moments(solutions)
     sizes = np.abs(values) + (np.abs(slopes) * np.abs(solutions[:, None])).sum(axis=2)
+    sizes, gaps = sizes + sizes[0], np.abs(values - values[0])
     solved = np.array([index in square.indices for index in indices])
-    return np.asarray(solved | (np.abs(values - values[0]) <= _AGREEMENT * (sizes + sizes[0])))
+
+    @cache
+    def precise_values(i: int) -> Array:
+        *_, (x, _, _) = _newton(square.enclosed, target, solutions[i])
+        return moments.enclosed(x)[0]
+
+    near = (~solved & (gaps <= _ROUGH_AGREEMENT * sizes)).any(axis=1)
+    with ctx.workprec(BITS):
+        for i in np.flatnonzero(near)[1:]:
+            gaps[i] = [abs(complex(gap)) for gap in precise_values(i) - precise_values(0)]
+    return np.asarray(solved | (gaps <= _AGREEMENT * sizes))
 
 
 def _why_not(family: Family) -> str | None:
@@ -132,7 +153,8 @@ def solutions_by_order(family: Family, order: int) -> tuple[list[int] | None, st
     if not len(solutions):
         return None, method
     indices = up_to(family.dim, order)
-    shared, orders = _company(system, indices, solutions), np.array(list(map(sum, indices)))
+    shared = _company(system, found.target, indices, solutions)
+    orders = np.array(list(map(sum, indices)))
     return [int(shared[:, orders <= n].all(axis=1).sum()) for n in range(order + 1)], method
 
 
@@ -149,7 +171,8 @@ def solutions_of(family: Family, indices: Sequence[Index]) -> Iterator[Tally]:
         if not len(solutions):
             yield Tally(None, method)
         else:
-            yield Tally(int(_company(system, indices, solutions).all(axis=1).sum()), method)
+            shared = _company(system, found.target, indices, solutions)
+            yield Tally(int(shared.all(axis=1).sum()), method)
 
 
 def degree_of_variety(family: Family, indices: Sequence[Index], dimension: int) -> Iterator[Tally]:

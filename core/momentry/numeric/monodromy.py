@@ -1,8 +1,9 @@
 """All complex solutions of a square system F(x) = b, for one random b.
 
 Moving b around a loop permutes the solutions, and the space of x is connected, so loops from one
-solution reach every other. This is floating-point evidence: the search stops when many loops in a
-row bring nothing new, which makes a miss unlikely but not impossible.
+solution reach every other. But loops of one size pass no branch point that lies far outside them,
+so paths also come in from points of very different sizes. This is floating-point evidence: the
+search stops when neither brings anything new, which makes a miss unlikely but not impossible.
 """
 
 from collections.abc import Callable, Iterator
@@ -33,6 +34,8 @@ _KEPT = 0.9
 #: The search ends once so many paths, and so many for each solution, have brought nothing new.
 _QUIET, _QUIET_EACH = 24, 5.5
 _MOST_ROUNDS = 60
+#: Scattered starts have coordinates between these powers of 10, and number at least so many.
+_DECADES, _FEWEST_SCATTERED = (-4, 6), 96
 
 
 class Found(NamedTuple):
@@ -102,6 +105,27 @@ def _on_arcs(
     return values - starts[paths] - place * gap, jacobians, -speed * gap
 
 
+def _from_afar(system: System, found: Found, rng: np.random.Generator) -> Array:
+    """Solutions over the same b, from random points of many sizes.
+
+    Each value of b moves along a logarithmic spiral, which takes every decade in as many steps.
+    """
+    known, size = found.solutions.shape
+    count = int(np.clip(_PATHS_EACH * known, _FEWEST_SCATTERED, _MOST_PATHS))
+    powers = rng.uniform(*_DECADES, (count, 1)) * rng.random((count, size))
+    starts = random_points(rng, count, size) * 10**powers
+    with np.errstate(all="ignore"):
+        logs = np.log(system(starts)[0] / found.target)
+
+    def on_spirals(x: Array, tau: Array, paths: Array) -> tuple[Array, Array, Array]:
+        values, jacobians = system(x)
+        b = found.target * np.exp((1 - tau[:, None]) * logs[paths])
+        return values / b - 1, jacobians / b[:, :, None], logs[paths]
+
+    ends, arrived = track(on_spirals, starts, _STEPS)
+    return np.asarray(ends[arrived])
+
+
 def monodromy(system: System, size: int, keys: Keys) -> Iterator[Found]:
     """The most solutions so far, after each round.
 
@@ -133,8 +157,12 @@ def monodromy(system: System, size: int, keys: Keys) -> Iterator[Found]:
         else:
             quiet += len(ends)
         if quiet >= _QUIET + _QUIET_EACH * len(most.solutions):
-            yield most._replace(complete=True)
-            return
+            ends = np.concatenate([most.solutions, _from_afar(system, most, rng)])
+            if len(found := ends[is_new(keys(ends))]) == len(most.solutions):
+                yield most._replace(complete=True)
+                return
+            most, quiet = most._replace(solutions=found), 0
+            here, solutions = most.target[None], found
         yield most
         if 8 * len(ends) < routes * known:
             return
