@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from typing import Annotated, Any
@@ -149,25 +150,30 @@ def fit(
         result.plot(plot)
 
 
-def _fields(result: Fit) -> dict[str, Any]:
-    plain = (
-        "columns params stderr log_likelihood aic bic n method moment_solutions "
-        "moment_solutions_complete warnings anchor radius"
-    )
+def _fields(result: Fit, examined: bool = True) -> dict[str, Any]:
+    """Unless it is to be ``examined``, what takes time beyond the estimate is None."""
+    plain = "columns params log_likelihood aic bic n method anchor radius"
     cells = ("low", "high", "observed", "expected")
+    costly: dict[str, Callable[[], Any]] = {
+        "stderr": lambda: result.stderr,
+        "intervals": result.intervals,
+        "moment_solutions": lambda: result.moment_solutions,
+        "moment_solutions_complete": lambda: result.moment_solutions_complete,
+        "warnings": lambda: result.warnings,
+        "warning_codes": lambda: [warning.code for warning in result.warnings],
+        "goodness": lambda: list(map(asdict, result.goodness)),
+        "expected": lambda: [
+            dict(zip(cells, row, strict=True)) for row in result.findings.expected
+        ],
+    }
+    if is_by_class(result):
+        costly["table"] = partial(records, result)
     return (
         {"family": repr(result.family)}
         | {name: getattr(result, name) for name in plain.split()}
         | ({name: getattr(result, name) for name in _OF_SURVEYS} if result.design else {})
         | ({} if result.icl is None else {"icl": result.icl})
-        | {
-            "stderr": dict(result.stderr),
-            "warning_codes": [warning.code for warning in result.warnings],
-            "intervals": result.intervals(),
-            "goodness": list(map(asdict, result.goodness)),
-            "expected": [dict(zip(cells, row, strict=True)) for row in result.findings.expected],
-        }
-        | ({"table": records(result)} if is_by_class(result) else {})
+        | {name: find() if examined else None for name, find in costly.items()}
     )
 
 
@@ -218,7 +224,7 @@ def select(
     shares = quantile or []
     lines = ranking_text.quantile_lines(fits, shares) if report or not json else []
     if json:
-        print_json(_ranked_fields(fits, shares))
+        print_json(_ranked_fields(fits, shares, every))
     else:
         print("\n".join([ranking_text.as_text(fits, every, with_warnings=False), *lines]))
     if plot:
@@ -227,10 +233,13 @@ def select(
         write_page(report, fits, context.obj, lines)
 
 
-def _ranked_fields(fits: Ranking, shares: list[float]) -> list[dict[str, Any]]:
+def _ranked_fields(fits: Ranking, shares: list[float], every: bool) -> list[dict[str, Any]]:
     """What concerns the whole ranking goes with its winner."""
-    pairs = zip(fits, fits.weights.tolist(), strict=True)
-    first, *others = (_fields(fit) | {"aicc": fit.aicc, "weight": weight} for fit, weight in pairs)
+    shown = ranking_text.rows_shown(fits, every)
+    first, *others = (
+        _fields(fit, i < shown) | {"aicc": fit.aicc, "weight": weight, "collapsed": fit.collapsed}
+        for i, (fit, weight) in enumerate(zip(fits, fits.weights.tolist(), strict=True))
+    )
     first["taken_as"] = fits.taken_as
     first["left_out"] = [{"family": repr(f), "reason": reason} for f, reason, _ in fits.left_out]
     if shares:

@@ -19,7 +19,8 @@ _CLOSE, _MOST_ROWS = 0.05, 5
 _MOST_NAMES = 2
 
 
-def _shown(ranking: "Ranking", everything: bool) -> int:
+def rows_shown(ranking: "Ranking", everything: bool) -> int:
+    """How many of the first fits are printed."""
     if everything or ranking.named:
         return len(ranking)
     weights = ranking.weights
@@ -45,7 +46,7 @@ def table(ranking: "Ranking", everything: bool) -> tuple[tuple[str, ...], list[t
     """The header, and rows for the models that come close or for ``everything`` fitted."""
     name = CRITERIA[ranking.criterion]
     header = "family", "parameters", "log-likelihood", name, "above best", "fit test p", "weight"
-    pairs = zip(ranking[: _shown(ranking, everything)], ranking.weights, strict=False)
+    pairs = zip(ranking[: rows_shown(ranking, everything)], ranking.weights, strict=False)
     rows = [_cells(fit, ranking, "collapsed" * fit.collapsed, weight) for fit, weight in pairs]
     if everything:
         rows += [_cells(fit, ranking, why, math.nan) for _, why, fit in ranking.left_out if fit]
@@ -68,7 +69,7 @@ def account(ranking: "Ranking", everything: bool) -> list[str]:
     sentences = []
     if ranking.taken_as:
         sentences.append(f"The values were taken as {ranking.taken_as}.")
-    if hidden := len(ranking) - _shown(ranking, everything):
+    if hidden := len(ranking) - rows_shown(ranking, everything):
         sentences.append(f"Not shown: {hidden} more, listed by --all or summary(all=True).")
     if left_out := _left_out(ranking, everything):
         sentences.append(f"Left out: {left_out}.")
