@@ -73,7 +73,7 @@ def by_likelihood(surface: Surface, irregular: Collection[str], level: float) ->
         free=~(surface.frozen | surface.whole),
         bounded=~surface.linear,
         walls=surface.walls,
-        others=tuple(others),
+        others=tuple(map(surface.made_whole, others)),
     )
 
 

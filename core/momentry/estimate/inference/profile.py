@@ -36,7 +36,7 @@ def profile_intervals(
 
 def movable(surface: Surface, names: Collection[str]) -> list[int]:
     """The positions, among the fit's numbers, of those named that a climb can move."""
-    stay = surface.fixed | ((surface.axes >= 0) & surface.frozen[surface.axes])
+    stay = surface.fixed | np.isin(surface.axes, np.flatnonzero(surface.frozen))
     return [
         j for j, name in enumerate(number_names(surface.family)) if name in names and not stay[j]
     ]
