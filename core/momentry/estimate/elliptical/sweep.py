@@ -238,6 +238,9 @@ def swept(
     first = layouts(sizes[0])[0]
     largest = first.structure, _USUAL_CLASSES if grows else sizes[-1]
     space = Workspace(first.kind, data, [largest], lone=False)
+    if grows:
+        # Otherwise only diagonal structures are left, and they cut a line into ever more classes.
+        space.require_independent_columns()
     engines: dict[Model, EllipticalEngine] = {}
     sweep = Sweep(space.searched, space.whole.count, criterion)
     for k in sizes:

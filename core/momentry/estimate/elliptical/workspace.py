@@ -117,6 +117,12 @@ class Workspace:
                 f"differ by a factor of over {_MOST_UNLIKE:g}. Standardise them"
             )
 
+    def require_independent_columns(self) -> None:
+        """Raise a `DataError` if complete rows are enough for a covariance matrix, yet collinear."""
+        is_enough = self._reading.scatter.rows > self._data.dim
+        if is_enough and not self.whole.incomplete and self._singular:
+            raise self._singular
+
     def _require_rows(self, structure: Structure, k: int) -> None:
         """Repeated rows fill a class, but only distinct ones span its covariance."""
         scatter, dim = self._reading.scatter, self._data.dim
