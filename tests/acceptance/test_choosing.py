@@ -155,6 +155,27 @@ def test_an_end_at_the_extreme_needs_evidence(truth, name):
     assert str(mt.select(None, truth.ppf(u(200)))[0].family) == name
 
 
+@pytest.mark.parametrize("x", [np.append(stats.gamma(40).ppf(u(20)), 900), [2.5] * 9 + [2.6]])
+def test_an_outlier_or_a_heap_is_no_evidence_of_an_end(x):
+    ranking = mt.select(None, x)
+    assert mt.fit("pareto", x).bic < ranking[0].bic - 9
+    assert reasons(ranking)["pareto"] == "a doubtful end"
+
+
+def test_a_last_count_that_no_row_reaches_does_not_stand_in_for_spread():
+    x = np.arange(13)
+    rows = (3000 * stats.betabinom(12, 34, 32).pmf(x)).round()
+    best = mt.select(None, x, weights=rows)[0]
+    assert mt.fit("binomial", x, weights=rows).bic < best.bic
+    assert (str(best.family), best.params["trials"]) == ("beta_binomial", 12)
+
+
+def test_counts_that_show_no_end_are_not_searched_for_one():
+    ranking = mt.select(None, stats.poisson(2).ppf(u(100)) + 1, truncated=(1, None))
+    assert (mt.family("beta_binomial"), "a doubtful end", None) in ranking.left_out
+    assert str(ranking[0].family) == "poisson"
+
+
 def test_the_rules_serve_a_family_that_they_have_never_heard_of(fresh_registry):
     def define(name, parameters, logpdf, support):
         mt.register(mt.define(name, parameters=parameters, logpdf=logpdf, support=support))
@@ -198,6 +219,24 @@ def test_the_points_of_a_scale_get_a_probability_each():
 def test_constant_measurements_are_refused():
     with pytest.raises(mt.DataError, match="all the same"):
         mt.select(None, [2.5] * 9)
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "cause"),
+    [
+        ([1.5, 2.2, 4.1], {"event": [0, 0, 0]}, "every row is censored"),
+        ([0, 1, 0.3], {}, "apart from the rows at 0 and 1"),
+        ([1.5, 2.2, 4.1], {"criterion": "aicc"}, "finite AICc"),
+        (np.column_stack([u(30), 32 + 1.8 * u(30)]), {}, "collinear"),
+    ],
+)
+def test_a_choice_that_cannot_be_made_is_refused_with_its_cause(data, options, cause):
+    with pytest.raises(mt.DataError, match=cause):
+        mt.select(None, data, **options)
+
+
+def test_a_column_with_one_label_prints():
+    assert "categorical(levels=['a'])" in str(mt.select(None, ["a"] * 5))
 
 
 # Rounding
@@ -301,6 +340,26 @@ def test_groups_say_when_the_range_cut_them_short():
         assert fits.status.tolist() == ["ok", "largest_k"]
 
 
+@pytest.mark.parametrize(
+    ("x", "specs"),
+    [
+        (
+            np.append(stats.norm.ppf(u(25)), [-5, -5.1]),
+            ["mixture(gaussian, k=2)", "mixture(gaussian, k=2, shared=variance)"],
+        ),
+        (
+            np.append(stats.norm(8, 2).ppf(u(100)), [13] * 30 + [13.5] * 25 + [12.5, 14]),
+            ["mixture(gaussian, k=2)"],
+        ),
+    ],
+)
+def test_a_group_gets_the_winner_that_it_gets_alone(x, specs):
+    alone = mt.select(["gaussian", *specs], x)
+    assert min(mt.fit(spec, x).bic for spec in specs) < alone[0].bic
+    fits = mt.select(["gaussian", *specs], np.tile(x, 2), by=np.repeat([0, 1], len(x)), workers=1)
+    assert list(fits.families) == [alone[0].family] * 2
+
+
 def test_named_candidates_are_all_fitted_as_they_stand():
     names = ["uniform", "gaussian", "chi_squared"]
     ranking = mt.select(names, x := stats.expon.ppf(u(12)))
@@ -359,6 +418,13 @@ def test_one_model_gives_its_own_interval_and_counts_stay_whole():
     assert low.is_integer() and high.is_integer()
 
 
+def test_a_quantile_has_ends_where_the_trials_are_free():
+    assert mt.fit("binomial", [5] * 8).quantile(0.9) == (5, 5, 5)
+    counts = stats.nbinom(3, 0.4).rvs(60, random_state=1)
+    limit = mt.fit("negative_binomial", counts).quantile(0.9)
+    assert mt.fit("beta_binomial", counts).quantile(0.9) == approx(limit, abs=1)
+
+
 # Printing
 
 
@@ -388,3 +454,16 @@ def test_a_notebook_gets_a_table_in_which_text_stays_text():
     label = "<script>alert(1)</script>"
     page = mt.select(None, pd.DataFrame({label: [label, "b"] * 5}))._repr_html_()
     assert page.startswith("<table>") and "<script" not in page and html.escape(label) in page
+
+
+def test_json_examines_the_fits_that_are_printed(cli, tmp_path):
+    np.savetxt(path := tmp_path / "x.csv", stats.lognorm(1.5).ppf(u(1000)))
+    few, every = (cli("select", path, *more, "--json").json for more in ([], ["--all"]))
+    assert few[:2] == every[:2] and len(few) == len(every) > 2
+    for own, whole in zip(few[2:], every[2:], strict=True):
+        assert own.keys() == whole.keys() and whole["intervals"]
+        assert (own["bic"], own["params"], own["intervals"]) == (
+            whole["bic"],
+            whole["params"],
+            None,
+        )

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from momentry.choice.evidence import as_collapsed, can_spike, spikes_in
 from momentry.data.samples.block_samples import listings, samples_of, single
 from momentry.data.samples.circumstances import Circumstances
 from momentry.data.samples.condensed import CondensedSamples
@@ -174,7 +175,7 @@ def _agree(a: Fit, b: Fit) -> bool:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Fitting(Job):
     family: Family
-    #: Whether the fit is tested as strictly as the winner of a ranking is.
+    #: Whether the fit is tested as strictly as the winner of a ranking is, for spikes too.
     as_winner: bool = False
 
     @property
@@ -182,7 +183,10 @@ class Fitting(Job):
         return [self.family]
 
     def fitted(self, data: Data) -> Fit:
-        return self._judged(estimate(self.family, data, Request()))
+        found = estimate(self.family, data, Request())
+        return self._judged(
+            as_collapsed(found, spikes_in(found, data)) if self.as_winner else found
+        )
 
     def _judged(self, found: Estimate) -> Fit:
         return fit_of(replace(found, is_winner=self.as_winner))
@@ -241,8 +245,9 @@ class Fitting(Job):
         found.mark(groups[own.suspicions.poor_fit], "poor_fit", sentence)
 
     def _test_suspects(self, block: Block, own: GroupMaxima, found: Outcomes) -> None:
-        """By the test that a single fit would make."""
-        suspects = np.flatnonzero(own.suspicions.untested)
+        """By the tests that a single fit would make. A group with a spike is left open."""
+        untested = own.suspicions.untested
+        suspects = np.flatnonzero(untested | (self.as_winner and can_spike(self.family)))
         for i, (group, rows) in zip(
             suspects.tolist(), _tables(block, own.groups[suspects]), strict=True
         ):
@@ -250,8 +255,13 @@ class Fitting(Job):
                 given = single(rows, block.width, self.how, self.ends)
                 data = given if isinstance(given, Sample) else Rows.of_table(rows)
                 family, data = data.pinned(self.family)
-                fit = self._judged(_estimate(family, own, i, data.under(family), rows.count))
-                found.warn(group, (w for w in fit.warnings if w.code == "poor_fit"))
+                one = _estimate(family, own, i, data.under(family), rows.count)
+                if self.as_winner and spikes_in(one, data):
+                    found.reopen(group)
+                elif untested[i]:
+                    found.warn(
+                        group, (w for w in self._judged(one).warnings if w.code == "poor_fit")
+                    )
             except Exception as error:
                 if _is_our_fault(error):
                     raise

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ import numpy as np
 from momentry import limits, progress
 from momentry.api.families import family as find_family
 from momentry.api.group_jobs import Fitting, Job
+from momentry.choice.entries import is_nested
 from momentry.data.samples.circumstances import Circumstances
 from momentry.data.samples.grouping import Grouped, grouped
 from momentry.errors import DataError, FamilyError
+from momentry.estimate.effort import NEGLIGIBLE
 from momentry.estimate.engine import Data
 from momentry.estimate.fitter import columns_expected
 from momentry.model.family import Family
@@ -20,7 +23,7 @@ from momentry.model.labels import Levels
 from momentry.reading.groups.blocks import Block
 from momentry.report.fits import Fits
 from momentry.report.group_tables import label_columns
-from momentry.report.outcomes import Outcomes
+from momentry.report.outcomes import FIGURE, Outcomes
 from momentry.report.result import Fit
 
 
@@ -175,10 +178,22 @@ class _Selecting(Job):
         job = partial(Fitting, how=self.how, ends=self.ends, drops=False, as_winner=True)
         tables = [job(family=family)(block) for family in self.families]
         winners = np.argmin(list(map(_scores, tables)), axis=0)
+        winners[self._out_of_order(tables)] = -1
         for i, table in enumerate(tables):
             found.take(own := np.flatnonzero(winners == i), table, own)
             if len(self.families[i].components) == self.largest:
                 found.mark(own[table.chosen[own] >= 0], "largest_k")
+        return found
+
+    def _out_of_order(self, tables: Sequence[Outcomes]) -> Any:
+        """Marks the groups with a fit below one that is nested in it, which a ranking mends."""
+        heights = [table.column(FIGURE, "log_likelihood") for table in tables]
+        found = np.zeros(len(tables[0]), dtype=bool)
+        for (inner, high), (outer, low) in permutations(
+            zip(self.families, heights, strict=True), 2
+        ):
+            if is_nested(inner, outer):
+                found |= low <= high - NEGLIGIBLE
         return found
 
 

@@ -22,6 +22,7 @@ from momentry.choice.traits import (
 from momentry.choice.treatments import MOST_LEVELS, Kind, Treatment, beside_counts, treatments
 from momentry.data.samples.circumstances import Circumstances
 from momentry.errors import DataError
+from momentry.estimate.criteria import CRITERIA
 from momentry.estimate.engine import Data
 from momentry.estimate.search.degeneracy import SMALL_ROWS
 from momentry.model.family import Family
@@ -153,6 +154,11 @@ def _ranking(
     entries: Sequence[Entry], sizes: Sequence[int] | None, criterion: str, **account: Any
 ) -> Ranking:
     first, *others = entries
+    if others and score(first.fit, criterion) == math.inf > score(first.fit, "aic"):
+        raise DataError(
+            f"these data give none of the models a finite {CRITERIA[criterion]}, as the rows are "
+            "too few or their number is unknown; rank by aic"
+        )
     is_cut_short = first.size == end_of_range(sizes)
     winner = fit_of(replace(first.whole, is_winner=True, is_cut_short=is_cut_short))
     return Ranking([winner, *(entry.fit for entry in others)], criterion=criterion, **account)

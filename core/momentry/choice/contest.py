@@ -11,13 +11,13 @@ from momentry.choice.evidence import rows_beyond
 from momentry.choice.rules import Verdict
 from momentry.choice.traits import (
     flexibility,
-    has_edge,
     has_fixed_end,
     is_elliptical,
     is_mixable,
     is_regular,
     is_symmetric,
     measure_of,
+    rests_on_end,
 )
 from momentry.choice.treatments import Treatment
 from momentry.data.samples.sample import Sample
@@ -112,7 +112,7 @@ class Contest:
 
     def _fit_singles(self, bases: Sequence[Family]) -> None:
         """Those that the best of the others shows to have no chance are spared."""
-        abrupt = [base for base in bases if self._grows and has_edge(base)]
+        abrupt = [base for base in bases if self._grows and rests_on_end(base)]
         is_positive = self._grows and self.treatment.floor > -math.inf
         symmetric = [base for base in bases if is_positive and is_symmetric(base)]
         first = [base for base in bases if base not in (*abrupt, *symmetric)]
@@ -123,9 +123,9 @@ class Contest:
             self.spared |= dict.fromkeys(symmetric, rules.NEGATIVE)
         else:
             self._add(symmetric)
-        # A density that jumps at an end needs a clear lead, and so rows that end abruptly.
+        # An end needs a clear lead, and so rows that end abruptly.
         best = self._best_in_any_unit() if abrupt else None
-        if best and (is_explained(best) or rows_beyond(best.member, best.rows) < _BEYOND):
+        if best and _needs_no_end(best):
             self.spared |= dict.fromkeys(abrupt, rules.FALSE_END)
         else:
             self._add(abrupt)
@@ -184,6 +184,12 @@ class Contest:
         top = max((entry.height for entry in mixtures if not entry.fit.collapsed), default=math.inf)
         room = 2 * (top - single.height) - rules.CLEAR_LEAD
         return [b for b in bases if b.size == 1 and room > math.log(single.fit.n or 1)]
+
+
+def _needs_no_end(best: Entry) -> bool:
+    if not is_regular(best.family):
+        return False
+    return is_explained(best) or rows_beyond(best.member, best.rows) < _BEYOND
 
 
 def is_explained(entry: Entry) -> bool:

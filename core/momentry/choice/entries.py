@@ -11,7 +11,6 @@ import numpy as np
 from momentry.choice import evidence
 from momentry.choice.candidates import with_atoms
 from momentry.choice.treatments import Treatment
-from momentry.data.samples.exact_rows import read_rows
 from momentry.data.samples.sample import Sample
 from momentry.errors import DataError
 from momentry.estimate import effort
@@ -22,10 +21,10 @@ from momentry.estimate.overlap import overlap
 from momentry.model.distribution import Distribution
 from momentry.model.family import Family
 from momentry.model.parts import Component
-from momentry.reading.source import Source
 from momentry.report.examination import fit_of
 from momentry.report.ranking import score
 from momentry.report.result import Fit
+from momentry.wording import listed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,21 +58,12 @@ class Entry:
 
     @cached_property
     def rows(self) -> Sample:
-        return _rows(self.own, self.data)
+        return evidence.rows_of(self.own, self.data)
 
     @cached_property
     def unexplained(self) -> float:
         """See `evidence.unexplained`. It is not known in several columns, and then infinite."""
         return math.inf if self.family.dim > 1 else evidence.unexplained(self.member, self.rows)
-
-
-def _rows(found: Estimate, data: Data) -> Sample:
-    """One column, as the estimate's family reads it."""
-    if found.sample is not None:
-        return found.sample.absolute()
-    if isinstance(data, Source):
-        return read_rows(data, found.family, lambda: 1).absolute()
-    return data.pinned(found.family)[1].under(found.family).absolute()
 
 
 def in_order(entries: Iterable[Entry], criterion: str) -> list[Entry]:
@@ -97,12 +87,20 @@ class Entries:
                 try:
                     self.found[family] = self._entry(estimate(family, data, Request()))
                 except DataError as error:
-                    self.failures[family] = error
+                    self.failures[family] = self._explained(error)
         fitted = [family for family in wanted if family in self.found]
         for inner in fitted:
-            for outer in (family for family in fitted if _is_nested(inner, family)):
+            for outer in (family for family in fitted if is_nested(inner, family)):
                 self._keep_nesting(inner, outer)
         return [self.found[family] for family in fitted]
+
+    def _explained(self, error: DataError) -> DataError:
+        """Beside atoms, the error speaks of the other rows only."""
+        if not (atoms := self.treatment.atoms):
+            return error
+        return DataError(
+            f"apart from the rows at {listed([f'{at:g}' for at, _ in atoms])}, {error}"
+        )
 
     def add_together(
         self, offered: Callable[[int], Sequence[Family]], sizes: Sequence[int], grows: bool
@@ -113,11 +111,10 @@ class Entries:
 
     def _entry(self, own: Estimate) -> Entry:
         treatment = self.treatment
-        data, whole, spikes = treatment.rest or treatment.data, own, tuple[int, ...]()
+        data, whole = treatment.rest or treatment.data, own
         if own.log_likelihood is None:
             return Entry(own=own, whole=own, data=data)
-        if own.family.dim == 1 and len(own.family.components) > 1 and not own.collapsed:
-            spikes = evidence.spikes(Distribution(own.family, own.params), _rows(own, data))
+        spikes = evidence.spikes_in(own, data)
         if treatment.atoms:
             family = with_atoms(own.family, [at for at, _ in treatment.atoms])
             start = _beside_atoms(family, own, [share for _, share in treatment.atoms])
@@ -149,7 +146,7 @@ class Entries:
             self.found[inner] = replace(high, whole=evidence.as_collapsed(high.whole, (lightest,)))
 
 
-def _is_nested(inner: Family, outer: Family) -> bool:
+def is_nested(inner: Family, outer: Family) -> bool:
     """Whether they are mixtures of one column that differ only in that the first shares more."""
     if inner.dim > 1 or inner.size >= outer.size or len(inner.components) != len(outer.components):
         return False

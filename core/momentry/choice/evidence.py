@@ -5,22 +5,34 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import rel_entr
 
-from momentry.data.samples.exact_rows import Rows
+from momentry.data.samples.exact_rows import Rows, read_rows
 from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Sample
 from momentry.data.samples.spans import just_below
+from momentry.estimate.engine import Data
 from momentry.estimate.general.placement import Shapes
 from momentry.estimate.outcome import Estimate
 from momentry.estimate.overlap import classes_of
 from momentry.estimate.search import degeneracy
 from momentry.model.distribution import Distribution
+from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
+from momentry.reading.source import Source
 
 #: The levels of a member are cut into so many equal slices, and each end one into so many more,
 #: each a third of the last.
 _SLICES, _TAIL_SLICES = 32, 12
 #: A component needs this effective number of distinct cells, as a Gaussian of half a step has.
 _FEWEST_CELLS = 1.8
+
+
+def rows_of(found: Estimate, data: Data) -> Sample:
+    """One column, as the estimate's family reads it."""
+    if found.sample is not None:
+        return found.sample.absolute()
+    if isinstance(data, Source):
+        return read_rows(data, found.family, lambda: 1).absolute()
+    return data.pinned(found.family)[1].under(found.family).absolute()
 
 
 def _levels(member: Distribution, sample: Sample) -> tuple[Array, Array]:
@@ -69,15 +81,22 @@ def rows_beyond(member: Distribution, sample: Sample) -> float:
     return float(sample.records.count * (low.min() + 1 - high.max()))
 
 
+def can_spike(family: Family) -> bool:
+    """Whether it is a mixture in one column, with a density among its components."""
+    return family.dim == 1 and len(family.components) > 1 and family.support[0].has_density
+
+
 @np.errstate(all="ignore")
-def spikes(member: Distribution, sample: Sample) -> tuple[int, ...]:
+def spikes_in(found: Estimate, data: Data) -> tuple[int, ...]:
     """The components of a density in one column that rest on one or two distinct values.
 
     Tied rows count once, since a heap says how values were recorded and not how they are spread. A
     group of several rows that stands apart from all others is real, however narrow.
     """
-    family = member.family
-    if family.dim > 1 or len(family.components) == 1 or not sample.exact or sample.blurred:
+    if not can_spike(family := found.family) or found.collapsed or found.log_likelihood is None:
+        return ()
+    member, sample = Distribution(family, found.params), rows_of(found, data)
+    if not sample.exact or sample.blurred:
         return ()
     ends = sample.records.values[:, :2]
     if not (closed := np.isfinite(ends).all(axis=1)).any():

@@ -33,6 +33,8 @@ _REAL_MASS = 0.01
 _BEYOND = 1e-5
 #: A model that gains no more log-likelihood than this over a simpler one is that one.
 _NO_GAIN = 0.01
+#: A gain in log-likelihood that chance gives one more parameter in under 5% of samples.
+_CLEAR_GAIN = 2.0
 #: Fewer rows tell a shape only to within a quarter or so, and cannot confirm one that is assumed.
 _ROWS_FOR_SHAPE = 50
 
@@ -144,20 +146,57 @@ def _closed_rows(seen: Observations) -> float:
     return float(seen.table.respondents @ np.isfinite(seen.high - seen.low))
 
 
-def _objection(entry: Entry, tier: _Tier, earlier: list[Entry], treatment: Treatment) -> str | None:
-    """Why it may not be ranked, beside the regular fits of the ``earlier`` tiers."""
+def _has_doubtful_end(entry: Entry, rival: Entry, seen: Observations) -> bool:
+    """Whether the rows could be explained nearly as well without the end."""
+    if is_counts(entry.family):
+        return lead_of(entry, rival) < _LEAD_OF_LAST_COUNT
+    # With no more distinct rows than parameters, an end gains only from their ties.
+    is_heaped = len(seen.table) <= entry.own.df
+    return is_heaped or lead_of(entry, rival) < _LEAD_OF_END
+
+
+def _unseen_last_counts(entries: list[Entry], seen: Observations) -> dict[Entry, str]:
+    """The counts whose last value no row reaches, if ending at the largest row fits better.
+
+    Such a last value only stands in for a spread that the family lacks.
+    """
+    counts = (e for e in entries if is_counts(e.family) and not e.fit.collapsed)
+    lasts = {e: e.family.ends(e.own.params)[1] for e in counts if has_moving_support(e.family)}
+    reached = [entry for entry, last in lasts.items() if last == seen.high.max()]
+    return {
+        entry: FALSE_END
+        for entry, last in lasts.items()
+        for other in reached
+        if last > seen.high.max() and 0 < lead_of(entry, other) < CLEAR_LEAD
+        if other.height - entry.height > _CLEAR_GAIN * (other.fit.design_effect or 1)
+    }
+
+
+def _rivals(entry: Entry, earlier: list[Entry], aside: Mapping[Entry, str]) -> list[Entry]:
+    """The regular fits of ``earlier`` tiers against which an entry's end is judged.
+
+    One with mass below 0 may not win, but it shows if a lead comes from a heavy tail and not from
+    the end. A further shape can imitate an edge, and so is no evidence against one.
+    """
+    if not has_edge(entry.family):
+        return earlier
+    negative = (e for e, why in aside.items() if why == NEGATIVE and not e.fit.collapsed)
+    return [e for e in (*earlier, *negative) if not flexibility(e.family)] if earlier else []
+
+
+def _objection(entry: Entry, tier: _Tier, rivals: list[Entry], treatment: Treatment) -> str | None:
+    """Why it may not be ranked."""
+    assert treatment.seen
     family = entry.family
     is_free = family.support[0].ends[0] < treatment.floor and "cdf" in family.offers
     if is_free and entry.member.cdf(treatment.floor) > _REAL_MASS:
         return NEGATIVE
-    unit_free = (other for other in earlier if not has_fixed_end(other.family))
+    unit_free = (other for other in rivals if not has_fixed_end(other.family))
     if (best := min(unit_free, key=lambda e: score(e.fit, "bic"), default=None)) is None:
         return None
-    lead = lead_of(entry, best)
     if tier.is_saturated or tier.ends_at_extreme:
-        needed = _LEAD_OF_LAST_COUNT if is_counts(family) else _LEAD_OF_END
-        return FALSE_END if lead < needed else None
-    if tier.has_fixed_end and lead < CLEAR_LEAD and treatment.seen:
+        return FALSE_END if _has_doubtful_end(entry, best, treatment.seen) else None
+    if tier.has_fixed_end and lead_of(entry, best) < CLEAR_LEAD:
         return None if _needs_its_end(family, best, treatment.seen) else UNIT
     return None
 
@@ -186,9 +225,7 @@ def judged(entries: Iterable[Entry], treatment: Treatment, criterion: str, grown
         earlier = [entry for entry in ranked if not entry.fit.collapsed]
         smaller = [entry for entry in earlier if grown and entry.size < tier.size]
         for entry in sorted(own, key=lambda entry: entry.fit.df):
-            # A further shape can imitate an edge, and so is no evidence against one.
-            simple = [e for e in earlier if not (has_edge(entry.family) and flexibility(e.family))]
-            if reason := _objection(entry, tier, simple, treatment):
+            if reason := _objection(entry, tier, _rivals(entry, earlier, aside), treatment):
                 aside[entry] = reason
             elif (grown or entry.size == 1) and _reduces(entry, ranked):
                 aside[entry] = REDUCES
@@ -197,6 +234,7 @@ def judged(entries: Iterable[Entry], treatment: Treatment, criterion: str, grown
             else:
                 aside[entry] = UNEARNED
     aside |= _needless_fixed_ends({entry: tiers[entry] for entry in ranked})
+    aside |= _unseen_last_counts(ranked, treatment.seen)
     if _closed_rows(treatment.seen) < _ROWS_FOR_SHAPE:
         aside |= _assumed_shapes([entry for entry in ranked if entry not in aside])
     if not (ranked := [entry for entry in ranked if entry not in aside]):

@@ -104,6 +104,16 @@ def has_edge(family: Family) -> bool:
     return family.size <= _MOST_PARAMETERS and bool(corners_and_edges(family)[1].any())
 
 
+def rests_on_end(family: Family) -> bool:
+    """Whether all that it adds to the simpler families is an end that its parameters move.
+
+    Counts with few parameters also take their spread from their last value.
+    """
+    if is_counts(family):
+        return family.size > _MOST_PARAMETERS and has_moving_support(family)
+    return has_edge(family)
+
+
 def flexibility(family: Family) -> int:
     """For a skewed density in one column, how many parameters it has beyond a simple one's.
 

@@ -80,6 +80,8 @@ def treatments(data: Data) -> list[Treatment]:
     measurements = _as_measurements(data, given)
     if len(given.table) == 1 and not (given.conditions or grids.are_whole(given)):
         raise DataError("the rows are all the same, and so show no distribution to choose")
+    if not (given.low > -np.inf).any() or not (given.high < np.inf).any():
+        raise DataError("every row is censored on one side, so they show no distribution to choose")
     if not grids.are_whole(given) or (isinstance(data, Sample) and data.blurred):
         return [measurements]
     if not (exact := grids.exact_values(given)):
