@@ -12,6 +12,7 @@ from momentry.choice.rules import Verdict
 from momentry.choice.traits import (
     flexibility,
     has_fixed_end,
+    is_density,
     is_elliptical,
     is_mixable,
     is_regular,
@@ -187,9 +188,12 @@ class Contest:
 
 
 def _needs_no_end(best: Entry) -> bool:
+    """A last count needs a smaller lead than a density's end: too small to be `unexplained`."""
     if not is_regular(best.family):
         return False
-    return is_explained(best) or rows_beyond(best.member, best.rows) < _BEYOND
+    return (is_density(best.family) and is_explained(best)) or rows_beyond(
+        best.member, best.rows
+    ) < _BEYOND
 
 
 def is_explained(entry: Entry) -> bool:

@@ -118,7 +118,7 @@ class Workspace:
             )
 
     def require_independent_columns(self) -> None:
-        """Raise a `DataError` if complete rows are enough for a covariance matrix, yet collinear."""
+        """Raise a `DataError` if the rows outnumber the columns, and yet these are collinear."""
         is_enough = self._reading.scatter.rows > self._data.dim
         if is_enough and not self.whole.incomplete and self._singular:
             raise self._singular
