@@ -155,11 +155,33 @@ def test_an_end_at_the_extreme_needs_evidence(truth, name):
     assert str(mt.select(None, truth.ppf(u(200)))[0].family) == name
 
 
-@pytest.mark.parametrize("x", [np.append(stats.gamma(40).ppf(u(20)), 900), [2.5] * 9 + [2.6]])
-def test_an_outlier_or_a_heap_is_no_evidence_of_an_end(x):
-    ranking = mt.select(None, x)
-    assert mt.fit("pareto", x).bic < ranking[0].bic - 9
+@pytest.mark.slow
+def test_an_outlier_is_no_evidence_of_an_end():
+    ranking = mt.select(None, x := np.append(stats.gamma(40).ppf(u(20)), 900))
+    assert mt.fit("pareto", x).bic < mt.fit("loglogistic", x).bic - 9
     assert reasons(ranking)["pareto"] == "a doubtful end"
+
+
+@pytest.mark.parametrize(
+    ("x", "name"),
+    [
+        ([2.5] * 9 + [2.6], "pareto"),
+        pytest.param(
+            np.append([0.05] * 15, 0.1 + stats.lognorm(1).ppf(u(25))), "gev", marks=pytest.mark.slow
+        ),
+    ],
+)
+def test_no_edge_or_shape_wins_by_ties(x, name):
+    ranking = mt.select(None, x)
+    assert mt.fit(name, x).bic < ranking[0].bic
+    assert reasons(ranking)[name] == "rests on ties"
+
+
+def test_an_edge_must_lead_the_mixtures_too():
+    x = np.append(stats.norm(0).ppf(u(40)), stats.norm(4.5).ppf(u(40)))
+    ranking = mt.select(None, x)
+    assert mt.fit("uniform", x).bic < mt.fit("gaussian", x).bic - 9
+    assert (size(ranking[0]), reasons(ranking)["uniform"]) == (2, "a doubtful end")
 
 
 def test_a_last_count_that_no_row_reaches_does_not_stand_in_for_spread():

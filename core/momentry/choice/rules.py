@@ -14,6 +14,7 @@ import numpy as np
 from momentry.choice.entries import Entry, in_order
 from momentry.choice.traits import flexibility, has_edge, has_fixed_end, is_counts, is_density
 from momentry.choice.treatments import Treatment
+from momentry.data.samples.grids import exact_values
 from momentry.data.samples.observations import Observations
 from momentry.estimate.criteria import penalty
 from momentry.estimate.general.corners import has_moving_support
@@ -35,11 +36,13 @@ _BEYOND = 1e-5
 _NO_GAIN = 0.01
 #: A gain in log-likelihood that chance gives one more parameter in under 5% of samples.
 _CLEAR_GAIN = 2.0
+#: A density has a spike if this much mass lies within this share of the way to the next value.
+_HEAPED_MASS, _NARROW = 0.02, 1e-3
 #: Fewer rows tell a shape only to within a quarter or so, and cannot confirm one that is assumed.
 _ROWS_FOR_SHAPE = 50
 
 NEGATIVE, FALSE_END, FIXED_SHAPE = "mass below 0", "a doubtful end", "too few rows to fix a shape"
-NEEDLESS = "no sign of a further shape"
+NEEDLESS, TIES = "no sign of a further shape", "rests on ties"
 UNIT, UNEARNED, REDUCES = "tied to a unit", "too little evidence", "reduces to a simpler model"
 
 
@@ -146,13 +149,16 @@ def _closed_rows(seen: Observations) -> float:
     return float(seen.table.respondents @ np.isfinite(seen.high - seen.low))
 
 
-def _has_doubtful_end(entry: Entry, rival: Entry, seen: Observations) -> bool:
-    """Whether the rows could be explained nearly as well without the end."""
-    if is_counts(entry.family):
-        return lead_of(entry, rival) < _LEAD_OF_LAST_COUNT
-    # With no more distinct rows than parameters, an end gains only from their ties.
-    is_heaped = len(seen.table) <= entry.own.df
-    return is_heaped or lead_of(entry, rival) < _LEAD_OF_END
+def _gains_from_ties(entry: Entry, seen: Observations) -> bool:
+    """Whether a density has no fewer parameters than distinct rows, or a spike on one value."""
+    if len(seen.table) <= entry.own.df:
+        return True
+    exact = exact_values(seen)
+    if len(exact) < 2 or exact.respondents.max() <= 1 or "cdf" not in entry.family.offers:
+        return False
+    at = exact.x[exact.respondents.argmax()]
+    reach = _NARROW * np.abs(exact.x[exact.x != at] - at).min()
+    return bool(entry.member.cdf(at + reach) - entry.member.cdf(at - reach) > _HEAPED_MASS)
 
 
 def _unseen_last_counts(entries: list[Entry], seen: Observations) -> dict[Entry, str]:
@@ -191,12 +197,16 @@ def _objection(entry: Entry, tier: _Tier, rivals: list[Entry], treatment: Treatm
     is_free = family.support[0].ends[0] < treatment.floor and "cdf" in family.offers
     if is_free and entry.member.cdf(treatment.floor) > _REAL_MASS:
         return NEGATIVE
+    if (has_edge(family) or flexibility(family)) and _gains_from_ties(entry, treatment.seen):
+        return TIES
     unit_free = (other for other in rivals if not has_fixed_end(other.family))
     if (best := min(unit_free, key=lambda e: score(e.fit, "bic"), default=None)) is None:
         return None
+    lead = lead_of(entry, best)
     if tier.is_saturated or tier.ends_at_extreme:
-        return FALSE_END if _has_doubtful_end(entry, best, treatment.seen) else None
-    if tier.has_fixed_end and lead_of(entry, best) < CLEAR_LEAD:
+        needed = _LEAD_OF_LAST_COUNT if is_counts(family) else _LEAD_OF_END
+        return FALSE_END if lead < needed else None
+    if tier.has_fixed_end and lead < CLEAR_LEAD:
         return None if _needs_its_end(family, best, treatment.seen) else UNIT
     return None
 

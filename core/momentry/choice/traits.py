@@ -117,9 +117,9 @@ def rests_on_end(family: Family) -> bool:
 def flexibility(family: Family) -> int:
     """For a skewed density in one column, how many parameters it has beyond a simple one's.
 
-    An end that moves, and is no edge, counts as one.
+    An end that moves, and is no edge, counts as one. A mixture has components, and no such shapes.
     """
-    if family.dim > 1 or not is_density(family):
+    if family.dim > 1 or len(family.components) > 1 or not is_density(family):
         return 0
     further = max(family.size - _MOST_PARAMETERS, int(movers_of(family).any()))
     return 0 if not further or is_symmetric(family) else further
