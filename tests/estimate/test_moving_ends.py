@@ -98,3 +98,17 @@ def test_declared_edges_and_corners_are_checked_by_name():
     assert mt.fit(peak(corners=["at"]), x).params["at"] == pytest.approx(0.65, abs=1e-8)
     with pytest.raises(mt.FamilyError, match="no parameter 'place'"):
         peak(edges=["place"])
+
+
+def test_many_rows_in_any_order_have_their_spacings():
+    x = np.random.default_rng(0).permutation(10 + 2 * stats.weibull_min.ppf(levels(9000), 0.8))
+    fit = mt.fit("shifted(weibull)", x)
+    assert codes(fit) == {"spacings"}
+    assert fit.params["shape"] == pytest.approx(0.8, abs=fit.stderr["shape"])
+
+
+@pytest.mark.slow
+def test_a_quantile_stays_bounded_where_the_threshold_does_not():
+    fit = mt.fit("shifted(weibull)", 10 + 2 * np.random.default_rng(5).weibull(3, 50))
+    assert fit.intervals()["shift"][0] == -np.inf
+    assert 10 < fit.quantile(0.1).low < fit.quantile(0.1).high < 11.5

@@ -49,7 +49,8 @@ def spaced(sample: Sample, family: Family, sides: Array) -> Observed:
     """
     if isinstance(sample, Observed):
         return censored_at_extremes(sample, family, sides)
-    x, counts = sample.records.x, sample.records.frequencies
+    rows = sample.records.distinct()
+    x, counts = rows.x, rows.frequencies
     # Each value gives half a row to the interval on either side, and its ties take the density.
     # At an extreme that has no bound, so there the ties are shared out too.
     halves = np.minimum(counts, 1) / 2

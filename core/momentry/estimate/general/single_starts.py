@@ -17,6 +17,7 @@ from momentry.data.samples.observed import Observed
 from momentry.estimate import effort
 from momentry.estimate.general.corners import has_moving_support
 from momentry.estimate.general.likelihood import Likelihood
+from momentry.estimate.general.moving_ends import movers_of
 from momentry.estimate.general.placement import Shapes, approached, closed_placement, place
 from momentry.estimate.general.quantile_starts import guesses_around
 from momentry.estimate.general.stage import Stage
@@ -62,12 +63,7 @@ def single_starts(stage: Stage, simple: bool) -> Array:
     )
     states = stage.coordinates.parameters(found.z)
     family = stage.family
-    if (
-        family.dim > 1
-        or family.has_moments
-        or family.underlying
-        or family.size < 2 + (not has_moving_support(family))
-    ):
+    if not _is_guessed(family) or family.size < 2 + (not has_moving_support(family)):
         return stage.covering(states)
     return stage.covering(np.vstack([states, _likeliest_guesses(stage)]))
 
@@ -148,6 +144,8 @@ def first_starts(
     ``value`` gives the log-likelihoods of members, each on the sample that is named for it.
     """
     family, every, rng = coordinates.family, np.arange(len(overall)), np.random.default_rng(0)
+    if _is_guessed(family) and movers_of(family).any():
+        return _covering_guesses(coordinates, overall, points, value)
     if family.dim == 1 and not family.has_moments:
         parts = [_parts(family, points.table(i), overall.variances[i]) for i in every.tolist()]
         samples = np.append(every, every.repeat(list(map(len, parts))))
@@ -167,6 +165,34 @@ def first_starts(
     best = every[:, None], np.argsort(-heights, axis=1)[:, : effort.USUAL.finalists]
     chosen = np.isfinite(heights[best])
     return Starts(np.vstack([members[best][chosen], z]), np.r_[chosen.nonzero()[0], every])
+
+
+def _is_guessed(family: Family) -> bool:
+    """Whether `guesses_around` serves it."""
+    plain = family.dim == 1 and len(family.components) == 1
+    return plain and not (family.has_moments or family.underlying)
+
+
+def _covering_guesses(
+    coordinates: Coordinates,
+    overall: Shapes,
+    points: Ragged,
+    value: Callable[[Array, Array], Array],
+) -> Starts:
+    """For each sample the likeliest guess, since one from its quartiles may miss its extremes."""
+    every, found = np.arange(len(overall)), []
+    extremes = np.column_stack(
+        [points.reduced(pick, points.x) for pick in (np.minimum, np.maximum)]
+    )
+    for i, (centre, variance) in enumerate(
+        zip(overall.means.flat, overall.variances.flat, strict=True)
+    ):
+        theta = guesses_around(coordinates.family, extremes[i], centre, variance**0.5)
+        low, high = coordinates.family.ends(coordinates.family.unpack(theta))
+        covers = (low <= extremes[i, 0]) & (high >= extremes[i, 1])
+        z = coordinates.of(theta[covers] if covers.any() else theta[:1])
+        found.append(z[value(z, np.full(len(z), i)).argmax()])
+    return Starts(np.array(found), every)
 
 
 def _parts(family: Family, points: Table, variance: Array) -> Shapes:

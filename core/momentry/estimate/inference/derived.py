@@ -37,6 +37,8 @@ _VAGUEST = 2.0
 #: An end that has moved by no more than this share of its distance, in the last half of the steps,
 #: is bounded though the parameters run away.
 _STILL = 1e-3
+#: The same where a threshold can recede, along a ridge that is followed only slowly.
+_STILL_ON_RIDGE = 0.1
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,6 +56,7 @@ class Region:
     walls: Array
     #: Further points to start from: the ends of profiles that leave a boundary.
     others: tuple[Array, ...] = ()
+    still: float = _STILL
 
     @cached_property
     def top(self) -> float:
@@ -74,6 +77,7 @@ def by_likelihood(surface: Surface, irregular: Collection[str], level: float) ->
         bounded=~surface.linear,
         walls=surface.walls,
         others=tuple(map(surface.made_whole, others)),
+        still=_STILL_ON_RIDGE if surface.by_spacings else _STILL,
     )
 
 
@@ -201,7 +205,7 @@ def _furthest(
         z, here = tried, there
         history.append(found)
     lately, in_all = (abs(history[-1] - history[i]) for i in (effort.NEAR_STEPS, 0))
-    return z, slopes, lately < _STILL * in_all
+    return z, slopes, lately < region.still * in_all
 
 
 def _on_the_edge(region: Region) -> Array:
