@@ -1,40 +1,32 @@
-"""The coverage of default intervals where an end of the support moves with the parameters.
+"""Ends that move
 
-python benchmarks/moving_ends.py [samples]
+How often the default 95% intervals held the truth, in 200 seeded samples: the least share among the
+three parameters, and that of one quantile. A share near 95% has a standard error of 1.5 points.
 """
-
-import sys
-import time
-from collections import Counter
 
 import numpy as np
 
 import momentry as mt
+from measuring import table
 
+SAMPLES = 200
 CASES = [
     *(("gev", {"location": 10, "scale": 2, "shape": s}, 40, 0.99) for s in (-0.3, 0, 0.4)),
     *(("shifted(weibull)", {"shape": s, "scale": 2, "shift": 10}, 50, 0.1) for s in (0.8, 1.5, 3)),
 ]
 
 
-def main(samples: int) -> None:
-    for seed, (spec, truth, n, level) in enumerate(CASES):
-        member, rng = mt.distribution(spec, truth), np.random.default_rng(seed)
-        covered, methods, start = Counter[str](), Counter[str](), time.process_time()
-        for _ in range(samples):
-            fit = mt.fit(spec, member.family.sample(rng, n, member.params))
-            methods[fit.method] += 1
-            intervals = {**fit.intervals(), f"quantile {level}": fit.quantile(level)[1:]}
-            values = {**truth, f"quantile {level}": member.ppf(level)}
-            for name, (low, high) in intervals.items():
-                covered[name] += bool(low <= values[name] <= high)
-        shares = ", ".join(f"{name} {count / samples:.1%}" for name, count in covered.items())
-        seconds = (time.process_time() - start) / samples
-        print(
-            f"{spec}, shape {truth['shape']}: {shares}; {dict(methods)}; {seconds:.2f} s",
-            flush=True,
-        )
+def row(spec, truth, n, level):
+    member, rng, held = mt.distribution(spec, truth), np.random.default_rng(0), []
+    for _ in range(SAMPLES):
+        fit = mt.fit(spec, member.sample(n, rng))
+        pairs = [(truth[name], ends) for name, ends in fit.intervals().items()]
+        pairs.append((member.ppf(level), fit.quantile(level)[1:]))
+        held.append([low <= value <= high for value, (low, high) in pairs])
+    *parameters, quantile = np.mean(held, axis=0)
+    return f"`{spec}`", truth["shape"], n, f"{min(parameters):.1%}", level, f"{quantile:.1%}"
 
 
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 400)
+def measure():
+    headings = ["Family", "Shape", "Rows", "Parameters", "Level", "Its quantile"]
+    return [table(headings, (map(str, row(*case)) for case in CASES))]

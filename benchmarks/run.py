@@ -28,6 +28,7 @@ PAGES = {
     "intervals": "performance",
     "coverage_and_power": "performance",
     "interval_times": "performance",
+    "moving_ends": "performance",
     "counts": "performance",
     "elimination": "performance",
     "guarantees": "performance",
