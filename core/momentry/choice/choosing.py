@@ -12,11 +12,8 @@ from momentry.choice.contest import MOST_COMPONENTS, Contest, is_explained
 from momentry.choice.entries import Entries, Entry, in_order
 from momentry.choice.label_columns import levels_from_data
 from momentry.choice.traits import (
-    has_fixed_end,
     is_counts,
-    is_density,
     is_mixable,
-    is_unit_free,
     measure_of,
 )
 from momentry.choice.treatments import MOST_LEVELS, Kind, Treatment, beside_counts, treatments
@@ -77,15 +74,17 @@ def among_all(
         winner = chosen.verdict.ranked[0] if chosen else None
         if winner and not _could_lead(treatment, winner):
             continue
-        treatment, bases, unit_bound = _with_bases(treatment, how)
+        treatment, bases = _with_bases(treatment, how)
         most = MOST_COMPONENTS
         if winner and not winner.fit.collapsed:
             # Against their looks, the values are given only plain families and no more components.
             bases, most = list(filter(is_mixable, bases)), len(winner.fit.family.components)
-        (contest := Contest(treatment, bases, sizes, criterion, most)).run()
+        # A parameter that the user gives has the data's unit.
+        contest = Contest(treatment, bases, sizes, criterion, most, has_unit=bool(how.known))
+        contest.run()
         failures += contest.entries.failures.values()
         if (own := contest.verdict.ranked) and (not winner or _leads(own[0], winner, treatment)):
-            chosen, left_out = contest, _left_out(contest, unit_bound)
+            chosen, left_out = contest, _left_out(contest)
     if chosen is None:
         raise _refusal(failures)
     return _ranking(
@@ -111,30 +110,25 @@ def _leads(entry: Entry, winner: Entry, treatment: Treatment) -> bool:
     return rules.lead_of(entry, winner) > treatment.lead_needed
 
 
-def _left_out(contest: Contest, unit_bound: Iterable[Family]) -> list[LeftOut]:
+def _left_out(contest: Contest) -> list[LeftOut]:
     return [
         *(LeftOut(entry.family, why, entry.fit) for entry, why in contest.verdict.aside.items()),
         *(LeftOut(family, why, None) for family, why in contest.spared.items()),
-        *(LeftOut(family, rules.UNIT, None) for family in unit_bound),
+        *(LeftOut(family, rules.UNIT, None) for family in contest.unit_bound),
         *(LeftOut(family, "cannot be fitted", None) for family in contest.entries.failures),
     ]
 
 
-def _with_bases(
-    treatment: Treatment, how: Circumstances
-) -> tuple[Treatment, list[Family], list[Family]]:
-    """The families to try, and those that would give another answer in another unit."""
+def _with_bases(treatment: Treatment, how: Circumstances) -> tuple[Treatment, list[Family]]:
+    """The treatment, with any labels numbered, and the families that suit it."""
     data = treatment.data
     if treatment.kind is Kind.LABELS:
         families, data = levels_from_data(for_labels(data.dim), data)
-        return replace(treatment, data=data), families, []
+        return replace(treatment, data=data), families
     found = suitable(treatment, how)
     if treatment.kind is Kind.COUNTS and _are_levels(treatment):
         found += levels_from_data(for_labels(1), data)[0]
-    # A parameter that the user gives has the data's unit.
-    lines = (f for f in found if f.dim == 1 and is_density(f) and not how.known)
-    unit_bound = [f for f in lines if not (has_fixed_end(f) or is_unit_free(f))]
-    return treatment, [family for family in found if family not in unit_bound], unit_bound
+    return treatment, found
 
 
 def _are_levels(treatment: Treatment) -> bool:

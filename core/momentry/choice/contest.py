@@ -17,6 +17,7 @@ from momentry.choice.traits import (
     is_mixable,
     is_regular,
     is_symmetric,
+    is_unit_free,
     measure_of,
     rests_on_end,
 )
@@ -45,7 +46,10 @@ _LEADERS = 2
 
 
 class Contest:
-    """Among the ``bases`` and what is built of them. Without ``sizes``, k grows to ``most``."""
+    """Among the ``bases`` and what is built of them. Without ``sizes``, k grows to ``most``.
+
+    Unless the request ``has_unit`` already, no family is tried whose fit would depend on the unit.
+    """
 
     def __init__(
         self,
@@ -53,13 +57,15 @@ class Contest:
         bases: Sequence[Family],
         sizes: Sequence[int] | None,
         criterion: str,
-        most: int = MOST_COMPONENTS,
+        most: int,
+        has_unit: bool,
     ) -> None:
         self.treatment, self.entries = treatment, Entries(treatment, criterion)
         self._bases, self._grows, self._sizes = bases, sizes is None, sizes or range(1, most + 1)
         #: The families that were not fitted, each with the reason why it could not be ranked.
         self.spared: dict[Family, str] = {}
-        self.verdict = Verdict([], {})
+        self.unit_bound: list[Family] = []
+        self._has_unit, self.verdict = has_unit, Verdict([], {})
 
     def _add(self, families: Iterable[Family]) -> list[Entry]:
         """Fit them, judge all fits again, and return theirs from the best down."""
@@ -76,6 +82,8 @@ class Contest:
             self.entries.add_together(partial(self._structures, base), self._sizes, self._grows)
         # Where no model of a sweep suits the rows, one that is fitted alone gives the reason.
         bases = [base for base in self._bases if base not in swept or not self.entries.found]
+        simple = self._in_any_unit([base for base in bases if not flexibility(base)])
+        bases = [base for base in bases if base in simple or flexibility(base)]
         singles = bases if 1 in self._sizes else []
         self._fit_singles([base for base in singles if not flexibility(base)])
         best = self._best_in_any_unit()
@@ -91,9 +99,15 @@ class Contest:
         )
         self._add_if(hopeful, [base for base in singles if flexibility(base) > 1])
 
+    def _in_any_unit(self, families: Sequence[Family]) -> list[Family]:
+        """Those that are not `unit_bound`. That takes long to find, so ask only before a fit."""
+        lines = (f for f in families if f.dim == 1 and is_density(f) and not self._has_unit)
+        self.unit_bound += [f for f in lines if not (has_fixed_end(f) or is_unit_free(f))]
+        return [family for family in families if family not in self.unit_bound]
+
     def _add_if(self, is_called_for: bool, families: Sequence[Family]) -> None:
         if is_called_for and families:
-            self._add(families)
+            self._add(self._in_any_unit(families))
         else:
             self.spared |= dict.fromkeys(families, rules.NEEDLESS)
 
