@@ -73,3 +73,16 @@ def test_two_compositions_are_told_apart(name):
     fit = mt.fit(f"mixture({name}, k=2)", x)
     assert fit.params["weight_1"] == pytest.approx(0.5, abs=0.02)
     assert not fit.warnings
+
+
+def test_counts_without_masses_are_fitted_with_no_test_of_their_patterns():
+    paired = mt.define(
+        "paired",
+        {"p": mt.unit_interval},
+        dim=2,
+        support=[0, 1],
+        moment=lambda n, p: p if any(n) else 1,
+    )
+    fit = mt.fit(paired, np.repeat([[0, 0], [1, 1]], [30, 20], axis=0))
+    assert fit.params["p"] == pytest.approx(0.4)
+    assert fit.goodness == []

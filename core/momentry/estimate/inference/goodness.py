@@ -215,6 +215,7 @@ def _test_of_patterns(member: Distribution, data: Sample, estimated: int) -> Tes
     )
     if (
         data.incomplete
+        or "logpdf" not in member.family.offers
         or (data.fractional and not data.is_survey)
         or not estimated + 1 < patterns <= rows.count / LEAST_EXPECTED
     ):
