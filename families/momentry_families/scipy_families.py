@@ -251,8 +251,10 @@ class Scipy(mt.Family):
     def _call(self, name: str, values: Values, *x: Any, **options: Any) -> Any:
         # A jet becomes a TypeError here, on which a caller turns to differences.
         arrays = {key: np.asarray(value, dtype=float) for key, value in values.items()}
-        # Some of scipy's formulas fail on one point with several members.
+        # Some of scipy's formulas fail on one point with several members, or on one member
+        # that has several axes.
         x = np.broadcast_arrays(*x, *arrays.values())[: len(x)]
+        arrays = {key: a.reshape(()) if x and a.size == 1 else a for key, a in arrays.items()}
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             try:
                 return self.interface.method(name, arrays | self._fixed)(*x, **options)
