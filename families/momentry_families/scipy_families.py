@@ -119,6 +119,12 @@ class _Classic(_Interface):
             {"loc": mt.integers} if self.discrete else {"loc": mt.reals, "scale": mt.positive}
         )
         self.defaults = {"loc": 0} if self.discrete else {}
+        self._is_pearson3 = isinstance(distribution, type(stats.pearson3))
+        if distribution is stats.vonmises:
+            raise mt.FamilyError(
+                "scipy's vonmises repeats with each turn, so it is no density on the line. Centre "
+                'the angles on 0, in radians, and fit scipy("vonmises_line", scale=1)'
+            )
 
     def _shape_domains(self) -> dict[str, mt.Interval]:
         """As scipy's own `fit` reads them; or as a subclass that declares none accepts them."""
@@ -152,6 +158,8 @@ class _Classic(_Interface):
     def method(self, name: str, values: Values) -> Callable[..., Any]:
         if self.discrete and name in ("logpdf", "support") and self._is_relaxed(values):
             return self._between_whole_numbers(name, values)
+        if self._is_pearson3 and name == "support":
+            return lambda: _pearson3_ends(**values)
         function = getattr(
             self.distribution, "logpmf" if self.discrete and name == "logpdf" else name
         )
@@ -173,6 +181,12 @@ class _Classic(_Interface):
 
     def member(self, values: Values) -> Any:
         return self.distribution(**values)
+
+
+def _pearson3_ends(skew: Array, loc: Array, scale: Array) -> tuple[Array, Array]:
+    """scipy gives the whole line, though it is a gamma with a threshold, or its mirror image."""
+    end = loc - np.divide(2 * scale, skew)
+    return np.where(skew > 0, end, -np.inf), np.where(skew < 0, end, np.inf)
 
 
 class _RandomVariable(_Interface):

@@ -112,3 +112,48 @@ def test_a_quantile_stays_bounded_where_the_threshold_does_not():
     fit = mt.fit("shifted(weibull)", 10 + 2 * np.random.default_rng(5).weibull(3, 50))
     assert fit.intervals()["shift"][0] == -np.inf
     assert 10 < fit.quantile(0.1).low < fit.quantile(0.1).high < 11.5
+
+
+def test_an_excess_of_zero_has_the_intervals_of_a_tiny_one():
+    x = stats.genpareto.ppf(levels(30), 0.2)
+    zero, tiny = (mt.fit("generalized_pareto", np.r_[least, x]) for least in (0, 1e-9))
+    assert zero.intervals()["shape"] == pytest.approx(tiny.intervals()["shape"], abs=0.01)
+
+
+def test_many_excesses_of_zero_leave_the_regular_maximum():
+    x = np.repeat([0, 1, 2, 3, 4, 5], [13, 17, 4, 2, 1, 3])
+    best = polished(lambda p: -stats.genpareto.logpdf(x, p[0], scale=p[1]).sum(), [0.2, 1])
+    assert mt.fit("generalized_pareto", x).log_likelihood == pytest.approx(-best.fun, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("family", "x"),
+    [("gev", [1, 1, 1, 1, 2, 2, 3, 9]), ("generalized_pareto", [0, 0, 0, 0, 1, 2, 5, 20])],
+)
+def test_a_heavy_tail_does_not_pile_up_on_ties_at_the_least_value(family, x):
+    fit = mt.fit(family, x)
+    assert fit.method == "spacings"
+    assert "spacings" in codes(fit)
+    assert 0 < fit.params["shape"] < 3
+
+
+@pytest.mark.parametrize(("skew", "ends"), [(2, [7, np.inf]), (-1, [-np.inf, 16])])
+def test_pearson3_has_an_end(skew, ends):
+    member = mt.distribution(stats.pearson3, {"skew": skew, "loc": 10, "scale": 3})
+    assert member.ppf([0, 1]).tolist() == ends
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sign", [1, -1])
+def test_pearson3_is_a_shifted_gamma_or_its_mirror_image(sign):
+    x = stats.gamma.ppf(levels(30), 0.8, 10, 2)
+    theirs, ours = mt.fit(stats.pearson3, sign * x), mt.fit("shifted(gamma)", x)
+    assert theirs.method == "spacings"
+    assert theirs.params["skew"] == pytest.approx(sign * 2 / ours.params["shape"] ** 0.5, rel=1e-3)
+
+
+def test_edges_are_found_where_scipy_keeps_their_order_to_itself():
+    x = 10 + 5 * levels(20)
+    fit = mt.fit(stats.Uniform, x)
+    assert "support_edge" in codes(fit)
+    assert list(fit.params.values()) == pytest.approx([x[0], x[-1]], abs=1e-6)

@@ -125,3 +125,8 @@ def test_exposure_scales_the_rate_of_a_total():
     ).sum(0)
     assert fit.log_likelihood == pytest.approx(np.where(x, np.log(sums), -rate * years).sum())
     assert fit.log_likelihood == pytest.approx(-51.698522, abs=1e-5)
+
+
+def test_a_periodic_density_is_refused():
+    with pytest.raises(mt.FamilyError, match="no density on the line"):
+        mt.fit(stats.vonmises, [0.1, 0.5, -0.3, 1.2])

@@ -61,6 +61,14 @@ def end_movers(leaf: Family) -> Array:
     return none if ((EDGE_ORDERS[0] < orders) & (orders < EDGE_ORDERS[1])).all() else movers
 
 
+@np.errstate(all="ignore")
+def _members_with_ends(leaf: Family) -> Array:
+    """Random coordinates, but for those that break a constraint which the leaf does not declare."""
+    coordinates = coordinates_of(leaf)
+    z = coordinates.random(np.random.default_rng(0), _MEMBERS, 0.4)
+    return np.asarray(z[~np.isnan(_ends(leaf, coordinates.parameters(z))).any(axis=1)])
+
+
 @lru_cache(maxsize=256)
 def corners_of_leaf(leaf: Family) -> tuple[Array, Array]:
     """The parameters that move a corner; and of those, the ones that move an end of the support.
@@ -74,7 +82,7 @@ def corners_of_leaf(leaf: Family) -> tuple[Array, Array]:
     if leaf.corners is not None or leaf.edges:
         edges = np.isin(leaf.entry_names, leaf.edges)
         return edges | np.isin(leaf.entry_names, leaf.corners or ()), edges
-    if not leaf.size or not len(members := coordinates.random(np.random.default_rng(0), 1, 0.4)):
+    if not leaf.size or not len(members := _members_with_ends(leaf)):
         return none, none
     z, theta = members[0], coordinates.parameters(members[0])
     values = plain(leaf.unpack(theta))

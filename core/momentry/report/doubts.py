@@ -304,6 +304,13 @@ def _errors(estimate: Estimate, explained: bool) -> Warnings:
     flaws = estimate.flaws
     if flaws.end_order is not None:
         yield _irregular_end(estimate, flaws.end_order)
+    elif estimate.method == "spacings":
+        yield FitWarning(
+            "spacings",
+            "No maximum of the likelihood was found short of the density piling up at an end of "
+            "the support, so this is the maximum of the product of spacings, and AIC and BIC are "
+            "rough. If the values are rounded, say so.",
+        )
     elif flaws.edges:
         yield FitWarning(
             "support_edge",

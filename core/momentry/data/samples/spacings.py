@@ -39,6 +39,8 @@ def censored_at_extremes(sample: Sample, family: Family, sides: Array) -> Observ
     extremes, opened = _extremes(sample, sides)
     records = sample.ends.values.copy()
     records[extremes] = opened
+    for end, cell in _cells_at_fixed_ends(exact_values(sample), family):
+        records[(records[:, :2] == end).all(axis=1), :2] = cell
     return sample.with_records(Table(records, sample.ends.frequencies), family)
 
 
@@ -58,6 +60,8 @@ def spaced(sample: Sample, family: Family, sides: Array) -> Observed:
     cells = np.column_stack([np.r_[-np.inf, x], np.r_[x, np.inf]])
     narrow = np.diff(x) < _NARROW * np.minimum(x[:-1] - x[0], x[-1] - x[1:])
     cells[1:-1][narrow] = cells[1:-1][narrow].mean(axis=1, keepdims=True)
+    for end, cell in _cells_at_fixed_ends(x, family):
+        cells[0 if end == x[0] else -1] = cell
     records = np.vstack([cells, np.column_stack([x, x])])
     frequencies = np.r_[np.r_[0.5, halves] + np.r_[halves, 0.5], counts - 2 * halves]
     return Observed.of_ends(Table(records[frequencies > 0], frequencies[frequencies > 0]), family)
@@ -69,6 +73,15 @@ def with_barrier(sample: Sample, family: Family, sides: Array, weight: float) ->
     opened, ends = _extremes(sample, sides)[1], sample.ends
     frequencies = np.r_[ends.frequencies, np.full(len(opened), weight)]
     return sample.with_records(Table(np.vstack([ends.values, opened]), frequencies), family)
+
+
+def _cells_at_fixed_ends(x: Array, family: Family) -> list[tuple[float, Array]]:
+    """Each end of the whole support that holds a value, and the interval half way to the next.
+
+    That stands for the spacing beyond the value, which has no mass.
+    """
+    pairs = zip(family.support[0].ends, (x[:2], x[:-3:-1]), strict=True)
+    return [(end, np.sort([end, own.mean()])) for end, own in pairs if end in own[:1]]
 
 
 def _extremes(sample: Observed, sides: Array) -> tuple[Array, Array]:

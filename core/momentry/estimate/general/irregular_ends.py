@@ -66,7 +66,9 @@ def resolved(stage: Stage) -> Resolved:
     local = [
         own
         for own in (finished(stage, top.state.z), *found[:1])
-        if own.value > near.value - effort.NEGLIGIBLE and _is_above(stage, own, EDGE_ORDERS[1])
+        if own.value > near.value - effort.NEGLIGIBLE
+        and _is_above(stage, own, EDGE_ORDERS[1])
+        and (stage.k > 1 or not own.degenerate)
     ]
     if local:
         best = max(local, key=lambda own: (not own.degenerate, own.value))

@@ -144,7 +144,7 @@ class LikelihoodEngine(Engine[Point]):
         """As lanes; or one by one, where Newton's method is not enough."""
         problem, coordinates, stage = self.problem, self.problem.coordinates, self._stage
         start, held = released(coordinates, best.state.z), np.asarray(best.state.held)
-        irregular = self._flaws.end_order is not None
+        irregular = self._flaws.end_order is not None or self.method == "spacings"
         if stage.corners.any() or coordinates.whole.any() or irregular:
             others = map(problem.reweighted, frequencies)
             bounded = (own.spaced() if irregular else own for own in others)

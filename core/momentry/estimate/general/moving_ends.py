@@ -20,6 +20,8 @@ from momentry.numeric.ndarrays import Array
 REGULAR_ORDER = 2.0
 #: An end presses on a row once it is within this share of the gap to the next row.
 _PRESSED = 1e-2
+#: So does one of any order within this share, as a heavy tail lets the mode follow the end there.
+_TOUCHING = 1e-4
 #: A threshold is as good as gone at so many deviations from the rows, or at √n if more.
 _RECEDED = 30.0
 
@@ -59,9 +61,11 @@ class MovingEnds:
             for leaves in (own for own in kind.leaves if end_movers(own.family).any()):
                 for factor, (column,) in enumerate(leaves.columns):
                     own = theta[:, leaves.entries[:, factor]]
-                    found, close = _beside(leaves.family, own, self._values[column])
+                    found, shares = _beside(leaves.family, own, self._values[column])
                     orders[:, kind.members] = np.minimum(orders[:, kind.members], found)
-                    pressed[:, kind.members] |= close & (found < EDGE_ORDERS[1])
+                    pressed[:, kind.members] |= shares < np.where(
+                        found < EDGE_ORDERS[1], _PRESSED, _TOUCHING
+                    )
         return orders, pressed
 
     def orders(self, theta: Array) -> Array:
@@ -86,15 +90,19 @@ def receded(family: Family, theta: Array, sample: Sample) -> Array:
 
 
 def _beside(leaf: Family, theta: Array, x: Array) -> tuple[Array, Array]:
-    """The orders of a leaf's ends, as the nearest value of x feels them; and if it is close."""
+    """The orders of a leaf's ends, as the nearest value of x feels them; and its distances.
+
+    Each is a share of the gap to the next value, and is infinite from an end that does not move.
+    """
     low, high = (np.broadcast_to(end, theta.shape[:-1]) for end in leaf.ends(leaf.unpack(theta)))
     nearest = np.stack([x.searchsorted(low), x.searchsorted(high, side="right") - 1], axis=-1)
     nearest, following = (
         places.clip(0, len(x) - 1) for places in (nearest, np.add(nearest, [1, -1]))
     )
     gaps = np.abs(x[nearest] - np.stack([low, high], axis=-1))
-    orders = np.where(end_movers(leaf).any(axis=1), orders_of_ends(leaf, theta, gaps), np.inf)
-    return orders, gaps < _PRESSED * np.abs(x[following] - x[nearest])
+    moves = end_movers(leaf).any(axis=1)
+    orders = np.where(moves, orders_of_ends(leaf, theta, gaps), np.inf)
+    return orders, np.where(moves, gaps / np.abs(x[following] - x[nearest]), np.inf)
 
 
 @np.errstate(all="ignore")
