@@ -153,6 +153,9 @@ def widening(leaf: Family) -> Array | None:
 @lru_cache(maxsize=256)
 def _of_leaf(leaf: Family, order: int) -> tuple[Symmetry, ...]:
     """Rational cumulants grow long, so the first few are asked first."""
+    if leaf.takes_labels:
+        # Labels have no unit, and the cumulants of many levels would fill the memory.
+        return (Symmetry(None, None),) * leaf.dim
     if not leaf.has_moments and leaf.dim > 1:
         declared = (leaf.symmetry(axis) or (None, None) for axis in range(leaf.dim))
         return tuple(
