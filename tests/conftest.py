@@ -1,5 +1,6 @@
 import json
 from dataclasses import dataclass
+from pathlib import Path
 
 import matplotlib
 import pytest
@@ -8,6 +9,15 @@ from momentry.api import group_jobs
 from momentry.cli.main import main
 
 matplotlib.use("agg")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Single cases of over 1.5 s are listed in a file, so that their quick siblings stay in CI."""
+    listed = set(Path(__file__).with_name("slow_cases.txt").read_text("utf-8").splitlines())
+    for item in items:
+        if item.nodeid in listed and not item.get_closest_marker("quick"):
+            item.add_marker(pytest.mark.slow)
 
 
 @dataclass

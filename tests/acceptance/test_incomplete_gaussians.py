@@ -79,7 +79,7 @@ def test_round_classes_keep_their_errors_when_only_some_rows_are_held(monkeypatc
     rng, family = np.random.default_rng(0), "mixture(gaussian, k=2, structure=VEV)"
     x = rng.normal(size=(4000, 3)) + 4 * np.eye(3)[rng.choice(2, 4000)]
     whole = mt.fit(family, x)
-    monkeypatch.setattr("momentry.estimate.elliptical.standardisation.MOST_ROWS", 1500)
+    monkeypatch.setattr("momentry.estimate.effort.MOST_ROWS", 1500)
     errors = mt.fit(family, x).stderr
     assert whole.family.pack(errors) == approx(whole.family.pack(whole.stderr), rel=0.1)
 

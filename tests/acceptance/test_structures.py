@@ -315,7 +315,7 @@ def test_what_a_structure_refuses():
     with pytest.raises(mt.FamilyError, match="no structure"):
         mt.family(spec("VIV"))
     with pytest.raises(mt.FamilyError, match="vary freely"):
-        mt.moment_variety(family, order=3)
+        mt.moment_variety(family, order=3).equations()
 
 
 @pytest.mark.parametrize(

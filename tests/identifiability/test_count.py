@@ -127,9 +127,9 @@ def later_moments_can_differ(family, moment, order, seconds=2):
 
 def test_the_judge_catches_a_bound_that_is_too_low():
     def moment(n, m):
-        return at(mt.family("mixture(poisson, k=2)").moment(n), m)
+        return at(mt.family("gamma").moment(n), m)
 
-    assert later_moments_can_differ(mt.family("mixture(poisson, k=2)"), moment, 1, 60) is True
+    assert later_moments_can_differ(mt.family("gamma"), moment, 1, 60) is True
 
 
 PROVED = [

@@ -35,7 +35,7 @@ def hurdle(family: mt.Family | str, /, **pins: object) -> mt.Family:
 
     Examples
     --------
-    >>> float(mt.distribution(hurdle("poisson"), {"rate": 2, "zero": 0.25}).cdf(0))
+    >>> round(float(mt.distribution(hurdle("poisson"), {"rate": 2, "zero": 0.25}).cdf(0)), 9)
     0.25
     """
     base = mt.family(family)

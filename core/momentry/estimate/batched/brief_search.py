@@ -16,7 +16,12 @@ from momentry.estimate.batched.batch import Batch, Climbs, quantile_places
 from momentry.estimate.batched.stacked import RaggedLikelihood, StackedLikelihood
 from momentry.estimate.effort import BLOCK_VALUES
 from momentry.estimate.general.placement import Shapes, closed_placement, place
-from momentry.estimate.general.single_starts import across_dispersion, are_uneven, first_starts
+from momentry.estimate.general.single_starts import (
+    across_dispersion,
+    are_uneven,
+    first_starts,
+    guessed_starts,
+)
 from momentry.estimate.search import em
 from momentry.estimate.search.partition_starts import one_hot, partitions
 from momentry.model.family import Family
@@ -61,7 +66,8 @@ def single_climbs(batch: Batch, tolerance: float) -> Climbs:
     if batch.k > 1:
         return batch.climbed(_placed(batch, _beside_atoms(batch)), every, tolerance)
     overall = Shapes.single(batch.mean[:, None], batch.sd[:, None] ** 2)
-    z, own = first_starts(batch.coordinates, overall, samples.points, likelihood.value)
+    given = batch.coordinates, overall, samples.points, likelihood.value
+    z, own = map(np.concatenate, zip(first_starts(*given), guessed_starts(*given), strict=True))
     found = batch.climbed(z, own, tolerance)
     if not isinstance(samples, ObservedSamples) or not samples.conditions:
         return found

@@ -7,7 +7,7 @@ many samples at once, for the groups of a table; the other public functions take
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ from momentry.estimate.general.placement import Shapes, approached, closed_place
 from momentry.estimate.general.quantile_starts import guesses_around
 from momentry.estimate.general.stage import Stage
 from momentry.estimate.search.partition_starts import best_runs, one_hot
-from momentry.estimate.units import quartile_shapes
+from momentry.estimate.units import can_shift, quartile_shapes
 from momentry.model.coordinates import Coordinates, coordinates_of
 from momentry.model.family import Family
 from momentry.model.moments.spreads import spreads
@@ -62,27 +62,63 @@ def single_starts(stage: Stage, simple: bool) -> Array:
         lambda z, _: stage.likelihood.value(z),
     )
     states = stage.coordinates.parameters(found.z)
-    family = stage.family
-    if not _is_guessed(family) or family.size < 2 + (not has_moving_support(family)):
+    if not _needs_guesses(stage.family):
         return stage.covering(states)
-    return stage.covering(np.vstack([states, _likeliest_guesses(stage)]))
+    outline = Likelihood(stage.coordinates, stage.sample.coarsened(_GUESS_CELLS, stage.family))
+    problem = stage.problem
+    guesses = _likeliest_guesses(
+        stage.coordinates, stage.points.x, problem.mean[0], problem.scale[0], outline.value
+    )
+    return stage.covering(np.vstack([states, guesses]))
+
+
+def _needs_guesses(family: Family) -> bool:
+    """Quartiles alone place neither a shape beside a place and a width, nor an end."""
+    return _is_guessed(family) and family.size >= 2 + (not has_moving_support(family))
+
+
+def guessed_starts(
+    coordinates: Coordinates,
+    overall: Shapes,
+    points: Ragged,
+    value: Callable[[Array, Array], Array],
+) -> Starts:
+    """For groups, the guesses that a single fit adds to its `first_starts`.
+
+    Many rows tell one shape beside a location and a scale, so those are spared.
+    """
+    family, found = coordinates.family, [np.empty((0, coordinates.family.size))] * len(points)
+    if _needs_guesses(family) and not has_moving_support(family):
+        plain = family.size == 3 and can_shift(family)
+        for i in np.flatnonzero(~(plain & (points.counts > effort.OUTLINE))).tolist():
+            place, width = overall.means.flat[i], overall.variances.flat[i] ** 0.5
+            score = partial(_on_sample, value, i)
+            found[i] = _likeliest_guesses(
+                coordinates, points.table(i).values[:, 0], place, width, score
+            )
+    samples = np.arange(len(points)).repeat(list(map(len, found)))
+    return Starts(coordinates.of(np.concatenate(found)), samples)
+
+
+def _on_sample(value: Callable[[Array, Array], Array], sample: int, z: Array) -> Array:
+    return value(z, np.full(len(z), sample))
 
 
 @np.errstate(all="ignore")
-def _likeliest_guesses(stage: Stage) -> Array:
-    """A few that differ in most parameters. Quartiles alone place neither a shape nor an end."""
-    problem, x = stage.problem, stage.points.x
-    extremes = np.array([x.min(), x.max()])
-    theta = guesses_around(stage.family, extremes, problem.mean[0], problem.scale[0])
-    outline = stage.sample.coarsened(_GUESS_CELLS, stage.family)
-    values = Likelihood(stage.coordinates, outline).value(stage.coordinates.of(theta))
-    low, high = stage.family.ends(stage.family.unpack(theta))
-    if has_moving_support(stage.family):
+def _likeliest_guesses(
+    coordinates: Coordinates, x: Array, place: float, width: float, score: Callable[[Array], Array]
+) -> Array:
+    """A few members that cover the values x, and differ in most parameters."""
+    family, extremes = coordinates.family, np.array([x.min(), x.max()])
+    theta = guesses_around(family, extremes, place, width)
+    values = score(coordinates.of(theta))
+    if has_moving_support(family):
+        low, high = family.ends(family.unpack(theta))
         values[(low > extremes[0]) | (high < extremes[1])] = -np.inf
     chosen: list[int] = []
     while len(chosen) < effort.USUAL.finalists and values.max() > -np.inf:
         chosen.append(best := int(values.argmax()))
-        values[(theta != theta[best]).sum(axis=1) <= stage.family.size / 2] = -np.inf
+        values[(theta != theta[best]).sum(axis=1) <= family.size / 2] = -np.inf
     return theta[chosen]
 
 
