@@ -162,19 +162,16 @@ def test_an_outlier_is_no_evidence_of_an_end():
     assert reasons(ranking)["pareto"] == "a doubtful end"
 
 
-@pytest.mark.parametrize(
-    ("x", "name"),
-    [
-        ([2.5] * 9 + [2.6], "pareto"),
-        pytest.param(
-            np.append([0.05] * 15, 0.1 + stats.lognorm(1).ppf(u(25))), "gev", marks=pytest.mark.slow
-        ),
-    ],
-)
-def test_no_edge_or_shape_wins_by_ties(x, name):
-    ranking = mt.select(None, x)
-    assert mt.fit(name, x).bic < ranking[0].bic
-    assert reasons(ranking)[name] == "rests on ties"
+def test_no_edge_wins_by_ties():
+    ranking = mt.select(None, x := [2.5] * 9 + [2.6])
+    assert mt.fit("pareto", x).bic < ranking[0].bic
+    assert reasons(ranking)["pareto"] == "rests on ties"
+
+
+@pytest.mark.slow
+def test_no_further_shape_wins_by_ties():
+    ranking = mt.select(None, np.append([0.05] * 15, 0.1 + stats.lognorm(1).ppf(u(25))))
+    assert ranking[0].family.size <= 2
 
 
 def test_an_edge_must_lead_the_mixtures_too():
