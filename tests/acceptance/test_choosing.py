@@ -174,6 +174,13 @@ def test_no_further_shape_wins_by_ties():
     assert ranking[0].family.size <= 2
 
 
+def test_a_further_shape_does_not_stand_in_for_an_edge():
+    ranking = mt.select(None, x := np.random.default_rng(0).random(200))
+    assert mt.fit("generalized_pareto", x).bic < ranking[0].bic
+    assert ranking[0].family == mt.family("uniform")
+
+
+@pytest.mark.slow
 def test_an_edge_must_lead_the_mixtures_too():
     x = np.append(stats.norm(0).ppf(u(40)), stats.norm(4.5).ppf(u(40)))
     ranking = mt.select(None, x)

@@ -137,6 +137,13 @@ def _needless_fixed_ends(tiers: Mapping[Entry, _Tier]) -> dict[Entry, str]:
     return {e: UNIT for e in fixed if any(lead_of(e, other) < CLEAR_LEAD for other in shown)}
 
 
+def _imitated_edges(ranked: list[Entry]) -> dict[Entry, str]:
+    """A further shape with a moving end can imitate an edge, so it must clearly lead any ranked."""
+    edges = [entry for entry in ranked if has_edge(entry.family) and not flexibility(entry.family)]
+    shapes = (e for e in ranked if flexibility(e.family) and has_moving_support(e.family))
+    return {e: FALSE_END for e in shapes if any(lead_of(e, edge) < CLEAR_LEAD for edge in edges)}
+
+
 def _assumed_shapes(entries: list[Entry]) -> dict[Entry, str]:
     """The densities with one parameter that fit no better than some freer model."""
     rigid = [entry for entry in entries if entry.own.df == 1 and is_density(entry.family)]
@@ -244,6 +251,7 @@ def judged(entries: Iterable[Entry], treatment: Treatment, criterion: str, grown
             else:
                 aside[entry] = UNEARNED
     aside |= _needless_fixed_ends({entry: tiers[entry] for entry in ranked})
+    aside |= _imitated_edges(ranked)
     aside |= _unseen_last_counts(ranked, treatment.seen)
     if _closed_rows(treatment.seen) < _ROWS_FOR_SHAPE:
         aside |= _assumed_shapes([entry for entry in ranked if entry not in aside])
