@@ -87,12 +87,13 @@ def _general_maxima(
         sample = read_rows(data, family, partial(order_needed, family))
     else:
         sample = data.under(family)
-    if isinstance(sample, Rows) and all(own.family.given_totals for own in leaves):
-        sample = (
-            sample
-            if family.support[0].has_atoms or leaves[0].family.dim < family.dim
-            else sample.as_shares()
-        )
+    if (
+        isinstance(sample, Rows)
+        and all(own.family.given_totals for own in leaves)
+        and not family.support[0].has_atoms
+        and leaves[0].family.dim >= family.dim
+    ):
+        sample = sample.as_shares()
     (problem := Problem(family, sample)).require_enough_data()
     kept, found = kept or Kept.of(problem.data), []
     wanted = (

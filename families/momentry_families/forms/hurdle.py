@@ -1,6 +1,5 @@
 """Counts with a share of zeros of their own, beside a family without its zeros."""
 
-from collections.abc import Sequence
 from typing import NoReturn
 
 import numpy as np
@@ -8,15 +7,14 @@ import numpy as np
 import momentry as mt
 from momentry.plugin import (
     Array,
-    Composite,
     Index,
     Values,
     as_array,
     log_complement,
     log_tails_of,
     quantile_draws,
-    written,
 )
+from momentry_families.forms.further_parameter import WithFurtherParameter
 
 
 def hurdle(family: mt.Family | str, /, **pins: object) -> mt.Family:
@@ -50,28 +48,17 @@ def hurdle(family: mt.Family | str, /, **pins: object) -> mt.Family:
     return Hurdle(base)(**pins)
 
 
-class Hurdle(Composite):
+class Hurdle(WithFurtherParameter):
     """``pin`` is the exact share of zeros, or None if that is free."""
 
     form = "hurdle"
+    further = "zero"
 
     def __init__(self, base: mt.Family, pin: object = None) -> None:
-        super().__init__([base], suffixed=False)
-        self.base, self.pin, self.support, self.has_moments = base, pin, base.support, False
+        super().__init__(base, pin)
+        self.support, self.has_moments = base.support, False
         if pin is None:
             self.domains = {**self.domains, "zero": mt.unit_interval}
-
-    def __repr__(self) -> str:
-        return f"hurdle({self.base}{'' if self.pin is None else f', zero={written(self.pin)}'})"
-
-    def rebuild(self, families: Sequence[mt.Family], shared: Sequence[str]) -> mt.Family:
-        if len(families) > 1:
-            raise mt.FamilyError(f"{self} takes no k; write mixture({self}, k={len(families)})")
-        return Hurdle(families[0], self.pin)
-
-    def pinned(self, pins: Values) -> mt.Family:
-        own = {name: value for name, value in pins.items() if name != "zero"}
-        return Hurdle(self.base(**own), pins.get("zero", self.pin))
 
     def derive_moment(self, index: Index) -> NoReturn:
         raise mt.FamilyError(f"{self} is not polynomial: its moments are divided by P(X > 0)")

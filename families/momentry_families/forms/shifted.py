@@ -1,6 +1,5 @@
 """A family with a threshold: K(t) = shift·t + K₀(t)."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +10,6 @@ import momentry as mt
 from momentry.plugin import (
     Array,
     Component,
-    Composite,
     Exact,
     Index,
     Part,
@@ -19,8 +17,8 @@ from momentry.plugin import (
     Values,
     as_array,
     sympy_number,
-    written,
 )
+from momentry_families.forms.further_parameter import WithFurtherParameter
 
 
 def shifted(family: mt.Family | str, /, **pins: object) -> mt.Family:
@@ -55,33 +53,20 @@ def shifted(family: mt.Family | str, /, **pins: object) -> mt.Family:
     return Shifted(base)(**pins)
 
 
-class Shifted(Composite):
+class Shifted(WithFurtherParameter):
     """``pin`` is the exact value of the shift, or None if that is free."""
 
     form = "shifted"
+    further = "shift"
     keeps_premises = True
 
     def __init__(self, base: mt.Family, pin: Any = None) -> None:
-        super().__init__([base], suffixed=False)
-        self.base, self.pin = base, pin
+        super().__init__(base, pin)
         if pin is None:
             self.domains = {**self.domains, "shift": mt.reals}
             self.support = (Support.of(mt.reals),)
         else:
             self.support = (base.support[0].mapped(1.0, float(pin)),)
-
-    def __repr__(self) -> str:
-        pin = "" if self.pin is None else f", shift={written(self.pin)}"
-        return f"shifted({self.base}{pin})"
-
-    def rebuild(self, families: Sequence[mt.Family], shared: Sequence[str]) -> mt.Family:
-        if len(families) > 1:
-            raise mt.FamilyError(f"{self} takes no k; write mixture({self}, k={len(families)})")
-        return Shifted(families[0], self.pin)
-
-    def pinned(self, pins: Values) -> mt.Family:
-        own = {name: value for name, value in pins.items() if name != "shift"}
-        return Shifted(self.base(**own), pins.get("shift", self.pin))
 
     @cached_property
     def components(self) -> tuple[Component, ...]:

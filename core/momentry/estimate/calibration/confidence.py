@@ -70,7 +70,7 @@ def needs_calibration(family: Family, rows: Sample, params: Values, stderr: Valu
             and ("cdf" if is_on_a_line(family) else "sample") in family.offers
         )
     return within_reach and not (
-        _is_sharp(family, params, stderr) and (rows.count or 0) >= _WALD_ROWS
+        (rows.count or 0) >= _WALD_ROWS and _is_sharp(family, params, stderr)
     )
 
 
@@ -177,13 +177,13 @@ class Confidence:
     def _outermost(self, find: _Finder, falls: Array) -> Ends:
         """Each end goes as far as it can from the estimate, or from a rival that is high enough."""
         accuracy = _ACCURACY if can_simulate(self._surface) else _ACCURACY / 4
-        ends, sides = find(self._surface, Cutoff(falls, accuracy)), np.resize([-1, 1], len(falls))
+        ends = find(self._surface, Cutoff(falls, accuracy))
         for rival, gap in zip(self._rivals, self._gaps, strict=True):
             if (reached := falls > gap + effort.NEGLIGIBLE).any():
                 other = find(
                     rival, Cutoff(np.where(reached, falls - gap, effort.NEGLIGIBLE), accuracy)
                 )
-                further = reached & (sides * other.values > sides * ends.values)
+                further = reached & other.are_beyond(ends)
                 for kept, found in zip(ends, other, strict=True):
                     kept[further] = found[further]
         return ends
@@ -207,8 +207,8 @@ class Confidence:
         ends, family = self._outermost(find, _SPACINGS * falls), self._member.family
         if (plain := surface_at(family, self._rows, self._member.params)).by_spacings:
             return ends
-        other, sides = find(plain, Cutoff(falls, _ACCURACY)), np.resize([-1, 1], len(falls))
-        further = (sides * other.values > sides * ends.values) & np.isfinite(other.values)
+        other = find(plain, Cutoff(falls, _ACCURACY))
+        further = other.are_beyond(ends) & np.isfinite(other.values)
         further[further] = plain.are_regular(other.z[further]) if further.any() else False
         ends.values[further] = other.values[further]
         return ends

@@ -57,6 +57,11 @@ class Ends(NamedTuple):
     z: Array
     normals: Array
 
+    def are_beyond(self, other: "Ends") -> Array:
+        """Marks those that lie further out than the other's."""
+        sides = np.resize([-1, 1], len(self.values))
+        return np.asarray(sides * self.values > sides * other.values)
+
 
 class Contact(NamedTuple):
     """Maxima with a quantity held, where its level set touches one of the likelihood's."""
