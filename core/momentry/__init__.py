@@ -41,6 +41,8 @@ from momentry.report.fits import Fits
 from momentry.report.ranking import Ranking
 from momentry.report.result import Derived, Fit
 
+__version__ = "0.2.0"
+
 __all__ = [
     "Bins",
     "Censored",

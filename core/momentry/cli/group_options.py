@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from momentry.api.storage import save
+from momentry.cli.help_pages import GROUPS
 from momentry.cli.inputs import Input
 from momentry.cli.output import print_json, warn
 from momentry.data.samples.circumstances import Censored
@@ -20,13 +21,22 @@ from momentry.reading.source import Source
 from momentry.report import group_tables
 from momentry.report.fits import Fits
 
-By = Annotated[list[str] | None, Option(help="Fit each group of rows that this column labels.")]
-Each = Annotated[bool, Option("--each", help="Fit each column by itself.")]
+By = Annotated[
+    list[str] | None,
+    Option(help="Fit each group of rows that this column labels.", rich_help_panel=GROUPS),
+]
+Each = Annotated[bool, Option("--each", help="Fit each column by itself.", rich_help_panel=GROUPS)]
 Table = Annotated[
     str | None,
-    Option(help="With --by or --each: write the table, as .csv, .tsv, .xlsx or .parquet."),
+    Option(
+        help="With --by or --each: write the table, as .csv, .tsv, .xlsx or .parquet.",
+        rich_help_panel=GROUPS,
+    ),
 ]
-Workers = Annotated[int | None, Option(help="The most processes; by default, one for each core.")]
+Workers = Annotated[
+    int | None,
+    Option(help="The most processes; by default, one for each core.", rich_help_panel=GROUPS),
+]
 
 #: Where the table goes to a file, so many of its rows are printed.
 _PRINTED = 20

@@ -1,10 +1,9 @@
 """From file names and options to data."""
 
 import contextlib
-import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, wraps
+from functools import cached_property
 from operator import add
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 from momentry.api.storage import load
 from momentry.choice.label_columns import label_columns
 from momentry.cli import options
+from momentry.cli.bundles import Command, bundled
 from momentry.cli.output import progress_bar
 from momentry.data.samples.bins import Bins
 from momentry.data.samples.circumstances import Circumstances
@@ -29,7 +29,6 @@ from momentry.report.writing import check_json_name, check_outputs
 
 _CONNECTION_SECONDS = 10
 
-Command = Callable[..., None]
 #: The options that a sketch, which holds only values, has no use for.
 OBSERVING = (
     "sampling_weights",
@@ -179,25 +178,11 @@ def reads_data(*left_out: str) -> Callable[[Command], Command]:
 
     That is a function from the names of the files to the `Input`.
     """
-    shared = [
-        parameter
-        for name, parameter in inspect.signature(Input).parameters.items()
-        if name not in ("patterns", *left_out)
-    ]
 
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def with_options(**arguments: Any) -> None:
-            own = {parameter.name: arguments.pop(parameter.name) for parameter in shared}
-            command(given=lambda patterns: Input(patterns=patterns, **own), **arguments)
+    def given(**own: Any) -> Given:
+        return lambda patterns: Input(patterns=patterns, **own)
 
-        signature = inspect.signature(command)
-        parameters = [p for p in signature.parameters.values() if p.name != "given"] + shared
-        with_options.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        with_options.__annotations__ = {p.name: p.annotation for p in parameters}
-        return with_options
-
-    return decorate
+    return bundled("given", Input, given, ("patterns", *left_out))
 
 
 def _bins(source: Source) -> Bins:

@@ -8,13 +8,18 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
-from momentry import startup
-from momentry.cli import counting, data_commands, family_commands, scaffold
+from momentry import __version__, startup
+from momentry.cli import counting, family_commands, scaffold
+from momentry.cli.compare_command import compare
+from momentry.cli.fit_command import fit
+from momentry.cli.help_pages import GroupedHelp
 from momentry.cli.output import warn
+from momentry.cli.select_command import select
+from momentry.cli.sketch_command import sketch
 from momentry.errors import MomentryError
 
 app = typer.Typer(
@@ -31,15 +36,30 @@ for command in (
     counting.chain,
     counting.variety,
     counting.export,
-    data_commands.fit,
-    data_commands.select,
-    data_commands.compare,
-    data_commands.sketch,
+    fit,
+    select,
+    compare,
+    sketch,
     family_commands.sample,
     family_commands.check,
     scaffold.new_plugin,
 ):
-    app.command()(command)
+    app.command(cls=GroupedHelp)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"momentry {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Holds the options that are given in place of a command."""
 
 
 _BAD_INPUT_STATUS = 2

@@ -4,56 +4,130 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from momentry.cli.help_pages import DATA, FILES, FITTING, GUARANTEE, OBSERVED, OUTPUT
 from momentry.errors import FamilyError
 from momentry.registry.specification import literal
 
+FILES_HELP = (
+    "CSV, TSV, workbook or Parquet files, patterns, saved sketches, or - for standard input."
+)
+
 Spec = Annotated[str, Argument(help='A family, such as "mixture(poisson, k=2)".')]
-Json = Annotated[bool, Option("--json", help="Print the result's fields as JSON.")]
-TimeLimit = Annotated[float, Option(min=0, help="Seconds, after which bounds are returned.")]
-Verbose = Annotated[bool, Option("--verbose", "-v", help="Log the search to standard error.")]
-Seed = Annotated[int, Option(min=0, help="The seed of the random numbers.")]
-Output = Annotated[str | None, Option("--output", "-o", help="Save the result to this file.")]
+Json = Annotated[
+    bool, Option("--json", help="Print the result's fields as JSON.", rich_help_panel=OUTPUT)
+]
+TimeLimit = Annotated[
+    float,
+    Option(min=0, help="Seconds, after which bounds are returned.", rich_help_panel=GUARANTEE),
+]
+Verbose = Annotated[
+    bool,
+    Option("--verbose", "-v", help="Log the search to standard error.", rich_help_panel=OUTPUT),
+]
+Seed = Annotated[
+    int, Option(min=0, help="The seed of the random numbers.", rich_help_panel=FITTING)
+]
+Output = Annotated[
+    str | None,
+    Option("--output", "-o", help="Save the result to this file.", rich_help_panel=OUTPUT),
+]
 
 Columns = Annotated[
-    list[str] | None, Option("--column", help="A column's name or position; repeat for several.")
+    list[str] | None,
+    Option(
+        "--column", help="A column's name or position; repeat for several.", rich_help_panel=DATA
+    ),
 ]
-Id = Annotated[str | None, Option("--id", help="The column that names each row, and is no data.")]
-Weights = Annotated[str | None, Option(help="The column of frequencies.")]
-SamplingWeights = Annotated[str | None, Option(help="The column of a survey's weights.")]
-NoWeights = Annotated[bool, Option("--no-weights", help="Each row is one observation.")]
-Low = Annotated[str | None, Option(help="For bins or censored rows: the column of low ends.")]
-High = Annotated[str | None, Option(help="The column of high ends. An empty cell is an open end.")]
+Id = Annotated[
+    str | None,
+    Option("--id", help="The column that names each row, and is no data.", rich_help_panel=DATA),
+]
+Weights = Annotated[str | None, Option(help="The column of frequencies.", rich_help_panel=DATA)]
+SamplingWeights = Annotated[
+    str | None, Option(help="The column of a survey's weights.", rich_help_panel=DATA)
+]
+NoWeights = Annotated[
+    bool, Option("--no-weights", help="Each row is one observation.", rich_help_panel=DATA)
+]
+Low = Annotated[
+    str | None,
+    Option(help="For bins or censored rows: the column of low ends.", rich_help_panel=OBSERVED),
+]
+High = Annotated[
+    str | None,
+    Option(help="The column of high ends. An empty cell is an open end.", rich_help_panel=OBSERVED),
+]
 Censored = Annotated[
-    bool, Option("--censored", help="--low and --high are the ends of censored rows.")
+    bool,
+    Option(
+        "--censored",
+        help="--low and --high are the ends of censored rows.",
+        rich_help_panel=OBSERVED,
+    ),
 ]
-Event = Annotated[str | None, Option(help="The column that is 0 where a value is right-censored.")]
+Event = Annotated[
+    str | None,
+    Option(help="The column that is 0 where a value is right-censored.", rich_help_panel=OBSERVED),
+]
 Truncated = Annotated[
     str | None,
-    Option(help="LOW:HIGH, outside which no row was seen; each a number, a column or empty."),
+    Option(
+        help="LOW:HIGH, outside which no row was seen; each a number, a column or empty.",
+        rich_help_panel=OBSERVED,
+    ),
 ]
 Exposure = Annotated[
-    str | None, Option(help="What each count was made over: a column or a number.")
+    str | None,
+    Option(help="What each count was made over: a column or a number.", rich_help_panel=OBSERVED),
 ]
 Errors = Annotated[
-    str | None, Option(help="The standard error of each value: a column or a number.")
+    str | None,
+    Option(
+        help="The standard error of each value: a column or a number.", rich_help_panel=OBSERVED
+    ),
 ]
-Known = Annotated[list[str] | None, Option(help="PARAMETER=COLUMN, for one that each row gives.")]
-Rounded = Annotated[str | None, Option(help="The step to which values were rounded.")]
+Known = Annotated[
+    list[str] | None,
+    Option(help="PARAMETER=COLUMN, for one that each row gives.", rich_help_panel=OBSERVED),
+]
+Rounded = Annotated[
+    str | None, Option(help="The step to which values were rounded.", rich_help_panel=OBSERVED)
+]
 Missing = Annotated[
-    str | None, Option(help="drop: leave out rows with an empty cell. keep: use their other cells.")
+    str | None,
+    Option(
+        help="drop: leave out rows with an empty cell. keep: use their other cells.",
+        rich_help_panel=DATA,
+    ),
 ]
-Report = Annotated[str | None, Option(help="Write one self-contained HTML page to this file.")]
 Separator = Annotated[
-    str | None, Option(help="What separates the cells: a sign such as ';', or tab or space.")
+    str | None,
+    Option(
+        help="What separates the cells: a sign such as ';', or tab or space.", rich_help_panel=FILES
+    ),
 ]
-Skip = Annotated[int | None, Option(min=0, help="Pass over so many lines at the top of each file.")]
+Skip = Annotated[
+    int | None,
+    Option(min=0, help="Pass over so many lines at the top of each file.", rich_help_panel=FILES),
+]
 Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+    bool | None,
+    Option(
+        "--header/--no-header",
+        help="Whether the first row names the columns.",
+        rich_help_panel=FILES,
+    ),
 ]
-Decimal = Annotated[str | None, Option(help="The decimal mark, where the file leaves it open.")]
-Encoding = Annotated[str, Option(help="The encoding of a text file.")]
-Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
-Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler to read the files.")]
+Decimal = Annotated[
+    str | None,
+    Option(help="The decimal mark, where the file leaves it open.", rich_help_panel=FILES),
+]
+Encoding = Annotated[str, Option(help="The encoding of a text file.", rich_help_panel=FILES)]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook.", rich_help_panel=FILES)]
+Scheduler = Annotated[
+    str | None,
+    Option(help="The address of a Dask scheduler to read the files.", rich_help_panel=FILES),
+]
 
 
 def assignments(texts: list[str] | None, shape: str = "NAME=VALUE") -> dict[str, str]:

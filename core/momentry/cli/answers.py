@@ -1,0 +1,94 @@
+"""What a command tells of a fit or a ranking, whether it was just made or was saved."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from typer import Option
+
+from momentry.api.storage import save
+from momentry.cli import options
+from momentry.cli.bundles import bundled
+from momentry.cli.help_pages import ANSWERS
+from momentry.cli.json_fields import fit_fields, ranking_fields
+from momentry.cli.output import print_json, warn
+from momentry.guarantees.region import Region
+from momentry.report import fit_text, ranking_text
+from momentry.report.page import write_page
+from momentry.report.ranking import Ranking
+from momentry.report.result import Fit
+
+Quantile = Annotated[
+    list[float] | None,
+    Option(
+        help="Add this quantile, such as 0.99, with its interval. A ranking averages its models.",
+        rich_help_panel=ANSWERS,
+    ),
+]
+Plot = Annotated[
+    str | None, Option(help="Draw the data and the fit to this file.", rich_help_panel=ANSWERS)
+]
+Report = Annotated[
+    str | None,
+    Option(help="Write one self-contained HTML page to this file.", rich_help_panel=ANSWERS),
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answers:
+    """The options that ask something of a result, by the same names."""
+
+    quantile: Quantile = None
+    plot: Plot = None
+    report: Report = None
+    json: options.Json = False
+
+    @property
+    def files(self) -> list[str | None]:
+        """Those that will be written."""
+        return [self.plot, self.report]
+
+    @property
+    def single(self) -> dict[str, Any]:
+        """By their flags, the options that a table of groups does not take."""
+        return {"--plot": self.plot, "--report": self.report, "--quantile": self.quantile}
+
+    def of_fit(
+        self, fit: Fit, command: str, saved: str | None = None, region: Region | None = None
+    ) -> None:
+        """Print it and write its files, of which ``saved`` is one. A report cites ``command``."""
+        for message in fit.warnings:
+            warn(message)
+        shares = self.quantile or []
+        lines = fit_text.quantile_lines(fit, shares) if self.report or not self.json else []
+        if self.json:
+            more = {"region": region.fields()} if region else {}
+            quantiles = [{"q": q} | fit.quantile(q)._asdict() for q in shares]
+            print_json(fit_fields(fit) | more | ({"quantiles": quantiles} if shares else {}))
+        else:
+            text = "\n".join([fit_text.as_text(fit, with_warnings=False), *lines])
+            print(text + (f"\n\n{region}" if region else ""))
+        self._write(fit, command, lines, saved)
+
+    def of_ranking(self, fits: Ranking, command: str, every: bool) -> None:
+        """The same for a ranking, with ``every`` model or only the best."""
+        for message in fits[0].warnings:
+            warn(message)
+        shares = self.quantile or []
+        lines = ranking_text.quantile_lines(fits, shares) if self.report or not self.json else []
+        if self.json:
+            print_json(ranking_fields(fits, shares, every))
+        else:
+            print("\n".join([ranking_text.as_text(fits, every, with_warnings=False), *lines]))
+        self._write(fits, command, lines, None)
+
+    def _write(self, result: Any, command: str, lines: list[str], saved: str | None) -> None:
+        if saved:
+            save(result, saved)
+        if self.report:
+            write_page(self.report, result, command, lines)
+        if self.plot:
+            result.plot(self.plot)
+
+
+#: Gives a command the options of `Answers`, as its argument ``answers``.
+gives_answers = bundled("answers", Answers, Answers)
