@@ -4,12 +4,15 @@ Their moments are infinite from the order 1/shape, so they have no generator.
 """
 
 import numpy as np
-from scipy.special import exprel
+from scipy.special import exprel, gammaln, zeta
 
 import momentry as mt
 from momentry.plugin import Array, as_array, log_complement
 from momentry_families.gumbel import log_survival_pair
 from momentry_families.removable import log_quotient
+
+#: The orders kept of the series of log Γ(1 − t), past the first.
+_ORDERS = np.arange(2, 11)
 
 
 def _reduced(z: Array, shape: Array) -> Array:
@@ -20,7 +23,7 @@ def _reduced(z: Array, shape: Array) -> Array:
     )
 
 
-def _expanded(y: Array, shape: float) -> Array:
+def _expanded(y: Array, shape: Array | float) -> Array:
     """The inverse of `_reduced`."""
     return as_array(y * exprel(shape * y))
 
@@ -33,6 +36,17 @@ def _gev_logpdf(x: Array, location: Array, scale: Array, shape: Array) -> Array:
 def _gev_ends(location: Array, scale: Array, shape: Array) -> tuple[Array, Array]:
     end = location - scale / shape
     return np.where(shape > 0, end, -np.inf), np.where(shape < 0, end, np.inf)
+
+
+def _gev_mean_and_variance(location: Array, scale: Array, shape: Array) -> tuple[Array, Array]:
+    """From K(shape)/shape and (K(2·shape) − 2·K(shape))/shape², for K(t) = log Γ(1 − t)."""
+    near, once, twice = np.abs(shape) < 0.01, gammaln(1 - shape), gammaln(1 - 2 * shape)
+    terms = zeta(_ORDERS) / _ORDERS * shape[..., None] ** (_ORDERS - 2)
+    first = np.where(near, np.euler_gamma + shape * terms.sum(axis=-1), once / shape)
+    second = np.where(near, terms @ (2.0**_ORDERS - 2), (twice - 2 * once) / shape**2)
+    mean = location + scale * _expanded(first, shape)
+    variance = scale**2 * np.exp(2 * once) * _expanded(second, shape**2)
+    return np.where(shape < 1, mean, np.inf), np.where(shape < 0.5, variance, np.inf)
 
 
 gev = mt.define(
@@ -48,6 +62,7 @@ gev = mt.define(
         location + scale * _expanded(rng.gumbel(size=n), shape)
     ),
     scipy=lambda stats, location, scale, shape: stats.genextreme(-shape, location, scale),
+    mean_and_variance=_gev_mean_and_variance,
     corners=(),
 )
 
@@ -71,5 +86,9 @@ generalized_pareto = mt.define(
     log_tails=_pareto_tails,
     sample=lambda rng, n, scale, shape: scale * _expanded(rng.exponential(size=n), shape),
     scipy=lambda stats, scale, shape: stats.genpareto(shape, scale=scale),
+    mean_and_variance=lambda scale, shape: (
+        np.where(shape < 1, scale / (1 - shape), np.inf),
+        np.where(shape < 0.5, scale**2 / (1 - shape) ** 2 / (1 - 2 * shape), np.inf),
+    ),
     corners=(),
 )

@@ -8,7 +8,7 @@ from scipy.special import factorial
 from momentry.plugin import Array, differentiable
 
 #: Below this size of the argument, a series of so many terms stands in for a closed form.
-_SMALL, _ORDERS = 0.01, np.arange(10)
+_SMALL, _ORDERS = 0.01, np.arange(8)
 
 
 def _filled_in(
@@ -18,12 +18,13 @@ def _filled_in(
     bend: Callable[..., Array],
 ) -> Callable[[Array], Array]:
     """From the series at 0; and closed forms in u, those of derivatives also in the value y."""
-    terms = [np.polyder(series[::-1], order) for order in range(3)]
+    terms = [np.polyder(series[::-1], order)[::-1] for order in range(3)]
 
     def near_zero(order: int, u: Array, closed: Array) -> Array:
         found, small = np.array(closed), np.abs(u) < _SMALL
         if small.any():
-            found[small] = np.polyval(terms[order], np.asarray(u)[small])
+            powers = np.vander(np.asarray(u)[small], len(terms[order]), increasing=True)
+            found[small] = powers @ terms[order]
         return found
 
     @differentiable(

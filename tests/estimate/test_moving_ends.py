@@ -157,3 +157,87 @@ def test_edges_are_found_where_scipy_keeps_their_order_to_itself():
     fit = mt.fit(stats.Uniform, x)
     assert "support_edge" in codes(fit)
     assert list(fit.params.values()) == pytest.approx([x[0], x[-1]], abs=1e-6)
+
+
+def weibull_rows(sample):
+    """One of a series of samples of 50, at a shape of 3."""
+    return 10 + 2 * np.exp(-np.random.default_rng(0).gumbel(size=(200, 50))[sample] / 3)
+
+
+@pytest.mark.parametrize("sample", [12, 17, 75, 172])
+def test_a_shape_has_its_lower_end_however_far_the_threshold_is(sample):
+    x = np.sort(weibull_rows(sample))
+    low, high = mt.fit("shifted(weibull)", x).intervals()["shape"]
+
+    def loss(shape, centre, width):
+        cdf = stats.weibull_min.cdf(x, shape, centre - width * shape, width * shape)
+        return -np.log(np.diff([0, *cdf, 1]) + 1e-300).sum()
+
+    start = [x.mean() + 0.2, 0.7]
+    top = polished(lambda p: loss(1 / max(p[0], 1e-4), *p[1:]), [0.2, *start]).fun
+    fall = polished(lambda p: loss(low, *p), start).fun - top
+    # Where the top is the limit, the fall is counted from a little below it.
+    assert 7 / 6 * 1.92 - 0.05 < fall < 7 / 6 * 1.92 + (0.4 if sample == 17 else 0.1)
+    assert high == np.inf
+
+
+def test_a_maximum_far_along_the_ridge_is_reached():
+    x = weibull_rows(75)
+    fit = mt.fit("shifted(weibull)", x)
+    best = polished(lambda p: -stats.genextreme.logpdf(-x, *p).sum(), [0.05, -12, 0.5])
+    assert fit.log_likelihood == pytest.approx(-best.fun, abs=1e-6)
+    assert not fit.warnings
+
+
+@pytest.mark.parametrize("family", ["gev", "generalized_pareto"])
+def test_groups_beside_an_end_that_is_not_regular_agree_with_their_own_fits(family):
+    law = {"gev": stats.genextreme(0.45, 10), "generalized_pareto": stats.genpareto(-0.4)}[family]
+    x = law.rvs((50, 12), random_state=0)
+    fits = mt.fit_many(family, x)
+    assert {"ok", "support_edge"} <= set(fits.status)
+    for i, fit in enumerate(mt.fit(family, own) for own in x.T):
+        assert {fits.status[i]} == (codes(fit) or {"ok"})
+        assert fits.log_likelihood[i] == pytest.approx(fit.log_likelihood, abs=1e-5)
+        assert fits.stderr["shape"][i] == pytest.approx(fit.stderr["shape"], rel=0.01, nan_ok=True)
+
+
+@pytest.mark.parametrize("shape", [-0.7, -0.011, -0.009, 0, 0.003, 0.3])
+def test_the_mean_and_the_variance_of_a_gev_are_scipys(shape):
+    member = mt.distribution("gev", {"location": 10, "scale": 2, "shape": shape})
+    assert (member.mean, member.variance) == pytest.approx(stats.genextreme.stats(-shape, 10, 2))
+
+
+def _peak(x, at):
+    return -abs(x - at) - np.log(2)
+
+
+def _onset(power):
+    return {
+        "logpdf": lambda x, at: stats.gamma.logpdf(x - at, power),
+        "support": lambda at: (at, np.inf),
+    }
+
+
+@pytest.mark.parametrize(
+    ("formulas", "right", "wrong", "fault"),
+    [
+        ({"logpdf": _peak}, {"corners": ["at"]}, {"corners": []}, "not among the corners"),
+        (_onset(1), {"edges": ["at"]}, {"corners": ["at"]}, "not among the edges"),
+        (_onset(3), {"corners": []}, {"edges": ["at"]}, "at is declared an edge"),
+        (
+            {"logpdf": _peak},
+            {"mean_and_variance": lambda at: (at, 2)},
+            {"mean_and_variance": lambda at: (at, 1)},
+            "the variance is 1, where the density gives 2",
+        ),
+    ],
+)
+def test_what_a_family_declares_is_checked(formulas, right, wrong, fault):
+    mt.check_family(mt.define("own", {"at": mt.reals}, **formulas, **right))
+    with pytest.raises(mt.FamilyError, match=fault):
+        mt.check_family(mt.define("own", {"at": mt.reals}, **formulas, **wrong))
+
+
+def test_a_pin_can_make_a_moving_end_an_edge():
+    fit = mt.fit("generalized_pareto(shape=-1)", [0.3, 1, 1.2, 2.5, 4])
+    assert (fit.params["scale"], codes(fit)) == (pytest.approx(4), {"support_edge"})

@@ -6,6 +6,7 @@ A family with no generator must have a density of mass 1, which its other formul
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from flint import fmpq_poly
@@ -16,13 +17,14 @@ from momentry.algebra.numbers import rational
 from momentry.errors import FamilyError
 from momentry.model.coordinates import Coordinates
 from momentry.model.density.derived import Inversion, inversion_of
-from momentry.model.density.integrated import can_integrate, integrated_tails
+from momentry.model.density.integrated import can_integrate, integrated_moments, integrated_tails
 from momentry.model.density.referee import refereed
 from momentry.model.density.tails import log_tails_of
 from momentry.model.distribution import plain
-from momentry.model.family import Family
+from momentry.model.family import Family, Pinned
 from momentry.model.moments.moment_map import moment_map
 from momentry.model.parameters import Values
+from momentry.model.smoothness import probed_corners
 from momentry.numeric.ndarrays import Array
 
 _MEMBERS = 4
@@ -263,6 +265,32 @@ def _integral_of_density(member: _Member) -> Iterator[str]:
         yield f"at {x[i]:.6g} it is {given[i]:.6g}, where the density gives {expected[i]:.6g}"
 
 
+def _mean_and_variance(member: _Member) -> Iterator[str]:
+    """An integral cannot tell a moment that is barely finite, so only finite ones are compared."""
+    given = member.family.mean_and_variance(member.values) or ()
+    found = integrated_moments(member.family, member.values)
+    for what, own, expected, unit in zip(
+        ("mean", "variance"), given, found, (member.sd[0], member.sd[0] ** 2), strict=True
+    ):
+        if np.isfinite(expected) and not np.isclose(own, expected, rtol=0.01, atol=unit / 1000):
+            yield f"the {what} is {own:.6g}, where the density gives {expected:.6g}"
+
+
+def _corners(member: _Member) -> Iterator[str]:
+    """The probe looks in few places, so it can miss a corner, but what it finds is there."""
+    family = member.family
+    z = Coordinates(family).of(family.pack(member.values))
+    corners, edges = (
+        set(compress(family.entry_names, marks)) for marks in probed_corners(family, z)
+    )
+    for name in sorted(set(family.edges) - edges):
+        yield f"{name} is declared an edge, but alone sets no end at which the density jumps"
+    for name in sorted(edges - set(family.edges)):
+        yield f"{name} sets an end at which the density jumps, but is not among the edges"
+    for name in sorted(corners - edges - set(family.corners or ())):
+        yield f"the density is not smooth in {name}, which is not among the corners"
+
+
 def _shares_of_draws(member: _Member, draws: Array) -> Iterator[str]:
     x = member.probes
     found = (draws <= x[:, None]).mean(axis=1)
@@ -309,12 +337,18 @@ def _sampler(member: _Member) -> Iterator[str]:
 def _applicable(family: Family) -> dict[str, _Check]:
     lacking = {"logpdf", "cdf", "sample"} - family.given_formulas
     checks = _against_moments(family) if family.has_moments else _against_density(family)
+    line = family.dim == 1 and "logpdf" in family.given_formulas
+    declares = (family.corners is not None or bool(family.edges)) and not isinstance(family, Pinned)
+    checks["corners"] = _corners, line and declares and family.support[0].has_density
     return {name: check for name, (check, fits) in checks.items() if fits and name not in lacking}
 
 
 def _against_density(family: Family) -> dict[str, tuple[_Check, bool]]:
     """Each check, and whether it suits the family."""
+    with np.errstate(all="ignore"):
+        has_formula = family.mean_and_variance(_members(family)[0].values) is not None
     return {
+        "mean_and_variance": (_mean_and_variance, has_formula and can_integrate(family)),
         "logpdf": (_density, can_integrate(family)),
         "cdf": (_integral_of_density, can_integrate(family)),
         "sample": (_sampler, True),

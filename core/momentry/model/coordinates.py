@@ -10,7 +10,7 @@ from momentry.model.domains import Domain, Interval, Probabilities
 from momentry.model.family import Family
 from momentry.numeric.compiled import Compiled
 from momentry.numeric.ndarrays import Array
-from momentry.numeric.newton import Bounds
+from momentry.numeric.newton import LOG_REACH, Bounds
 
 #: Logits stop where 1 − p still has a few digits, and logarithms well short of overflow.
 _LOGIT_LIMIT, _LOG_LIMIT = 30.0, 600.0
@@ -42,7 +42,7 @@ class Coordinates:
         self.linear = np.array([d.unbounded for d in family.entry_domains], dtype=bool)
         self.whole = np.array([d.whole for d in family.entry_domains], dtype=bool)
         #: How far one step may go along each coordinate.
-        self.reach = np.where(self.linear, np.inf, 2.0)
+        self.reach = np.where(self.linear, np.inf, LOG_REACH)
         sides = [from_sympy(c.gts - c.lts, family.ring) for c in family.constraints]
         self._constraints = Compiled(sides) if sides else None
         self._prepare_slopes(weights)
@@ -64,7 +64,10 @@ class Coordinates:
                     width = domain.high - domain.low if np.isfinite(domain.low) else -1
                     self._gaps[1, :, j] = domain.high / width, -1 / width
                     limit[j] = _LOGIT_LIMIT if width > 0 else limit[j]
-        self.bounds = Bounds(-limit, limit, self.reach)
+        # Only a shape beside a place and a width gives one density a limit at infinity.
+        shaped = family.dim == 1 and len(family.components) == 1 and family.size > 2
+        receding = self.linear & ~self.whole if shaped else None
+        self.bounds = Bounds(-limit, limit, self.reach, receding)
         #: The coordinates of weights, and of parameters with two ends.
         self.logits = limit == _LOGIT_LIMIT
         #: Whether each coordinate moves one parameter alone, and there are no others.

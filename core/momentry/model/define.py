@@ -51,6 +51,7 @@ def define(
     deferred: bool = False,
     corners: Iterable[str] | None = None,
     edges: Iterable[str] = (),
+    mean_and_variance: Function | None = None,
 ) -> Family:
     """A family from one of four generators of its moments, or from its ``logpdf`` alone.
 
@@ -95,6 +96,8 @@ def define(
     corners, edges
         The parameters that move a corner of the density; and those that each set an end of the
         support at which it is finite and positive. If neither is given, they are probed for.
+    mean_and_variance
+        Without a generator, a function that gives this pair, which is otherwise integrated.
 
     Returns
     -------
@@ -253,6 +256,10 @@ class Defined(GivenFormulas):
 
     def spread(self, values: Values) -> tuple[Array, Array]:
         return super().spread(values) if self.has_moments else quartile_spread(self, values)
+
+    def mean_and_variance(self, values: Values) -> tuple[Array, Array] | None:
+        formula = self.arguments["mean_and_variance"]
+        return formula and formula(**{name: np.asarray(v, float) for name, v in values.items()})  # type: ignore[no-any-return]
 
     def to_scipy(self, values: Values) -> Any:
         if self.scipy is None:

@@ -50,6 +50,10 @@ class Facts:
         """Without moments in general: those of one member, if there is a formula."""
         return None
 
+    def mean_and_variance(self, values: Values) -> tuple[Array, Array] | None:
+        """The same in one column, for any number of members at once."""
+        return None
+
     def radius_bound(self, values: Values) -> float | None:
         """A lower bound in closed form on the radius of identifiability, if one is known."""
         return None

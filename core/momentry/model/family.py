@@ -320,6 +320,9 @@ class Pinned(Family):
     def mean_and_covariance(self, values: Values) -> tuple[Array, Array] | None:
         return self.base.mean_and_covariance({**values, **self._floats})
 
+    def mean_and_variance(self, values: Values) -> tuple[Array, Array] | None:
+        return self.base.mean_and_variance({**values, **self._floats})
+
     def limit(self, name: str) -> str | None:
         return self.base.limit(name) if len(self.domains) > 1 else None
 

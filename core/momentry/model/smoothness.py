@@ -6,7 +6,7 @@ import numpy as np
 
 from momentry.model.coordinates import coordinates_of
 from momentry.model.distribution import plain
-from momentry.model.family import Family
+from momentry.model.family import Family, Pinned
 from momentry.numeric.ndarrays import Array
 
 #: Second differences are compared at this step and four times it, in widths of the density.
@@ -39,8 +39,14 @@ def orders_of_ends(leaf: Family, theta: Array, gaps: Array) -> Array:
 
 
 @lru_cache(maxsize=256)
-@np.errstate(all="ignore")
 def end_movers(leaf: Family) -> Array:
+    """`_probed_movers`, unless the family declares that its ends are edges."""
+    return np.zeros((2, leaf.size), dtype=bool) if leaf.edges else _probed_movers(leaf)
+
+
+@lru_cache(maxsize=256)
+@np.errstate(all="ignore")
+def _probed_movers(leaf: Family) -> Array:
     """The parameters that move the lower end of a density, and those that move the upper.
 
     None is marked where the ends are plain edges: each is set by one parameter, and the density is
@@ -48,7 +54,7 @@ def end_movers(leaf: Family) -> Array:
     """
     none, coordinates = np.zeros((2, leaf.size), dtype=bool), coordinates_of(leaf)
     given = "logpdf" in leaf.offers - leaf.derived_formulas
-    if leaf.dim > 1 or not (given and leaf.size) or leaf.support[0].has_atoms or leaf.edges:
+    if leaf.dim > 1 or not (given and leaf.size) or leaf.support[0].has_atoms:
         return none
     z = coordinates.random(np.random.default_rng(0), _MEMBERS)
     theta = coordinates.parameters(z[:, None] + _STEP * np.eye(1 + leaf.size, leaf.size, -1))
@@ -71,26 +77,34 @@ def _members_with_ends(leaf: Family) -> Array:
 
 @lru_cache(maxsize=256)
 def corners_of_leaf(leaf: Family) -> tuple[Array, Array]:
-    """The parameters that move a corner; and of those, the ones that move an end of the support.
-
-    Unless the family declares them, corners are sought at the mean, an end of the support and each
-    parameter's value. They show there as a second difference that depends on the step.
-    """
-    coordinates, none = coordinates_of(leaf), np.zeros(leaf.size, dtype=bool)
+    """The parameters that move a corner; and of those, the ones that move an end of the support."""
+    none = np.zeros(leaf.size, dtype=bool)
     if leaf.dim > 1 or "logpdf" not in leaf.offers or not leaf.support[0].has_density:
         return none, none
-    if leaf.corners is not None or leaf.edges:
+    # A pin may turn an end that moves into an edge, which its base could not declare.
+    settled = isinstance(leaf, Pinned) and end_movers(leaf.base).any() > end_movers(leaf).any()
+    if (leaf.corners is not None or leaf.edges) and not settled:
         edges = np.isin(leaf.entry_names, leaf.edges)
         return edges | np.isin(leaf.entry_names, leaf.corners or ()), edges
     if not leaf.size or not len(members := _members_with_ends(leaf)):
         return none, none
-    z, theta = members[0], coordinates.parameters(members[0])
+    return probed_corners(leaf, members[0])
+
+
+def probed_corners(leaf: Family, z: Array) -> tuple[Array, Array]:
+    """`corners_of_leaf` as the member at z shows them, whatever the family declares.
+
+    They are sought at the mean, an end of the support and each parameter's value, and show there as
+    a second difference that depends on the step.
+    """
+    coordinates = coordinates_of(leaf)
+    theta = coordinates.parameters(z)
     values = plain(leaf.unpack(theta))
     (mean,), (variance,) = leaf.spread(values)
     ends = np.array(leaf.ends(values), float)
     # Just inside the ends, as rounding can put an end itself outside.
     x = np.array([mean, *(1e-12 * mean + (1 - 1e-12) * ends), *theta], dtype=float)
-    if has_moving_ends := end_movers(leaf).any():
+    if has_moving_ends := _probed_movers(leaf).any():
         x = x[np.isfinite(x)]
         x = x[np.abs(x[:, None] - ends).min(axis=1) > 100 * _STEP * variance**0.5]
     steps = _STEP * np.where(

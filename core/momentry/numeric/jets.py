@@ -264,9 +264,10 @@ def _linear(function: Callable[[Array], Any], x: Jet) -> Jet:
 def _where(condition: Any, a: Any, b: Any) -> Jet:
     condition = value_of(condition)
     # Most conditions guard a rare case, and change nothing.
-    if type(b) is Jet and not np.count_nonzero(condition):
-        value = np.where(condition, value_of(unwrapped(a)), b.value)
-        return Jet(value, b.first, b.second)
+    count = np.count_nonzero(condition)
+    if type(only := b if count == 0 else a if count == np.size(condition) else None) is Jet:
+        value = np.where(condition, value_of(unwrapped(a)), value_of(unwrapped(b)))
+        return Jet(value, only.first, only.second)
     return _partwise(lambda parts: np.where(condition, *parts), [a, b])
 
 

@@ -10,6 +10,8 @@ from momentry.numeric.ndarrays import Array
 
 #: Damping at the start, for a first guess and for a point that is nearly at its maximum.
 COLD, WARM = 0.01, 1e-7
+#: How far one step may go along a logarithm.
+LOG_REACH = 2.0
 #: A lane whose steps still fail under this much damping is at a corner, or at rounding error.
 _MOST_DAMPING = 1e4
 #: A lane that gains less than its share of ``creep`` in so many steps is given up.
@@ -26,6 +28,8 @@ _RETREAT = 0.35
 #: A climb to this tolerance or a lower one is for the estimate, and not for its height alone.
 _FINAL = 1e-6
 _ROUNDING = 1e-14
+#: Past this size a coordinate that may recede is followed in its logarithm.
+_FAR = 2.0
 
 
 class Expansion(NamedTuple):
@@ -38,6 +42,13 @@ class Expansion(NamedTuple):
 
     def taking(self, lanes: Array | slice) -> "Expansion":
         return Expansion(*(part[lanes] for part in self))
+
+    def in_logarithms(self, z: Array, far: Array) -> "Expansion":
+        """At z, as a function of log |z| in the coordinates that are marked."""
+        slopes = np.where(far, z, 1)
+        gradient, scales = self.gradient * slopes, slopes[:, :, None] * slopes[:, None]
+        bends = (gradient * far)[:, None] * np.eye(z.shape[1])
+        return Expansion(self.value, gradient, self.hessian * scales + bends, self.metric * scales)
 
     def penalised(self, gaps: Array, gradients: Array) -> "Expansion":
         """Less half the square of some gaps, which are taken to be linear."""
@@ -61,6 +72,21 @@ class Bounds:
     low: Array
     high: Array
     reach: Array
+    #: Marks the coordinates that may run to infinity in proportion to parameters whose logarithms
+    #: are taken, as a threshold does with a scale. Only in logarithms is such a ridge straight.
+    receding: Array | None = None
+
+    def far(self, z: Array) -> Array | None:
+        """Marks the receding coordinates that are far out; None if none is."""
+        if self.receding is None:
+            return None
+        far = self.receding & (np.abs(z) > _FAR)
+        return far if far.any() else None
+
+
+def moved(z: Array, moves: Array, far: Array | None) -> Array:
+    """The moves of the coordinates that are ``far`` are in their logarithms."""
+    return np.asarray(z + moves) if far is None else np.where(far, z * np.exp(moves), z + moves)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,23 +162,27 @@ def ascend(
         held = None if frozen is None else np.broadcast_to(frozen, z.shape)
         dampings, haste, earlier = np.full(len(z), damping), np.ones(z.shape), end.value.copy()
         noise = _ROUNDING * (size + np.abs(end.value[live]).min(initial=np.inf))
-        logarithmic, allowed = np.isfinite(bounds.reach), np.ones(len(z))
+        allowed = np.ones(len(z))
         for iteration in range(iterations):
             if not len(live):
                 break
             here, at = (end, z) if len(live) == len(z) else (end.taking(live), z[live])
             stuck = np.where(here.gradient < 0, at <= bounds.low, at >= bounds.high)
             stuck = stuck if held is None else stuck | held[live]
+            reach = bounds.reach
+            if (far := bounds.far(at)) is not None:
+                here, reach = here.in_logarithms(at, far), np.where(far, LOG_REACH, reach)
+            logarithmic = np.isfinite(reach)
             basis, slopes, curvatures = _principal(
                 here, ~stuck if stuck.any() else None, 1e-10 * size
             )
             damped = curvatures + dampings[live, None] * np.maximum(curvatures, 1)
             if iteration:
                 # A runaway stops once there is nothing left to gain, long before digits are lost.
-                damped += tolerance / 10 * (logarithmic @ (basis * basis))
+                damped += tolerance / 10 * (logarithmic[..., None, :] @ (basis * basis))[:, 0]
             moves = (basis @ (slopes / damped)[:, :, None])[:, :, 0]
             promise = (slopes * slopes / (2 * curvatures + 1e-13)).sum(axis=1)
-            longest = (np.abs(moves) / bounds.reach).max(axis=1)
+            longest = (np.abs(moves) / reach).max(axis=1)
             done = promise < max(tolerance, noise)
             if short or (tolerance <= _FINAL and done.any()):
                 undamped = (basis @ (slopes / curvatures)[:, :, None])[:, :, 0]
@@ -167,7 +197,7 @@ def ascend(
             if done.any():
                 # A last, short step is too small for the value to confirm, but sharpens the point.
                 sharpen = done & (longest < 1e-3)
-                z[live[sharpen]] += moves[sharpen]
+                z[live[sharpen]] = moved(at, moves, far)[sharpen]
                 converged[live[done]] = True
             going = ~done
             if rivalry:
@@ -179,12 +209,19 @@ def ascend(
                 )
                 if not len(live):
                     break
+                if far is not None:
+                    far, logarithmic = far[going], logarithmic[going]
             moves /= np.maximum(longest / allowed[live], 1)[:, None]
             if iteration > 1 or promise.max() < _NEARLY_THERE:
                 enough = np.maximum(np.log(promise / tolerance) + 1, 1)[:, None]
                 haste[live] = np.minimum(haste[live] if iteration else _MOST_HASTE, enough)
                 moves = _hastened(moves, haste, live, logarithmic)
-            tried = np.minimum(np.maximum(at + moves, bounds.low), bounds.high)
+            if far is not None:
+                # A step that was cut at a bound in that coordinate alone would leave the ridge.
+                room = np.log(np.where(at < 0, bounds.low, bounds.high) / at) + _ROUNDING
+                shares = np.where(far & (moves > room) & (room > 2 * _ROUNDING), room / moves, 1)
+                moves *= shares.min(axis=1, keepdims=True)
+            tried = np.minimum(np.maximum(moved(at, moves, far), bounds.low), bounds.high)
             trial = objective(tried, live)
             better = trial.value > end.value[live]
             allowed[live] = np.where(better | (longest < 1), 1, _RETREAT)

@@ -19,6 +19,7 @@ from momentry.estimate.batched.screening import are_cleared
 from momentry.estimate.calibration.confidence import Confidence, needs_calibration
 from momentry.estimate.elliptical.layout import layout_for
 from momentry.estimate.general import moment_solutions
+from momentry.estimate.general.moving_ends import shifts_of
 from momentry.estimate.general.overidentification import overidentification
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.inference import goodness
@@ -280,8 +281,10 @@ class _OfSample(_Examined):
             return False
         if not flaws.converged and len(family.components) == 1:
             return False
-        domains = zip(family.entry_names, family.entry_domains, strict=True)
-        runs_away = any(domain.unbounded and name in flaws.limits for name, domain in domains)
+        entries = zip(family.entry_names, family.entry_domains, shifts_of(family), strict=True)
+        runs_away = any(
+            d.unbounded and name in flaws.limits and not shift for name, d, shift in entries
+        )
         return estimate.df == family.size - family.ties and not runs_away
 
     def _affords(self, names: Collection[str]) -> bool:

@@ -10,6 +10,7 @@ from momentry.data.samples.many_samples import Samples
 from momentry.estimate import effort
 from momentry.estimate.batched.stacked import RaggedLikelihood
 from momentry.estimate.general.corners import corners_and_edges
+from momentry.estimate.general.moving_ends import movers_of
 from momentry.estimate.general.stage import CHEAP_NEWTON_PARAMETERS
 from momentry.estimate.general.widths import plainly_degenerate
 from momentry.estimate.units import Frame, are_extreme, row_weights
@@ -160,8 +161,9 @@ class Batch:
             damping=1e-4,
             creep=tolerance,
             halt=self.is_degenerate,
-            # Such a last step changes the standard errors by about its length.
-            short=2e-3,
+            # Such a last step changes the standard errors by about its length, or by that
+            # over the gap between a moving end and its row.
+            short=1e-4 if movers_of(self.family).any() else 2e-3,
         )
         degenerate = self.is_degenerate(end.z)
         if not self.family.has_moments:

@@ -1,7 +1,7 @@
 """From the samples of many groups to the estimates of those that need no search of their own."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, compress
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,15 @@ from momentry.estimate.batched.screening import Suspicions, suspicions
 from momentry.estimate.general.boundary import boundary, information_at, on_closed_ends
 from momentry.estimate.general.finishing import inwards
 from momentry.estimate.general.likelihood_engine import OTHER_STEPS
-from momentry.estimate.general.moving_ends import are_regular
+from momentry.estimate.general.moving_ends import (
+    CLEAR_ORDER,
+    REGULAR_ORDER,
+    movers_of,
+    orders_beside,
+)
 from momentry.estimate.general.placement import Shapes
 from momentry.estimate.general.problem import Problem
+from momentry.estimate.general.standard_members import standard_members
 from momentry.estimate.general.widths import Widths
 from momentry.estimate.inference.covariance import inverted
 from momentry.estimate.outcome import Flaws
@@ -78,8 +84,15 @@ def group_maxima(family: Family, data: Samples, poor: float) -> GroupMaxima | No
     theta, flaws = batch.coordinates.parameters(z), {}
     x, starts = batch.samples.points.x, batch.samples.points.starts
     extremes = np.column_stack([own.reduceat(x, starts[:-1]) for own in (np.minimum, np.maximum)])
-    kept &= are_regular(batch.family, theta, extremes[groups])
+    orders = orders_beside(batch.family, theta, extremes[groups])
     ordinary = inside & found.converged & _are_broad(batch, theta, groups, several)
+    regular = orders.min(axis=1) > REGULAR_ORDER
+    plain_rows = batch.samples.kind.has_values and standard_members(batch.family) is not None
+    kept &= regular | (ordinary & plain_rows & (orders.min(axis=1) > CLEAR_ORDER))
+    for i in np.flatnonzero(kept & ~regular).tolist():
+        edges = movers_of(batch.family)[0, orders[i] <= REGULAR_ORDER].any(axis=0)
+        errors[i, edges], names = np.nan, compress(batch.family.entry_names, edges)
+        flaws[i] = Flaws(edges=tuple(names), end_order=float(orders[i].min()))
     for i in np.flatnonzero(kept & ~ordinary).tolist():
         if several or (closer := _closer_look(batch, found, i)) is None:
             kept[i] = False

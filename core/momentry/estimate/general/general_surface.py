@@ -11,7 +11,14 @@ from momentry.data.samples.simulation import expected
 from momentry.estimate.general.corners import bounds_with_walls, corners_felt
 from momentry.estimate.general.finishing import finished, released
 from momentry.estimate.general.likelihood import Likelihood
-from momentry.estimate.general.moving_ends import REGULAR_ORDER, MovingEnds, movers_of, receded
+from momentry.estimate.general.maximisation import maximise
+from momentry.estimate.general.moving_ends import (
+    REGULAR_ORDER,
+    MovingEnds,
+    movers_of,
+    receded,
+    shifts_of,
+)
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.general.stage import Stage
 from momentry.estimate.inference.held import FURTHEST, VAGUEST, Expected, Surface
@@ -21,6 +28,9 @@ from momentry.model.entries import number_count, number_domains, numbers_at, res
 from momentry.model.parameters import Values
 from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array
+
+#: An interval is open once a threshold has receded, so that is followed only a little further.
+_HORIZONS = 1.2
 
 
 def _top(stage: Stage, z: Array) -> Array:
@@ -42,7 +52,11 @@ class GeneralSurface(Surface):
     """
 
     def __init__(self, problem: Problem, params: Values, free_edges: bool = False) -> None:
-        start = problem.position(params)
+        problem = problem.within(_HORIZONS)
+        start, bounds = problem.position(params), problem.coordinates.bounds
+        if (shifts_of(problem.family) & ((start < bounds.low) | (start > bounds.high))).any():
+            nearer = maximise(Stage(problem, problem.sample, np.random.default_rng(0)))
+            start = nearer[0].state.z if nearer else start
         if ends := MovingEnds.felt(problem.family, problem.sample):
             regular = (ends.orders(problem.coordinates.parameters(start)) > REGULAR_ORDER).all()
             if (not regular or (free_edges and problem.k == 1)) and problem.has_spacings:

@@ -10,9 +10,10 @@ from momentry.estimate import effort
 from momentry.estimate.general.corners import line_searches
 from momentry.estimate.general.finishing import Point, finished
 from momentry.estimate.general.maximisation import maximise
-from momentry.estimate.general.moving_ends import REGULAR_ORDER
+from momentry.estimate.general.moving_ends import CLEAR_ORDER, REGULAR_ORDER, receded
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.general.stage import Stage
+from momentry.estimate.general.standard_members import standard_members
 from momentry.estimate.search.maxima import Maximum
 from momentry.model.smoothness import EDGE_ORDERS
 from momentry.numeric.ndarrays import Array
@@ -35,8 +36,8 @@ class Resolved(NamedTuple):
 def _is_above(stage: Stage, found: Maximum[Point], order: float) -> bool:
     """Whether it is a maximum at which every end has a higher order."""
     assert stage.ends
-    sound = np.isfinite(found.value) and not stage.is_pressed(found.state.z[None])[0]
-    return bool(sound and stage.ends.orders(found.state.theta).min() > order)
+    orders, pressed = stage.ends.measured(found.state.theta[None])
+    return bool(np.isfinite(found.value) and not pressed.any() and orders.min() > order)
 
 
 def _stage(problem: Problem, like: Stage) -> Stage:
@@ -48,12 +49,16 @@ def resolved(stage: Stage) -> Resolved:
     """The search is on spacings, which always have a maximum; the likelihood is climbed from it.
 
     A mixture's likelihood is searched first, as its race already sets degenerate members aside.
+    So is that of a family with one shape, whose start is near its local maximum if it has one.
     """
     if stage.ends is None or not stage.problem.has_spacings:
         return Resolved(maximise(stage))
-    found = maximise(stage) if stage.k > 1 else []
-    if found and _is_above(stage, found[0], REGULAR_ORDER):
-        return Resolved(found)
+    found = maximise(stage) if stage.k > 1 or standard_members(stage.family) else []
+    if found and (stage.k > 1 or (found[0].converged and not found[0].degenerate)):
+        if _is_above(stage, found[0], REGULAR_ORDER):
+            return Resolved(found)
+        if stage.k == 1 and _is_above(stage, found[0], CLEAR_ORDER):
+            return Resolved(found[:1], curved=(stage, found[0]))
     problem, sides = stage.problem, stage.ends.sides
     bound = censored_at_extremes if stage.k == 1 else spaced
     bounded = _stage(problem.bounded_by(bound(stage.sample, stage.family, sides)), stage)
@@ -63,6 +68,9 @@ def resolved(stage: Stage) -> Resolved:
     near = _valued(stage, top, top.state.z)
     if stage.k == 1 and (edge := _on_edges(stage, near)) is not None:
         return Resolved([edge], curved=(bounded, top))
+    if not found and receded(stage.family, top.state.theta[None], stage.sample).any():
+        # From so far out the likelihood is too flat to lead back to a maximum near the rows.
+        found = maximise(stage)
     local = [
         own
         for own in (finished(stage, top.state.z), *found[:1])

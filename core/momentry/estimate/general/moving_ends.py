@@ -5,12 +5,16 @@ likelihood is regular. From 1 to 2 it has a local maximum, at which the end is n
 is highest with the end on a row, and below 1 it has no bound (Smith, 1985).
 """
 
+import copy
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from momentry.data.samples.sample import Sample
 from momentry.data.samples.spacings import exact_values
+from momentry.estimate.units import can_shift
+from momentry.model.coordinates import Coordinates, coordinates_of
 from momentry.model.family import Family
 from momentry.model.leaves import all_leaves, kinds
 from momentry.model.smoothness import EDGE_ORDERS, end_movers, orders_of_ends
@@ -18,6 +22,8 @@ from momentry.numeric.ndarrays import Array
 
 #: The likelihood is regular at an end of a higher order than this.
 REGULAR_ORDER = 2.0
+#: Above this order, a maximum of the likelihood is plainly no edge, and needs no spacings.
+CLEAR_ORDER = 1.25
 #: An end presses on a row once it is within this share of the gap to the next row.
 _PRESSED = 1e-2
 #: So does one of any order within this share, as a heavy tail lets the mode follow the end there.
@@ -45,6 +51,7 @@ class MovingEnds:
         self._values = [exact_values(sample, column) for column in range(family.dim)]
         #: Whether any component's end moves: below, and above.
         self.sides = np.asarray(self.movers.any(axis=(0, 2)))
+        self._last: tuple[Array, tuple[Array, Array]] | None = None
 
     @staticmethod
     def felt(family: Family, sample: Sample) -> "MovingEnds | None":
@@ -52,9 +59,15 @@ class MovingEnds:
         moving = any(end_movers(own.family).any() for own in all_leaves(family))
         return MovingEnds(family, sample) if moving and sample.pointwise else None
 
-    @np.errstate(all="ignore")
     def measured(self, theta: Array) -> tuple[Array, Array]:
         """The order of each end; and whether it presses on a row, with no maximum short of it."""
+        # A maximum is asked about several times in a row.
+        if self._last is None or not np.array_equal(self._last[0], theta):
+            self._last = theta.copy(), self._measure(theta)
+        return self._last[1]
+
+    @np.errstate(all="ignore")
+    def _measure(self, theta: Array) -> tuple[Array, Array]:
         orders = np.full((len(theta), *self.movers.shape[:2]), np.inf)
         pressed = np.zeros(orders.shape, dtype=bool)
         for kind in kinds(self.family):
@@ -73,6 +86,32 @@ class MovingEnds:
         return np.asarray(self.measured(theta[None])[0][0])
 
 
+def _horizon(sample: Sample) -> float:
+    """The distance from the rows at which a threshold is as good as gone."""
+    return float(max(_RECEDED, (sample.count or 0) ** 0.5) * sample.sd[0])
+
+
+@lru_cache(maxsize=256)
+def shifts_of(family: Family) -> Array:
+    """Marks the threshold of a family of one component, if it follows a shift of the rows."""
+    movers = movers_of(family)
+    if len(movers) > 1 or family.dim > 1 or not (movers.any() and can_shift(family)):
+        return np.zeros(family.size, dtype=bool)
+    alone = movers[0, movers[0].sum(axis=1) == 1].any(axis=0)
+    return np.asarray(alone & coordinates_of(family).linear)
+
+
+def within_horizons(coordinates: Coordinates, sample: Sample, horizons: float) -> Coordinates:
+    """With a threshold kept within so many times the distance at which it has `receded`."""
+    if not ((shifts := shifts_of(coordinates.family)).any() and sample.sd[0] > 0):
+        return coordinates
+    ends = (sample.mean[0] + horizons * _horizon(sample) * np.array([-1, 1])) / coordinates.unit
+    kept, bounds = copy.copy(coordinates), coordinates.bounds
+    low, high = np.where(shifts, ends[:, None], [bounds.low, bounds.high])
+    kept.bounds = replace(bounds, low=low, high=high)
+    return kept
+
+
 @np.errstate(all="ignore")
 def receded(family: Family, theta: Array, sample: Sample) -> Array:
     """Marks each member's thresholds that are so far from the rows that it is nearly their limit.
@@ -82,7 +121,7 @@ def receded(family: Family, theta: Array, sample: Sample) -> Array:
     movers, found = movers_of(family), np.zeros(theta.shape, dtype=bool)
     if len(movers) > 1 or family.dim > 1 or not movers.any():
         return found
-    far = max(_RECEDED, (sample.count or 0) ** 0.5) * sample.sd[0]
+    far = _horizon(sample)
     for own, end in zip(movers[0], family.ends(family.unpack(theta)), strict=True):
         if own.sum() == 1:
             found[:, own] = (np.isfinite(end) & (np.abs(end - sample.mean[0]) > far))[:, None]
@@ -106,12 +145,15 @@ def _beside(leaf: Family, theta: Array, x: Array) -> tuple[Array, Array]:
 
 
 @np.errstate(all="ignore")
-def are_regular(family: Family, theta: Array, extremes: Array) -> Array:
-    """Marks the members whose ends are regular, each beside its own least and greatest value."""
-    regular = np.ones(len(theta), dtype=bool)
+def orders_beside(family: Family, theta: Array, extremes: Array) -> Array:
+    """The least order of each member's lower ends and of its upper, beside its own extreme values.
+
+    An end that does not move counts as one of infinite order.
+    """
+    least = np.full((len(theta), 2), np.inf)
     for leaves in (own for own in all_leaves(family) if end_movers(own.family).any()):
         leaf, own = leaves.family, theta[:, leaves.entries[:, 0]]
         ends = np.stack(np.broadcast_arrays(*leaf.ends(leaf.unpack(own))), axis=-1)
-        orders = orders_of_ends(leaf, own, np.abs(ends - extremes[:, None]))
-        regular &= ((orders > REGULAR_ORDER) | ~end_movers(leaf).any(axis=1)).all(axis=(1, 2))
-    return regular
+        orders = orders_of_ends(leaf, own, np.abs(ends - extremes[:, None])).min(axis=1)
+        least = np.where(end_movers(leaf).any(axis=1), np.minimum(least, orders), least)
+    return least

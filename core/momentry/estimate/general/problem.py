@@ -10,7 +10,7 @@ from momentry.algebra.indices import Index
 from momentry.data.samples.sample import Sample
 from momentry.data.samples.spacings import spaced
 from momentry.errors import DataError
-from momentry.estimate.general.moving_ends import MovingEnds, movers_of
+from momentry.estimate.general.moving_ends import MovingEnds, movers_of, within_horizons
 from momentry.estimate.units import (
     Frame,
     can_shift,
@@ -30,6 +30,9 @@ from momentry.numeric.ndarrays import Array
 
 #: Moments that come without their sample size are judged as if of so many rows.
 ASSUMED_ROWS = 1e6
+#: A threshold that recedes is followed so many times as far as makes it a limit. Further out the
+#: likelihood gains next to nothing, and its curvature loses its digits.
+_HORIZONS = 10
 
 
 class Problem:
@@ -60,7 +63,9 @@ class Problem:
         sd = np.hypot(spread / self.frame.unit, self.mean - self.centre)
         self.scale = sd if sd.all() else np.where(sd > 0, sd, np.abs(self.mean) + (self.mean == 0))
         unit = float(np.exp(np.log(self.scale).sum() / family.dim))
-        self.coordinates = coordinates_of(family).in_unit(unit)
+        self.coordinates = within_horizons(
+            coordinates_of(family).in_unit(unit), self.sample, _HORIZONS
+        )
 
     def in_units(self, data: Sample) -> Sample:
         return data.in_units(self.frame.origin, self.frame.unit, self.weight)
@@ -103,6 +108,12 @@ class Problem:
         """The same problem in the same units, with another working sample."""
         again = copy.copy(self)
         again.sample = sample
+        return again
+
+    def within(self, horizons: float) -> "Problem":
+        """The same problem, with a threshold kept `within_horizons`."""
+        again = copy.copy(self)
+        again.coordinates = within_horizons(self.coordinates, self.sample, horizons)
         return again
 
     def bounded_by(self, sample: Sample) -> "Problem":

@@ -21,6 +21,7 @@ from momentry.estimate.general.moving_ends import movers_of
 from momentry.estimate.general.placement import Shapes, approached, closed_placement, place
 from momentry.estimate.general.quantile_starts import guesses_around
 from momentry.estimate.general.stage import Stage
+from momentry.estimate.general.standard_members import standard_members
 from momentry.estimate.search.partition_starts import best_runs, one_hot
 from momentry.estimate.units import can_shift, quartile_shapes
 from momentry.model.coordinates import Coordinates, coordinates_of
@@ -62,6 +63,9 @@ def single_starts(stage: Stage, simple: bool) -> Array:
         lambda z, _: stage.likelihood.value(z),
     )
     states = stage.coordinates.parameters(found.z)
+    if stage.ends and standard_members(stage.family):
+        # If this climb finds no regular maximum, the spacings are searched from all the guesses.
+        return states
     if not _needs_guesses(stage.family):
         return stage.covering(states)
     outline = Likelihood(stage.coordinates, stage.sample.coarsened(_GUESS_CELLS, stage.family))
@@ -220,6 +224,11 @@ def _covering_guesses(
     extremes = np.column_stack(
         [points.reduced(pick, points.x) for pick in (np.minimum, np.maximum)]
     )
+    if standard := standard_members(coordinates.family):
+        widths = overall.variances.ravel() ** 0.5
+        z = coordinates.of(standard.around(overall.means.ravel(), widths, extremes))
+        values = value(z.reshape(-1, z.shape[2]), every.repeat(z.shape[1]))
+        return Starts(z[every, values.reshape(z.shape[:2]).argmax(axis=1)], every)
     for i, (centre, variance) in enumerate(
         zip(overall.means.flat, overall.variances.flat, strict=True)
     ):

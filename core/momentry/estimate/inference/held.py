@@ -240,6 +240,17 @@ class Held:
         variances = np.vecdot(pulls, gradients)
         return pulls / variances[:, None], np.sqrt(variances)
 
+    def ahead(self, z: Array, lanes: Array, tangents: Array, steps: Array) -> Array:
+        """Where these maxima are expected to be, once their positions have taken these steps."""
+        moves = tangents * steps[:, None]
+        if (far := self.surface.bounds.far(z)) is None:
+            return np.asarray(z + moves)
+        shares = np.where(far, moves / z, 0)
+        # Where the number that is held is itself far out, the others follow its logarithm.
+        own = np.maximum(np.vecdot(shares, self._axes[lanes]), -0.9)
+        pace = np.where(own != 0, np.log1p(own) / own, 1)[:, None]
+        return newton.moved(z, pace * np.where(far, shares, moves), far)
+
     def room(self, lanes: Array, sides: Array, centre: Array, errors: Array) -> tuple[Array, Array]:
         """How far each lane may go from its centre, and whether a wall is what stops it."""
         outwards, direct, bounds = sides * centre, self._direct[lanes], self.surface.bounds

@@ -18,6 +18,9 @@ from momentry.numeric.ndarrays import Array
 #: The ends of an interval for each of some numbers.
 Intervals = dict[str, tuple[float, float]]
 
+#: A trial value that fell too far is tried again from a maximum that is so many times nearer.
+_NEARER = 3
+
 
 def is_affordable(size: int, sample: Sample, numbers: int) -> bool:
     """Whether so many intervals, among so many parameters, are profiled without being asked for."""
@@ -100,19 +103,21 @@ def _walk(
     trial = np.where(bounded & (errors > 2), np.maximum(trial, -sides * centre - 10), trial)
     inner, outer, reached = np.zeros(len(z)), np.full(len(z), np.inf), centre.copy()
     unlimited, live = furthest <= 0, np.flatnonzero(furthest > 0)
-    accuracy = cutoff.accuracy
+    accuracy, leaps = cutoff.accuracy, np.zeros(len(z))
     for _ in range(effort.NEAR_STEPS):
         if not len(live):
             break
         side, distance, own = sides[live], np.minimum(trial, furthest)[live], lanes[live]
-        starts = z[live] + tangents[live] * (side * (distance - inner[live]))[:, None]
+        starts = held.ahead(z[live], own, tangents[live], side * (distance - inner[live]))
         found, values, slopes = held.at(starts, own, centre[live] + side * distance, scale[live])
         if not cutoff.is_fixed:
             cutoff.update(own, held.contact(found, own, top - values))
         drop, fall = heights[live] - values, cutoff.falls[own] + heights[live] - top
         inside, close = drop < fall, np.abs(drop - fall) < accuracy * fall
         reached[live] = held.positions(found, own)[0]
+        leaps[live[~inside]] = (distance - inner[live])[~inside]
         inner[live[inside]], outer[live[~inside]] = distance[inside], distance[~inside]
+        outer[outer <= inner] = np.inf
         z[live[inside | close]] = found[inside | close]
         if (going := inside & ~close).any():
             tangents[live[going]] = held.tangents(found[going], own[going])[0]
@@ -124,6 +129,9 @@ def _walk(
         # Until the likelihood has begun to fall, its slope is mostly the error of the climb.
         sound = (guess > low) & (guess < np.minimum(high, longest)) & (drop > fall / 1000)
         trial[live] = np.where(sound, guess, np.where(high < np.inf, (low + high) / 2, longest))
+        # A climb from afar may have failed, so a point that now seems inside is tried from nearer.
+        again = inside & (guess > high) & (high - low < leaps[live] / _NEARER)
+        trial[live[again]] = high[again]
         live = live[~(close | (high - low < accuracy * distance) | unlimited[live])]
     reached[live[np.isinf(outer[live])]] = np.nan
     return np.where(unlimited & ~walled, sides * np.inf, reached), z

@@ -25,7 +25,7 @@ def mean_and_variance(family: Family, values: Values) -> tuple[Array, Array]:
     if family.has_moments:
         return family.spread(values)
     with np.errstate(all="ignore"):
-        quick = _from_generating_functions(family, values)
+        quick = _in_closed_form(family, values)
     if quick is not None and not np.isnan(quick).any():
         return quick[0], quick[1]
     mean, matrix = _moments(family, values)
@@ -39,13 +39,19 @@ def means_and_variances(family: Family, values: Values) -> tuple[Array, Array]:
         if family.has_moments:
             return family.spread(values)
         found = np.full((2, *theta.shape[:-1], family.dim), np.nan)
-        if theta.ndim > 1 and (quick := _from_generating_functions(family, values)) is not None:
+        if theta.ndim > 1 and (quick := _in_closed_form(family, values)) is not None:
             found[..., 0] = quick
-        for member in np.ndindex(theta.shape[:-1]):
-            if np.isnan(found[:, *member]).any():
-                with contextlib.suppress(FamilyError):
-                    found[:, *member] = mean_and_variance(family, family.unpack(theta[member]))
+        for member in map(tuple, np.argwhere(np.isnan(found).any(axis=(0, -1)))):
+            with contextlib.suppress(FamilyError):
+                found[:, *member] = mean_and_variance(family, family.unpack(theta[member]))
     return found[0], found[1]
+
+
+def _in_closed_form(family: Family, values: Values) -> Array | None:
+    """In one column: the means and the variances, of shape (2, members)."""
+    if (given := family.mean_and_variance(values)) is not None:
+        return np.array(np.broadcast_arrays(*given, *values.values())[:2]).reshape(2, -1)
+    return _from_generating_functions(family, values)
 
 
 @lru_cache(maxsize=128)
