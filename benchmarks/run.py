@@ -29,6 +29,7 @@ PAGES = {
     "coverage_and_power": "performance",
     "interval_times": "performance",
     "moving_ends": "performance",
+    "quantiles_and_draws": "performance",
     "counts": "performance",
     "elimination": "performance",
     "guarantees": "performance",

@@ -2,10 +2,12 @@
 
 import numpy as np
 import sympy
+from scipy import special
 from sympy.functions.combinatorial.numbers import stirling
 
 import momentry as mt
 from momentry.plugin import Array, Crossings, as_array, log_beta_tails, log_binomial
+from momentry_families.inverses import confirmed
 
 BETA_DENSITIES = Crossings(
     "beta densities",
@@ -34,6 +36,14 @@ def _count_logpdf(x: Array, trials: Array, alpha: Array, beta: Array) -> Array:
     return np.where(x <= trials, logs, -np.inf)
 
 
+def _quantile(q: Array, alpha: float, beta: float, upper: bool) -> Array:
+    if upper:
+        x = special.betainccinv(alpha, beta, q)
+        return confirmed(x, special.betaincc(alpha, beta, x), q)
+    x = special.betaincinv(alpha, beta, q)
+    return confirmed(x, special.betainc(alpha, beta, x), q)
+
+
 beta = mt.define(
     "beta",
     parameters={"alpha": mt.positive, "beta": mt.positive},
@@ -41,6 +51,8 @@ beta = mt.define(
     support=mt.Interval(0, 1, closed=(False, False)),
     logpdf=_logpdf,
     log_tails=lambda x, alpha, beta: log_beta_tails(alpha, beta, x, 1 - x),
+    ppf=lambda q, alpha, beta: _quantile(q, alpha, beta, upper=False),
+    isf=lambda q, alpha, beta: _quantile(q, alpha, beta, upper=True),
     sample=lambda rng, n, alpha, beta: rng.beta(alpha, beta, n),
     crossings=[BETA_DENSITIES],
     scipy=lambda stats, alpha, beta: stats.beta(alpha, beta),

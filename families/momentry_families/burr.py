@@ -21,9 +21,9 @@ def _log_tails(y: Array, shape: Array, power: Array, scale: Array) -> tuple[Arra
     return log_complement(above), above
 
 
-def _sample(rng: np.random.Generator, n: int, shape: float, power: float, scale: float) -> Array:
-    hazards = rng.exponential(1 / power, n)
-    return as_array(np.log(scale) + (hazards + log_complement(-hazards)) / shape)
+def _at_hazard(hazards: Array, shape: float, scale: float) -> Array:
+    """The y at which −log P(Y > y), divided by the power, has these values."""
+    return as_array(np.log(scale) + (hazards + np.log(-np.expm1(-hazards))) / shape)
 
 
 burr = mt.define(
@@ -34,7 +34,11 @@ burr = mt.define(
     support=mt.reals,
     logpdf=_logpdf,
     log_tails=_log_tails,
-    sample=_sample,
+    ppf=lambda q, shape, power, scale: _at_hazard(-np.log1p(-q) / power, shape, scale),
+    isf=lambda q, shape, power, scale: _at_hazard(-np.log(q) / power, shape, scale),
+    sample=lambda rng, n, shape, power, scale: _at_hazard(
+        rng.exponential(1 / power, n), shape, scale
+    ),
     limits={"power": "the Weibull limit", "shape": "the Pareto limit"},
     scipy=lambda stats, shape, power, scale: stats.burr12(shape, power, scale=scale),
     corners=(),

@@ -8,7 +8,7 @@ from scipy.special import exprel, gammaln, zeta
 
 import momentry as mt
 from momentry.plugin import Array, as_array, log_complement
-from momentry_families.gumbel import log_survival_pair
+from momentry_families.gumbel import log_survival_pair, standard_draws
 from momentry_families.removable import log_quotient
 
 #: The orders kept of the series of log Γ(1 − t), past the first.
@@ -58,8 +58,12 @@ gev = mt.define(
     log_tails=lambda x, location, scale, shape: log_survival_pair(
         -_reduced((x - location) / scale, shape)
     )[::-1],
+    ppf=lambda q, location, scale, shape: location + scale * _expanded(-np.log(-np.log(q)), shape),
+    isf=lambda q, location, scale, shape: (
+        location + scale * _expanded(-np.log(-np.log1p(-q)), shape)
+    ),
     sample=lambda rng, n, location, scale, shape: (
-        location + scale * _expanded(rng.gumbel(size=n), shape)
+        location + scale * _expanded(standard_draws(rng, n), shape)
     ),
     scipy=lambda stats, location, scale, shape: stats.genextreme(-shape, location, scale),
     mean_and_variance=_gev_mean_and_variance,
@@ -84,6 +88,8 @@ generalized_pareto = mt.define(
     support=lambda scale, shape: (0.0, np.where(shape < 0, -scale / shape, np.inf)),
     logpdf=_pareto_logpdf,
     log_tails=_pareto_tails,
+    ppf=lambda q, scale, shape: scale * _expanded(-np.log1p(-q), shape),
+    isf=lambda q, scale, shape: scale * _expanded(-np.log(q), shape),
     sample=lambda rng, n, scale, shape: scale * _expanded(rng.exponential(size=n), shape),
     scipy=lambda stats, scale, shape: stats.genpareto(shape, scale=scale),
     mean_and_variance=lambda scale, shape: (

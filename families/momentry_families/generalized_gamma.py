@@ -9,6 +9,7 @@ from scipy.special import log_ndtr
 
 import momentry as mt
 from momentry.plugin import Array, as_array, factorial_rest, log_gamma_tails
+from momentry_families.gamma import gamma_quantile
 from momentry_families.removable import exp_remainder
 
 #: Below these sizes of q, series in it give the constant of the density, and the tails.
@@ -46,6 +47,13 @@ def _sample(rng: np.random.Generator, n: int, mu: float, sigma: float, q: float)
     return as_array(mu + sigma * logs / q)
 
 
+def _quantile(level: Array, mu: float, sigma: float, q: float, upper: bool) -> Array:
+    if abs(q) < _NEARLY_GAUSSIAN:
+        return np.full(level.shape, np.nan)
+    logs = np.log(q**2 * gamma_quantile(level, q**-2, upper == (q > 0)))
+    return as_array(mu + sigma * logs / q)
+
+
 generalized_gamma = mt.define(
     "generalized_gamma",
     parameters={"mu": mt.reals, "sigma": mt.positive, "q": mt.reals},
@@ -54,6 +62,8 @@ generalized_gamma = mt.define(
     support=mt.reals,
     logpdf=_logpdf,
     log_tails=_log_tails,
+    ppf=lambda p, mu, sigma, q: _quantile(p, mu, sigma, q, upper=False),
+    isf=lambda p, mu, sigma, q: _quantile(p, mu, sigma, q, upper=True),
     sample=_sample,
     corners=(),
 )

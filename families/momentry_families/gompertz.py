@@ -7,7 +7,7 @@ import numpy as np
 
 import momentry as mt
 from momentry.plugin import Array, as_array, log_complement
-from momentry_families.removable import exp_remainder, log_quotient
+from momentry_families.removable import exp_remainder
 
 
 def _log_survival(x: Array, shape: Array, rate: Array) -> Array:
@@ -19,10 +19,9 @@ def _log_tails(x: Array, shape: Array, rate: Array) -> tuple[Array, Array]:
     return log_complement(above), above
 
 
-def _sample(rng: np.random.Generator, n: int, shape: float, rate: float) -> Array:
-    waits = rng.exponential(1 / rate, n)
-    with np.errstate(invalid="ignore"):
-        return as_array(waits * log_quotient(shape * waits))
+def _after_waits(waits: Array, shape: float) -> Array:
+    """The x at which −log P(X > x), divided by the rate, has these values."""
+    return as_array(np.log1p(shape * waits) / shape) if shape else waits
 
 
 gompertz = mt.define(
@@ -31,7 +30,9 @@ gompertz = mt.define(
     support=mt.Interval(0),
     logpdf=lambda x, shape, rate: np.log(rate) + shape * x + _log_survival(x, shape, rate),
     log_tails=_log_tails,
-    sample=_sample,
+    ppf=lambda q, shape, rate: _after_waits(-np.log1p(-q) / rate, shape),
+    isf=lambda q, shape, rate: _after_waits(-np.log(q) / rate, shape),
+    sample=lambda rng, n, shape, rate: _after_waits(rng.exponential(1 / rate, n), shape),
     scipy=lambda stats, shape, rate: (
         stats.gompertz(rate / shape, scale=1 / shape) if shape else stats.expon(scale=1 / rate)
     ),

@@ -16,6 +16,11 @@ def log_survival_pair(log_hazard: Array) -> tuple[Array, Array]:
     return np.where(log_hazard < _TINY, log_hazard, log_complement(-hazard)), -hazard
 
 
+def standard_draws(rng: np.random.Generator, n: int) -> Array:
+    """Those of ``rng.gumbel``, which takes its logarithms one at a time, in twice the time."""
+    return as_array(-np.log(-np.log(1 - rng.random(n))))
+
+
 def _logpdf(x: Array, location: Array, scale: Array) -> Array:
     z = (location - x) / scale
     return as_array(z - np.exp(z) - np.log(scale))
@@ -29,7 +34,9 @@ gumbel = mt.define(
     support=mt.reals,
     logpdf=_logpdf,
     log_tails=lambda x, location, scale: log_survival_pair((location - x) / scale)[::-1],
-    sample=lambda rng, n, location, scale: rng.gumbel(location, scale, n),
+    ppf=lambda q, location, scale: location - scale * np.log(-np.log(q)),
+    isf=lambda q, location, scale: location - scale * np.log(-np.log1p(-q)),
+    sample=lambda rng, n, location, scale: location + scale * standard_draws(rng, n),
     scipy=lambda stats, location, scale: stats.gumbel_r(location, scale),
     deferred=True,
 )

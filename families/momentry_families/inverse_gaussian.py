@@ -6,6 +6,10 @@ from scipy.special import erfcx
 
 import momentry as mt
 from momentry.plugin import Array, log_complement
+from momentry_families.inverses import central, confirmed
+
+#: With mean · dispersion below this, or above its reciprocal, scipy's quantile may raise.
+_LEAST_SKEW = 1e-3
 
 
 def _log_tails(x: Array, mean: Array, dispersion: Array) -> tuple[Array, Array]:
@@ -19,6 +23,15 @@ def _log_tails(x: Array, mean: Array, dispersion: Array) -> tuple[Array, Array]:
     outer = np.where(x > 0, outer, -np.inf)
     inner = log_complement(outer)
     return np.where(gap < 0, outer, inner), np.where(gap < 0, inner, outer)
+
+
+def _quantile(q: Array, mean: Array, dispersion: Array, upper: bool) -> Array:
+    from scipy.stats import invgauss
+
+    if not _LEAST_SKEW < mean * dispersion < 1 / _LEAST_SKEW:
+        return np.full(q.shape, np.nan)
+    x = (invgauss.isf if upper else invgauss.ppf)(central(q), mean * dispersion) / dispersion
+    return confirmed(x, np.exp(_log_tails(x, mean, dispersion)[upper]), q)
 
 
 inverse_gaussian = mt.define(
@@ -35,6 +48,8 @@ inverse_gaussian = mt.define(
         - 1.5 * np.log(x)
     ),
     log_tails=_log_tails,
+    ppf=lambda q, mean, dispersion: _quantile(q, mean, dispersion, upper=False),
+    isf=lambda q, mean, dispersion: _quantile(q, mean, dispersion, upper=True),
     sample=lambda rng, n, mean, dispersion: rng.wald(mean, 1 / dispersion, n),
     scipy=lambda stats, mean, dispersion: stats.invgauss(mean * dispersion, scale=1 / dispersion),
 )

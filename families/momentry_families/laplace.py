@@ -15,6 +15,10 @@ def _log_tails(x: Array, location: Array, scale: Array) -> tuple[Array, Array]:
     )
 
 
+def _standard_quantile(q: Array) -> Array:
+    return np.asarray(np.copysign(np.log(2 * np.minimum(q, 1 - q)), q - 0.5))
+
+
 laplace = mt.define(
     "laplace",
     parameters={"location": mt.reals, "scale": mt.positive},
@@ -23,6 +27,8 @@ laplace = mt.define(
     support=mt.reals,
     logpdf=lambda x, location, scale: -np.abs(x - location) / scale - np.log(2 * scale),
     log_tails=_log_tails,
+    ppf=lambda q, location, scale: location + scale * _standard_quantile(q),
+    isf=lambda q, location, scale: location - scale * _standard_quantile(q),
     sample=lambda rng, n, location, scale: rng.laplace(location, scale, n),
     scipy=lambda stats, location, scale: stats.laplace(location, scale),
 )

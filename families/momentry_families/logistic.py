@@ -2,7 +2,7 @@
 
 import numpy as np
 import sympy
-from scipy.special import log_expit
+from scipy.special import log_expit, logit
 
 import momentry as mt
 from momentry.plugin import Array, as_array
@@ -28,6 +28,8 @@ logistic = mt.define(
     support=mt.reals,
     logpdf=_logpdf,
     log_tails=_log_tails,
+    ppf=lambda q, location, scale: location + scale * logit(q),
+    isf=lambda q, location, scale: location - scale * logit(q),
     sample=lambda rng, n, location, scale: rng.logistic(location, scale, n),
     scipy=lambda stats, location, scale: stats.logistic(location, scale),
     deferred=True,

@@ -29,6 +29,8 @@ loglogistic = mt.define(
     support=mt.reals,
     logpdf=_logpdf,
     log_tails=_log_tails,
+    ppf=lambda q, shape, scale: np.log(scale) + np.log(q / (1 - q)) / shape,
+    isf=lambda q, shape, scale: np.log(scale) - np.log(q / (1 - q)) / shape,
     sample=lambda rng, n, shape, scale: rng.logistic(np.log(scale), 1 / shape, n),
     scipy=lambda stats, shape, scale: stats.fisk(shape, scale=scale),
     deferred=True,

@@ -1,7 +1,7 @@
 """The log-normal distribution: log X is Gaussian, with mean ``mu`` and deviation ``sigma``."""
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtri
 
 import momentry as mt
 from momentry_families.gaussian.multivariate import GAUSSIAN_DENSITIES
@@ -15,6 +15,8 @@ lognormal = mt.define(
     support=mt.reals,
     logpdf=lambda y, mu, sigma: -(((y - mu) / sigma) ** 2 + np.log(2 * np.pi)) / 2 - np.log(sigma),
     log_tails=lambda y, mu, sigma: (log_ndtr((y - mu) / sigma), log_ndtr((mu - y) / sigma)),
+    ppf=lambda q, mu, sigma: mu + sigma * ndtri(q),
+    isf=lambda q, mu, sigma: mu - sigma * ndtri(q),
     sample=lambda rng, n, mu, sigma: rng.normal(mu, sigma, n),
     crossings=[GAUSSIAN_DENSITIES],
     independent="Teicher (1963)",

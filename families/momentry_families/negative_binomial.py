@@ -18,6 +18,10 @@ from momentry_families.gamma import GAMMA_MIXING
 
 #: A ratio below this is too near 0 to be taken from its distance from 1.
 _SMALL_RATIO = 1e-3
+#: Smaller odds, as near the Poisson limit, are lost to rounding in scipy's p = 1/(1 + odds).
+_LEAST_ODDS = 1e-8
+#: A level counts as reached at a count if its log tail falls short by only this share.
+_ROUNDING = 1e-13
 
 
 def _log_ratio(excess: Array, below: Array, above: Callable[[], Array]) -> Array:
@@ -72,6 +76,11 @@ def _geometric_tails(x: Array, odds: Array) -> tuple[Array, Array]:
     return log_complement(above), above
 
 
+def _geometric_quantile(above: Array, odds: Array) -> Array:
+    """The least count whose log tail is at most this, but for rounding."""
+    return as_array(np.floor(above * (_ROUNDING - 1) / np.log1p(1 / odds)))
+
+
 negative_binomial = mt.define(
     "negative_binomial",
     parameters={"size": mt.positive, "odds": mt.positive},
@@ -84,7 +93,9 @@ negative_binomial = mt.define(
     crossings=[GAMMA_MIXING],
     limits={"size": "the Poisson limit"},
     independent="Yakowitz and Spragins (1968)",
-    scipy=lambda stats, size, odds: stats.nbinom(size, 1 / (1 + odds)),
+    scipy=lambda stats, size, odds: (
+        stats.nbinom(size, 1 / (1 + odds)) if odds > _LEAST_ODDS else None
+    ),
 )
 
 geometric = mt.define(
@@ -95,6 +106,8 @@ geometric = mt.define(
     support=mt.naturals,
     logpdf=lambda x, odds: -x * np.log1p(1 / odds) - np.log1p(odds),
     log_tails=_geometric_tails,
+    ppf=lambda q, odds: _geometric_quantile(np.log1p(-q), odds),
+    isf=lambda q, odds: _geometric_quantile(np.log(q), odds),
     sample=lambda rng, n, odds: rng.geometric(1 / (1 + odds), n) - 1,
     crossings=[GAMMA_MIXING],
     independent="Yakowitz and Spragins (1968)",

@@ -24,6 +24,8 @@ rayleigh = mt.define(
     support=mt.positive,
     logpdf=lambda x, scale: np.log(x) - 2 * np.log(scale) - (x / scale) ** 2 / 2,
     log_tails=_log_tails,
+    ppf=lambda q, scale: scale * np.sqrt(-2 * np.log1p(-q)),
+    isf=lambda q, scale: scale * np.sqrt(-2 * np.log(q)),
     sample=lambda rng, n, scale: rng.rayleigh(scale, n),
     scipy=lambda stats, scale: stats.rayleigh(scale=scale),
     deferred=True,

@@ -1,5 +1,6 @@
 """Any univariate distribution of scipy.stats as a family, in scipy's own parameters."""
 
+import contextlib
 import inspect
 import warnings
 from abc import ABC, abstractmethod
@@ -22,6 +23,7 @@ from momentry.plugin import (
     suggestion,
     written,
 )
+from momentry_families.inverses import central
 
 #: Each parameter is tried at those of these values that its domain holds.
 _TRIED = (2.0, 1.0, 0.5, 0.25, 3.0, 7.0, -1.5)
@@ -190,7 +192,7 @@ def _pearson3_ends(skew: Array, loc: Array, scale: Array) -> tuple[Array, Array]
 
 
 class _RandomVariable(_Interface):
-    _NAMES = (("logsf", "logccdf"), ("ppf", "icdf"))
+    _NAMES = (("logsf", "logccdf"), ("ppf", "icdf"), ("isf", "iccdf"))
 
     def __init__(self, distribution: Any) -> None:
         super().__init__(distribution)
@@ -353,8 +355,18 @@ class Scipy(mt.Family):
             return np.asarray(np.exp(integrated_tails(self, x, values)[0]))
         return np.asarray(self._call("cdf", values, x))
 
+    def quantile(self, q: Array, values: Values, upper: bool) -> Array | None:
+        name = "isf" if upper else "ppf"
+        if self.interface.discrete or not self.interface.has("ppf"):
+            return None
+        with warnings.catch_warnings(action="ignore"), contextlib.suppress(OverflowError):
+            return np.asarray(self.interface.method(name, {**values, **self._fixed})(central(q)))
+        return None
+
     def sample(self, rng: np.random.Generator, n: int, values: Values) -> Array:
         return np.asarray(self._call("rvs", values, size=n, random_state=rng))
 
     def to_scipy(self, values: Values) -> Any:
-        return self.interface.member({**values, **self._fixed})
+        """A random variable of the newer kind lacks the methods of a frozen distribution."""
+        is_classic = isinstance(self.interface, _Classic)
+        return self.interface.member({**values, **self._fixed}) if is_classic else None

@@ -6,6 +6,7 @@ from scipy.special import log_ndtr, ndtr, owens_t
 
 import momentry as mt
 from momentry.plugin import Array, as_array
+from momentry_families.inverses import central, confirmed
 from momentry_families.student_t import log_t_density, log_t_tails
 
 
@@ -24,6 +25,13 @@ def _standard_draws(rng: np.random.Generator, n: int, slant: float) -> Array:
     return as_array((slant * np.abs(folded) + plain) / np.hypot(1, slant))
 
 
+def _normal_quantile(q: Array, slant: Array) -> Array:
+    from scipy.stats import skewnorm
+
+    z = np.asarray(skewnorm.ppf(central(q), slant))
+    return confirmed(z, ndtr(z) - 2 * owens_t(z, slant), q)
+
+
 skew_normal = mt.define(
     "skew_normal",
     parameters={"location": mt.reals, "scale": mt.positive, "slant": mt.reals},
@@ -36,6 +44,8 @@ skew_normal = mt.define(
     support=mt.reals,
     logpdf=_normal_logpdf,
     cdf=_normal_cdf,
+    ppf=lambda q, location, scale, slant: location + scale * _normal_quantile(q, slant),
+    isf=lambda q, location, scale, slant: location - scale * _normal_quantile(q, -slant),
     sample=lambda rng, n, location, scale, slant: location + scale * _standard_draws(rng, n, slant),
     limits={"slant": "the half-normal limit"},
     scipy=lambda stats, location, scale, slant: stats.skewnorm(slant, location, scale),

@@ -1,9 +1,11 @@
 """Student's t distribution. It has no generator, as moments are infinite from order ``df``."""
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
 import momentry as mt
 from momentry.plugin import Array, as_array, log_beta_tails, log_complement, log_poisson
+from momentry_families.inverses import confirmed
 from momentry_families.multivariate_t import MultivariateT
 
 
@@ -26,6 +28,11 @@ def log_t_tails(
     return np.where(left, outer, inner), np.where(left, inner, outer)
 
 
+def _standard_quantile(q: Array, df: float) -> Array:
+    z = stdtrit(df, q)
+    return confirmed(z, stdtr(df, z), q)
+
+
 student_t: mt.Family = mt.define(
     "student_t",
     parameters={"df": mt.positive, "location": mt.reals, "scale": mt.positive},
@@ -33,6 +40,8 @@ student_t: mt.Family = mt.define(
     support=mt.reals,
     logpdf=log_t_density,
     log_tails=log_t_tails,
+    ppf=lambda q, df, location, scale: location + scale * _standard_quantile(q, df),
+    isf=lambda q, df, location, scale: location - scale * _standard_quantile(q, df),
     sample=lambda rng, n, df, location, scale: location + scale * rng.standard_t(df, n),
     multivariate=lambda dim: MultivariateT(dim, student_t),
     limits={"df": "the Gaussian limit"},

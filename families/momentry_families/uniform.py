@@ -25,6 +25,8 @@ uniform = mt.define(
     logpdf=lambda x, low, high: np.where((low <= x) & (x <= high), -np.log(high - low), -np.inf),
     cdf=lambda x, low, high: np.clip((x - low) / (high - low), 0, 1),
     log_tails=_log_tails,
+    ppf=lambda q, low, high: low + (high - low) * q,
+    isf=lambda q, low, high: high - (high - low) * q,
     sample=lambda rng, n, low, high: rng.uniform(low, high, n),
     scipy=lambda stats, low, high: stats.uniform(low, high - low),
 )

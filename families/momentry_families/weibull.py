@@ -5,7 +5,7 @@ import sympy
 
 import momentry as mt
 from momentry.plugin import Array, as_array
-from momentry_families.gumbel import log_survival_pair
+from momentry_families.gumbel import log_survival_pair, standard_draws
 
 
 def _logpdf(y: Array, shape: Array, scale: Array) -> Array:
@@ -22,7 +22,9 @@ weibull = mt.define(
     support=mt.reals,
     logpdf=_logpdf,
     log_tails=lambda y, shape, scale: log_survival_pair(shape * (y - np.log(scale))),
-    sample=lambda rng, n, shape, scale: np.log(scale) - rng.gumbel(size=n) / shape,
+    ppf=lambda q, shape, scale: np.log(scale) + np.log(-np.log1p(-q)) / shape,
+    isf=lambda q, shape, scale: np.log(scale) + np.log(-np.log(q)) / shape,
+    sample=lambda rng, n, shape, scale: np.log(scale) - standard_draws(rng, n) / shape,
     scipy=lambda stats, shape, scale: stats.weibull_min(shape, scale=scale),
     deferred=True,
 )

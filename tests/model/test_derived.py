@@ -236,6 +236,6 @@ def test_a_family_with_only_a_density_is_checked_against_it(fault, message):
 
 
 def test_a_transformed_family_is_checked_through_its_base():
-    assert mt.check_family("weibull") == ["moments", "logpdf", "cdf", "sample"]
+    assert mt.check_family("weibull") == ["moments", "logpdf", "cdf", "sample", "quantiles"]
     with pytest.raises(mt.FamilyError, match="logpdf"):
         mt.check_family(waiting(of="log X", logpdf=lambda x, scale: -x / scale))

@@ -35,6 +35,8 @@ _STANDARD_ERRORS = 6
 _SCORES, _DEPTH = np.array([0.1, -0.4, 0.7, -0.9, 1.5, -2, 3, -4, 5, -7, 8, 14]), 40.0
 #: They may differ by this share. One for a distribution function may also round by the second.
 _FORMULA_ERROR, _ROUNDING = 1e-6, 1e-12
+#: A formula for quantiles is tried at these levels.
+_LEVELS = np.array([0.5, 0.23, 0.81, 0.04, 0.97, 1e-3, 1 - 1e-3, 1e-5, 1 - 1e-5])
 #: Quadrature is cut at these distances from the mean, or else from the median, in deviations.
 _REACH, _HEAVY_REACH = 2.0 ** np.arange(10), 4.0 ** np.arange(100)
 #: The sixth moment of a heavy tail lies much further out.
@@ -334,6 +336,39 @@ def _sampler(member: _Member) -> Iterator[str]:
         yield from _shares_of_draws(member, x)
 
 
+def _stated_quantiles(member: _Member) -> Iterator[str]:
+    """Each must have its level between the tails just below it and just above."""
+    for upper, name in enumerate(("ppf", "isf")):
+        if (x := member.family.quantile(_LEVELS, member.values, bool(upper))) is None:
+            continue
+        if x.shape != _LEVELS.shape:
+            yield f"{name} at {len(_LEVELS)} levels came in the shape {x.shape}"
+            continue
+        rounding = _ROUNDING * (np.abs(x) + member.sd)
+        sides = np.concatenate([x - rounding, x + rounding])
+        tails = np.exp(log_tails_of(member.family, sides, member.values)[upper]).reshape(2, -1)
+        missed = np.abs(np.clip(_LEVELS, *np.sort(tails, axis=0)) - _LEVELS)
+        wrong = np.isinf(x) | (missed > _FORMULA_ERROR * np.minimum(_LEVELS, 1 - _LEVELS))
+        if member.family.support[0].countable:
+            wrong |= ~member.family.support[0].contains(x) & ~np.isnan(x)
+        for i in np.flatnonzero(wrong)[:1]:
+            yield f"{name}({_LEVELS[i]:g}) is {x[i]:.9g}, where that tail is {tails[1, i]:.9g}"
+
+
+def _states_quantiles(member: _Member) -> bool:
+    family = member.family
+    if family.dim > 1 or "cdf" not in family.offers:
+        return False
+    try:
+        with np.errstate(all="ignore"):
+            return any(
+                family.quantile(_LEVELS, member.values, s) is not None for s in (False, True)
+            )
+    except Exception:
+        # The formula is anyone's code, and the check will say what it raised.
+        return True
+
+
 def _applicable(family: Family) -> dict[str, _Check]:
     lacking = {"logpdf", "cdf", "sample"} - family.given_formulas
     checks = _against_moments(family) if family.has_moments else _against_density(family)
@@ -397,6 +432,8 @@ def checks_passed(family: Family) -> list[str]:
     if not family.has_moments and len(family.components) > 1:
         return _passed_by(component.part.family for component in family.components)
     members, checks, failures = _members(family), _applicable(family), []
+    if _states_quantiles(members[0]):
+        checks["quantiles"] = _stated_quantiles
     for name, check in checks.items():
         for member in members:
             try:

@@ -52,6 +52,8 @@ def define(
     corners: Iterable[str] | None = None,
     edges: Iterable[str] = (),
     mean_and_variance: Function | None = None,
+    ppf: Function | None = None,
+    isf: Function | None = None,
 ) -> Family:
     """A family from one of four generators of its moments, or from its ``logpdf`` alone.
 
@@ -78,6 +80,9 @@ def define(
     logpdf, cdf, log_tails
         Functions of ``x``, the last for the pair log P(X ≤ x) and log P(X > x). Those left out are
         derived.
+    ppf, isf
+        Functions of a probability ``q``: the quantile, and the value with ``q`` above it. Where one
+        is left out or gives nan, the tails are searched, which is slower.
     sample
         A function of a numpy generator and a number of draws.
     crossings, independent
@@ -134,6 +139,7 @@ def define(
         raise FamilyError(f"{name}: of must be one of X, {', '.join(TRANSFORMS)}; got {of!r}")
     transform = TRANSFORMS.get(of)
     numeric = {"logpdf": logpdf, "cdf": cdf, "sample": sample, "log_tails": log_tails}
+    numeric |= {"ppf": ppf, "isf": isf}
     if log_tails is not None and cdf is None:
         numeric["cdf"] = lambda x, /, **values: np.exp(log_tails(x, **values)[0])
     family = Defined(

@@ -12,6 +12,7 @@ from momentry import limits
 from momentry.conversion.frames import is_frame
 from momentry.errors import DataError, FamilyError
 from momentry.model.density.expectations import covariance, mean_and_variance
+from momentry.model.density.partial_means import limited_means, tail_means
 from momentry.model.density.quantiles import Quantiles
 from momentry.model.density.tails import log_tails_of
 from momentry.model.family import Family
@@ -239,9 +240,11 @@ class Distribution:
         row, shape = self._row(q, "a quantile")
         if len(outside := row[(row < 0) | (row > 1)]):
             raise DataError(f"a probability must be from 0 to 1, got {outside[0]:g}")
-        with np.errstate(divide="ignore"):
-            tails = [np.log(row), np.log1p(-row)][:: -1 if upper else 1]
-        return Quantiles(self.family, self.params)(*tails).reshape(shape)[()]
+        return self._quantiles(row, upper).reshape(shape)[()]
+
+    @cached_property
+    def _quantiles(self) -> Quantiles:
+        return Quantiles(self.family, self.params)
 
     def ppf(self, q: ArrayLike) -> Any:
         """The least x with P(X ≤ x) ≥ q. At 0 and 1 it gives the ends of the support.
@@ -270,6 +273,41 @@ class Distribution:
         float or numpy.ndarray
         """
         return self._quantile(q, upper=True)
+
+    def tail_mean(self, q: ArrayLike) -> Any:
+        """The expected shortfall: the mean of the values in the highest share 1 − q.
+
+        That is the mean of the quantiles above q, so an atom at the q-quantile counts in part. It
+        is infinite where the upper tail has no mean.
+
+        Parameters
+        ----------
+        q
+            A probability, or an array of them.
+
+        Returns
+        -------
+        float or numpy.ndarray
+        """
+        row, shape = self._row(q, "a tail mean")
+        found = tail_means(self.family, self.params, row, self.ppf(row))
+        return self._vouched("tail mean", row.reshape(shape), found.reshape(shape))
+
+    def limited_mean(self, limit: ArrayLike) -> Any:
+        """E min(X, limit): the mean, where no value counts for more than the limit.
+
+        Parameters
+        ----------
+        limit
+            A number, or an array of them.
+
+        Returns
+        -------
+        float or numpy.ndarray
+        """
+        row, shape = self._row(limit, "a limited mean")
+        found = limited_means(self.family, self.params, row)
+        return self._vouched("limited mean", row.reshape(shape), found.reshape(shape))
 
     @cached_property
     def _mean_and_variance(self) -> tuple[Array, Array]:
@@ -370,8 +408,21 @@ class Distribution:
         return covariance(self.family, self.params)
 
     def to_scipy(self) -> Any:
-        """The same distribution, frozen, from scipy.stats."""
-        return self.family.to_scipy(self.params)
+        """The same distribution, frozen, from scipy.stats.
+
+        It is scipy's own where scipy has the family. Any other in one column is an `rv_discrete`
+        if its values are whole numbers, and otherwise an `rv_continuous`, even with atoms.
+        """
+        if (own := self.family.to_scipy(self.params)) is not None:
+            return own
+        if self.family.dim > 1:
+            raise FamilyError(
+                f"{self.family.brief} has several columns, and no counterpart in scipy.stats; "
+                "for a mixture, convert its components"
+            )
+        from momentry.model.scipy_members import frozen
+
+        return frozen(self)
 
 
 def _seen_logpdfs(member: Distribution, points: Array) -> Array:

@@ -351,6 +351,9 @@ class Pinned(Family):
     def cdf(self, x: Array, values: Values) -> Array:
         return self.base.cdf(x, {**values, **self._floats})
 
+    def quantile(self, q: Array, values: Values, upper: bool) -> Array | None:
+        return self.base.quantile(q, {**values, **self._floats}, upper)
+
     def sample(self, rng: np.random.Generator, n: int, values: Values) -> Array:
         return self.base.sample(rng, n, {**values, **self._floats})
 

@@ -71,11 +71,17 @@ class Formulas:
     def cdf(self, x: Array, values: Values) -> Array:
         raise FamilyError(f"{self} has no distribution function")
 
+    def quantile(self, q: Array, values: Values, upper: bool) -> Array | None:
+        """One member's quantiles, where the family has a formula; nan where that is not accurate.
+
+        The levels are in a row, and are those of the ``upper`` tail if that is true. What it gives
+        at 0 and 1 is not used, and floating-point errors are ignored while it runs.
+        """
+        return None
+
     def sample(self, rng: np.random.Generator, n: int, values: Values) -> Array:
         raise FamilyError(f"{self} has no sampler")
 
     def to_scipy(self, values: Values) -> Any:
-        """The same member, as a frozen distribution of scipy.stats."""
-        raise FamilyError(
-            f"{self} has no counterpart in scipy.stats; for a mixture, convert its components"
-        )
+        """The same member as one of scipy.stats's own distributions, frozen; or None."""
+        return None

@@ -96,6 +96,10 @@ class Transformed(Composite):
             tails = self.base.log_tails(y, values)
         return as_array(1 - self.base.cdf(y, values) if tails is None else np.exp(tails[1]))
 
+    def quantile(self, q: Array, values: Values, upper: bool) -> Array | None:
+        inner = self.base.quantile(q, values, upper == self.transform.increasing)
+        return None if inner is None else self.transform.forward(inner)
+
     def sample(self, rng: np.random.Generator, n: int, values: Values) -> Array:
         with np.errstate(all="ignore"):
             return self.transform.forward(self.base.sample(rng, n, values))

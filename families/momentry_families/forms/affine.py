@@ -192,6 +192,13 @@ class Affine(Composite):
         tails = self.base.log_tails(np.where(on_atom, np.nextafter(y, -np.inf), y), values)
         return None if tails is None else (tails[1], tails[0])
 
+    def quantile(self, q: Array, values: Values, upper: bool) -> Array | None:
+        scale = self._matrix[0, 0]
+        if self.base.dim > 1 or (scale < 0 and self.base.support[0].has_atoms):
+            return None
+        inner = self.base.quantile(q, values, upper != (scale < 0))
+        return None if inner is None else scale * inner + self._vector[0]
+
     def sample(self, rng: np.random.Generator, n: int, values: Values) -> Array:
         draws = self.base.sample(rng, n, values).reshape(n, self.base.dim)
         mapped: Array = draws @ self._matrix.T + self._vector

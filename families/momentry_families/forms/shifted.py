@@ -125,6 +125,10 @@ class Shifted(WithFurtherParameter):
     def log_tails(self, x: Array, values: Values) -> tuple[Array, Array] | None:
         return self.base.log_tails(*self._inner(x, values))
 
+    def quantile(self, q: Array, values: Values, upper: bool) -> Array | None:
+        shift, own = self._split(values)
+        return None if (inner := self.base.quantile(q, own, upper)) is None else inner + shift
+
     def sample(self, rng: np.random.Generator, n: int, values: Values) -> Array:
         shift, own = self._split(values)
         return as_array(self.base.sample(rng, n, own) + shift)

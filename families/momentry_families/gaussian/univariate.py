@@ -1,7 +1,7 @@
 """The Gaussian (normal) distribution."""
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr
+from scipy.special import log_ndtr, ndtr, ndtri
 
 import momentry as mt
 from momentry.plugin import Array
@@ -24,6 +24,8 @@ gaussian: mt.Family = mt.define(
     ),
     cdf=lambda x, mean, variance: ndtr((x - mean) / np.sqrt(variance)),
     log_tails=_log_tails,
+    ppf=lambda q, mean, variance: mean + np.sqrt(variance) * ndtri(q),
+    isf=lambda q, mean, variance: mean - np.sqrt(variance) * ndtri(q),
     sample=lambda rng, n, mean, variance: rng.normal(mean, np.sqrt(variance), n),
     crossings=[GAUSSIAN_DENSITIES],
     multivariate=lambda dim: MultivariateGaussian(dim, gaussian),

@@ -46,13 +46,13 @@ class GivenFormulas(Family):
     @cached_property
     def offers(self) -> frozenset[str]:  # type: ignore[override]
         """The author's formulas, and those that follow from them or from the generator."""
-        found = set(self._numeric) - {"log_tails"} | self.derived_formulas
+        found = self.given_formulas | self.derived_formulas
         found |= {"cdf"} if self._integrates else set()
         return frozenset(found | ({"sample"} if "cdf" in found and self.dim == 1 else set()))
 
     @property
     def given_formulas(self) -> frozenset[str]:
-        return frozenset(self._numeric) - {"log_tails"}
+        return frozenset(self._numeric) - {"log_tails", "ppf", "isf"}
 
     @cached_property
     def _integrates(self) -> bool:
@@ -77,7 +77,7 @@ class GivenFormulas(Family):
         return FamilyError(f"{self} has no {what}: it gives no formula, and {obstacle(self)}")
 
     def _check_signature(self, key: str, function: Function) -> None:
-        leading = ["rng", "n"] if key == "sample" else ["x"]
+        leading = ["rng", "n"] if key == "sample" else ["q" if key in ("ppf", "isf") else "x"]
         try:
             inspect.signature(function).bind(*leading, **self.domains)
         except TypeError as error:
@@ -192,6 +192,10 @@ class GivenFormulas(Family):
             np.where(below, -math.inf, np.where(above, 0.0, lower)),
             np.where(below, 0.0, np.where(above, -math.inf, upper)),
         )
+
+    def quantile(self, q: Array, values: Values, upper: bool) -> Array | None:
+        key = "isf" if upper else "ppf"
+        return self._evaluate(key, q, values) if key in self._numeric else None
 
     def sample(self, rng: np.random.Generator, n: int, values: Values) -> Array:
         if "sample" not in self.offers:

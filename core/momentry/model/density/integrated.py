@@ -209,7 +209,7 @@ def integrated_tails(family: Family, x: Array, values: Values) -> tuple[Array, A
     return below + missing, above + missing
 
 
-def _tail_index(family: Family, values: Values, side: int) -> tuple[float, float, float]:
+def tail_index(family: Family, values: Values, side: int) -> tuple[float, float, float]:
     """α, where the tail falls as |x|^−α; with a last point, and the log tail there."""
     if np.isfinite(family.ends(values)[side > 0]):
         return np.inf, 0.0, -np.inf
@@ -222,7 +222,7 @@ def _tail_index(family: Family, values: Values, side: int) -> tuple[float, float
 def integrated_moments(family: Family, values: Values) -> tuple[float, float]:
     """One member's mean and variance: infinite where one tail is too heavy, nan if undefined."""
     with np.errstate(all="ignore"):
-        ends = [_tail_index(family, values, side) for side in (-1, 1)]
+        ends = [tail_index(family, values, side) for side in (-1, 1)]
         if family.support[0].has_density:
             panels = _panels(family, values, 0, FINE, *(end for _, end, _ in ends))
             x, logs = panels.axis.at(panels.nodes)[0].ravel(), panels.log_masses.ravel()

@@ -1,4 +1,7 @@
-"""Quantiles and draws of one univariate member, from its log tails."""
+"""Quantiles and draws of one univariate member: by its family's formula, or from its log tails."""
+
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_ndtr
@@ -24,8 +27,12 @@ _FLAT = 1e-15
 _SCORES, _FEW_DRAWS = np.linspace(-6, 6, 1537), 1000
 #: A cell of that table is interpolated if its fourth differences are below this share of it.
 _SMOOTH = 1e-4
-#: Draws on fixed atoms are read from a list of their tails, if it has no more than so many.
+#: Quantiles on fixed atoms are read from a list of their tails, if it has no more than so many.
 _MOST_ATOMS = 1 << 20
+#: That list reaches so many widths from the centre, and then as many atoms further.
+_LISTED_WIDTHS = 16
+#: A search costs about as much as listing so many atoms, and so many more for each of its levels.
+_ATOMS_PER_SEARCH, _ATOMS_PER_LEVEL = 1024, 30
 
 
 def _rank(x: Array) -> Array:
@@ -55,15 +62,66 @@ def _cuts(ends: Array, gaps: Array) -> Array:
     return np.sort(np.vstack([even, near]).clip(low + 1, high - 1), axis=0)
 
 
+class Extent(NamedTuple):
+    """The ends of a member's support, a point among its mass, and about how widely that lies."""
+
+    low: float
+    high: float
+    centre: float
+    width: float
+
+
+def extent_of(family: Family, values: Values) -> Extent:
+    low, high = (float(end) for end in family.ends(values))
+    centre, variance = (float(x[0]) for x in family.spread(values))
+    centre = float(np.clip(np.nan_to_num(centre), low, high))
+    return Extent(low, high, centre, variance**0.5 if 0 < variance < np.inf else abs(centre) or 1.0)
+
+
+class _AtomList:
+    """The tails of one member at each of its atoms between two points."""
+
+    def __init__(self, family: Family, values: Values, low: float, high: float) -> None:
+        atoms = family.support[0].atoms(low, high)
+        edges = np.append(np.nextafter(atoms[:1], -np.inf), atoms)
+        below, above = log_tails_of(family, edges, values) if len(atoms) else (atoms, atoms)
+        # The log-odds of the highest level that counts as reached at each edge.
+        odds = below - above + _FUZZ * (1 - np.minimum(below, above).clip(min=-_LARGEST))
+        self._odds = odds[:0] if np.isnan(odds).any() else np.maximum.accumulate(odds)
+        self._atoms = np.concatenate([[np.nan], atoms, [np.nan]])
+
+    def __call__(self, below: Array, above: Array) -> Array:
+        """As for `Quantiles.searched`; nan where the quantile is not in the list."""
+        return np.asarray(self._atoms[np.searchsorted(self._odds, below - above)])
+
+
 class Quantiles:
-    """The least x with P(X ≤ x) at or above a level, found to the last bit by cutting brackets."""
+    """The least x with P(X ≤ x) at or above a level.
+
+    Without a formula it is found to the last bit by cutting brackets. Atoms are listed instead,
+    once that would cost no more than the searches so far.
+    """
 
     def __init__(self, family: Family, values: Values) -> None:
         self._family, self._values, self._support = family, values, family.support[0]
-        self._low, self._high = (float(end) for end in family.ends(values))
-        centre, variance = (float(x[0]) for x in family.spread(values))
-        self._centre = float(np.clip(np.nan_to_num(centre), self._low, self._high))
-        self._width = variance**0.5 if 0 < variance < np.inf else abs(self._centre) or 1.0
+        self._list: _AtomList | None = None
+        self._spent = 0
+
+    @cached_property
+    def _extent(self) -> Extent:
+        return extent_of(self._family, self._values)
+
+    @np.errstate(all="ignore")
+    def __call__(self, q: Array, upper: bool) -> Array:
+        """At a row of probabilities: those of the ``upper`` tail, if that is true."""
+        stated = self._family.quantile(q, self._values, upper)
+        if stated is None:
+            return self.searched(*[np.log(q), np.log1p(-q)][:: -1 if upper else 1])
+        if not (rest := np.isnan(stated) | ~((q > 0) & (q < 1))).any():
+            return stated
+        found, q = np.array(stated), q[rest]
+        found[rest] = self.searched(*[np.log(q), np.log1p(-q)][:: -1 if upper else 1])
+        return found
 
     def _gap(self, x: Array, below: Array, above: Array) -> Array:
         """Not negative where x has reached the level. It is judged in the smaller tail."""
@@ -74,24 +132,40 @@ class Quantiles:
 
     def _end(self, side: int, below: Array, above: Array) -> Array:
         """Points on one side of the quantiles, sought outwards from the centre."""
-        limit = np.nextafter(self._low, -np.inf) if side < 0 else self._high
-        limit, step, growth = np.clip(limit, -_LARGEST, _LARGEST), self._width, _GROWTH
+        limit = np.nextafter(self._extent.low, -np.inf) if side < 0 else self._extent.high
+        limit, step, growth = np.clip(limit, -_LARGEST, _LARGEST), self._extent.width, _GROWTH
         ends, pending = np.full(len(below), limit), np.arange(len(below))
-        while len(pending) and side * (limit - (x := self._centre + side * step)) > 0:
+        while len(pending) and side * (limit - (x := self._extent.centre + side * step)) > 0:
             gap = self._gap(np.array([x]), below[pending], above[pending])
             passed = gap < 0 if side < 0 else gap >= 0
             ends[pending[passed]], pending = x, pending[~passed]
             step, growth = step * growth, min(growth**2, 1e30)
         return ends
 
-    def __call__(self, below: Array, above: Array) -> Array:
+    @np.errstate(all="ignore")
+    def searched(self, below: Array, above: Array) -> Array:
         """At the levels whose logarithms, and those of their complements, are given in a row."""
-        found = np.where(below < above, self._low, self._high) + 0 * np.exp(below + above)
-        inner = np.isfinite(below + above)
-        with np.errstate(all="ignore"):
-            if inner.any():
-                found[inner] = self._solved(below[inner], above[inner])
+        found = np.where(below < above, self._extent.low, self._extent.high)
+        found[np.isnan(below + above)] = np.nan
+        rest = np.isfinite(below + above)
+        if listed := self._affordable_list(len(below)):
+            found = np.where(rest, listed(below, above), found)
+            rest &= np.isnan(found)
+        if rest.any():
+            found[rest] = self._solved(below[rest], above[rest])
         return np.asarray(found)
+
+    def _affordable_list(self, levels: int) -> _AtomList | None:
+        if self._list or not self._support.countable:
+            return self._list
+        self._spent += _ATOMS_PER_SEARCH + _ATOMS_PER_LEVEL * levels
+        low, high, centre, width = self._extent
+        step = min(abs(piece.scale) for piece in self._support.pieces)
+        reach = _LISTED_WIDTHS * (width + step)
+        low, high = max(low, centre - reach), min(high, centre + reach)
+        if (high - low) / step <= min(self._spent, _MOST_ATOMS):
+            self._list = _AtomList(self._family, self._values, low, high)
+        return self._list
 
     def _are_open(self, ends: Array) -> Array:
         """Marks the brackets that hold more than one float, or more than one whole atom."""
@@ -113,7 +187,7 @@ class Quantiles:
             inner = _cuts(ends[:, rest], gaps[:, rest])
             found = self._gap(x := _float(inner), below[rest], above[rest])
             # A tail that is not known is taken to be far out, unless the search ends beside it.
-            passed = np.where(np.isnan(found), x > self._centre, found >= 0)
+            passed = np.where(np.isnan(found), x > self._extent.centre, found >= 0)
             first = np.where(passed.any(axis=0), passed.argmax(axis=0), len(inner))
             chosen = np.array([first, first + 1]), np.arange(len(rest))
             for kept, own in ((ends, inner), (gaps, found)):
@@ -133,11 +207,11 @@ class Quantiles:
             x = self._support.nearest_atoms(x)
         if self._support.everything and not self._support.has_atoms:
             # Beside a median of 0, countless floats have the same tails.
-            x[np.abs(x) < _FLAT * self._width] = 0
+            x[np.abs(x) < _FLAT * self._extent.width] = 0
         return np.where(known, np.where(np.abs(x) < _LARGEST, x, np.inf * x), np.nan)
 
     def _at_scores(self, scores: Array) -> Array:
-        return self(log_ndtr(scores), log_ndtr(-scores))
+        return self.searched(log_ndtr(scores), log_ndtr(-scores))
 
     def draws(self, rng: np.random.Generator, n: int) -> Array:
         """By inversion. Most are read from a table, with an error below 10⁻⁸ in their level."""
@@ -154,15 +228,12 @@ class Quantiles:
     def _listed(self, scores: Array) -> Array:
         low, high = self._at_scores(np.array([scores.min(), scores.max()]))
         reach = _MOST_ATOMS / 2
-        low, high = np.fmax(low, self._centre - reach), np.fmin(high, self._centre + reach)
-        atoms = self._support.atoms(low, high)
-        if not len(atoms):
-            return np.full(len(scores), np.nan)
-        edges = np.append(np.nextafter(atoms[0], -np.inf), atoms)
-        below, above = log_tails_of(self._family, edges, self._values)
-        places = np.searchsorted(below - above, log_ndtr(scores) - log_ndtr(-scores))
-        listed = np.concatenate([[np.nan], atoms, [np.nan]])
-        return np.asarray(listed[places * (not np.isnan(below).any())])
+        low, high = (
+            np.fmax(low, self._extent.centre - reach),
+            np.fmin(high, self._extent.centre + reach),
+        )
+        listed = _AtomList(self._family, self._values, low, high)
+        return listed(log_ndtr(scores), log_ndtr(-scores))
 
     def _read(self, scores: Array) -> Array:
         """By cubic interpolation; nan in a cell with a gap, a corner or the edge of an atom."""

@@ -13,6 +13,8 @@ _FAR = 1e-7
 #: The variable of the double-exponential rules, and its step.
 _STEP = 1 / 16
 _GRID = np.arange(-4, 3.5, _STEP)
+#: The rule for a tail has a scale of at least this share of the distance from the centre.
+_REMOTE = 1e-3
 #: A sum over whole numbers has so many terms, and counts only if the last is negligible.
 _TERMS, _NEGLIGIBLE = 4096, 30
 
@@ -74,7 +76,9 @@ def _summed(family: Family, x: Array, values: Values, side: int) -> Array:
         nodes = end - side * length / (1 + growth**2)
         weights = 2 * length * weights * growth / (1 + growth**2) ** 2
     else:
-        sd = np.sqrt(family.spread(plain)[1][..., 0])
+        centre, variance = (own[..., 0] for own in family.spread(plain))
+        # Far out, a tail that falls as a power has its mass at a distance like that of x itself.
+        sd = np.fmax(np.sqrt(variance), _REMOTE * np.abs(x - centre))
         nodes, weights = x + side * sd * growth, sd * weights
     terms = family.logpdf(nodes, values) + np.log(weights)
     return log_sum_exp(np.where(terms < np.inf, terms, -np.inf))
