@@ -23,6 +23,7 @@ PAGES = {
     "workbooks": "files",
     "reference_fits": "performance",
     "high_dimensions": "performance",
+    "heavy_tails": "performance",
     "latent_classes": "performance",
     "growth": "performance",
     "intervals": "performance",

@@ -121,7 +121,7 @@ class MomentMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         try:
             result = fit(family, rows.values, weights=rows.weights, refine=self.refine)
         except DataError as error:
-            if family.structure or not elliptical_of(family):
+            if family.structure or not (elliptical_of(family) and family.has_moments):
                 raise
             member, value = self._with_ridge(family, rows, error), None
         else:

@@ -3,7 +3,7 @@
 from typing import Any, NoReturn
 
 import numpy as np
-from scipy.special import polygamma, psi
+from scipy.special import polygamma, psi, stdtr
 
 import momentry as mt
 from momentry.plugin import (
@@ -16,10 +16,34 @@ from momentry.plugin import (
     Vectors,
     log_poisson,
 )
-from momentry_families.gaussian.multivariate import MultivariateGaussian
+from momentry_families.gaussian.multivariate import GaussianKernel, MultivariateGaussian
 
 #: A search starts from tails that are heavy enough to discount outliers.
 _FIRST_DF = 6.0
+
+
+class _Kernel(GaussianKernel):
+    location, scatter, extra, has_unit_weights = "location", "scatter", "df", True
+
+    def log_kernel(self, squares: Array, dim: int, extra: Array | None = None) -> Array:
+        """The gamma functions are taken from Poisson masses, so that a large df loses no digits."""
+        if extra is None:
+            return super().log_kernel(squares, dim)
+        half = extra / 2
+        gammas = log_poisson(half, half) - log_poisson(half + dim / 2, half) - np.log1p(dim / extra)
+        logs = np.log1p(squares / extra)
+        logs *= -(half + dim / 2)
+        logs += gammas - dim * np.log(2 * np.pi) / 2
+        return np.asarray(logs)
+
+    def row_weights(self, squares: Array, dim: int, extra: Array) -> Array:
+        return np.asarray((extra + dim) / (extra + squares))
+
+    def stretches(self, rng: np.random.Generator, extra: Array) -> Array:
+        return np.asarray(np.sqrt(extra / rng.chisquare(extra)))
+
+    def cdf_on_line(self, z: Array, extra: Array) -> Array:
+        return np.asarray(stdtr(extra, z))
 
 
 class MultivariateT(mt.Family):
@@ -29,7 +53,7 @@ class MultivariateT(mt.Family):
 
     def __init__(self, dim: int, line: mt.Family) -> None:
         self.dim, self._line, self._gaussian = dim, line, MultivariateGaussian(dim, line)
-        self.guide = self._gaussian
+        self.elliptical = self._kernel = _Kernel()
         self.domains = {
             "df": mt.positive,
             "location": Vectors(dim),
@@ -71,21 +95,22 @@ class MultivariateT(mt.Family):
         scatter = self.domains["scatter"].pack(own + own[:, None])
         return np.r_[0, own, scatter], np.r_[0, own, 0 * scatter]
 
-    def _kernel(self, squares: Array, df: Array) -> Array:
-        """The log density less that of the Gaussian at its mean. A large df loses no digits."""
-        half, dim = df / 2, self.dim
-        gammas = log_poisson(half, half) - log_poisson(half + dim / 2, half) - np.log1p(dim / df)
-        return np.asarray(gammas - (half + dim / 2) * np.log1p(squares / df))
+    def _fall(self, squares: Array, df: Array) -> Array:
+        """The log density less that of the Gaussian at its mean."""
+        peak = self._kernel.log_kernel(np.zeros(()), self.dim)
+        return np.asarray(self._kernel.log_kernel(squares, self.dim, df) - peak)
 
     @np.errstate(all="ignore")
     def logpdf(self, x: Array, values: Values) -> Array:
         own = _gaussian_values(values)
         top, logs = (self._gaussian.logpdf(y, own) for y in (np.asarray(own["mean"]), x))
-        found = top + self._kernel(2 * (top - logs), np.asarray(values["df"]))
+        found = top + self._fall(2 * (top - logs), np.asarray(values["df"]))
         return np.where(top > -np.inf, found, -np.inf)
 
     def derivatives(self, x: Array, values: Values) -> Derivatives:
         """Through the Gaussian's log density: its value at the mean, and its fall to each row."""
+        # A pinned parameter lacks the axes of the others.
+        values = self.unpack(self.pack(values))
         own, df, dim = _gaussian_values(values), values["df"], self.dim
         top, rows = (self._gaussian.derivatives(y, own) for y in (own["mean"], x))
         squares = 2 * (top.value - rows.value)
@@ -110,13 +135,13 @@ class MultivariateT(mt.Family):
             pull * fall + base
             for fall, base in zip(np.moveaxis(falls, -1, 0), top.slopes, strict=True)
         ]
-        return Derivatives(top.value + self._kernel(squares, df), [in_df / 2, *slopes], curvature)
+        return Derivatives(top.value + self._fall(squares, df), [in_df / 2, *slopes], curvature)
 
     def sample(self, rng: np.random.Generator, n: int, values: Values) -> Array:
         draws = self._gaussian.sample(
             rng, n, {"mean": np.zeros(self.dim), "covariance": values["scatter"]}
         )
-        widths = np.sqrt(values["df"] / rng.chisquare(values["df"], (n, 1)))
+        widths = self._kernel.stretches(rng, np.full((n, 1), values["df"]))
         return np.asarray(values["location"] + widths * draws)
 
     def to_scipy(self, values: Values) -> Any:

@@ -28,8 +28,6 @@ from momentry.estimate.outcome import Estimate
 from momentry.estimate.search.maxima import Maximum
 from momentry.estimate.tabulated.tabulated_engine import TabulatedEngine, suits_tables
 from momentry.estimate.units import row_weight
-from momentry.model.composite import Composite
-from momentry.model.distribution import Distribution
 from momentry.model.family import Family
 from momentry.model.leaves import all_leaves
 from momentry.model.moments.ranks import order_needed
@@ -100,7 +98,6 @@ def _general_maxima(
         problem.has_likelihood and problem.rank > 0 and (request.refine or not sample.has_values)
     )
     if wanted:
-        problem.guide = None if request.start else _guide(family, problem.data)
         likeliest = LikelihoodEngine(problem, kept)
         found = likeliest.maxima(request.start)
         if found and not (likeliest.diagnose(found[0]).no_density and is_solvable(problem)):
@@ -110,20 +107,6 @@ def _general_maxima(
     if found and not by_moments.diagnose(solutions[0]).no_density:
         return likeliest, found
     return by_moments, solutions
-
-
-def _guide(family: Family, sample: Sample) -> Distribution | None:
-    """The fit of the same mixture of each part's `Family.guide`, if all have one."""
-    if not isinstance(family, Composite) or len(family.components) != len(family.families):
-        return None
-    guides = [own.guide for own in family.families if own.guide]
-    if not 1 < len(guides) == len(family.families):
-        return None
-    try:
-        found = estimate(family.rebuild(guides, ()), sample, Request())
-    except DataError:
-        return None
-    return None if found.collapsed else Distribution(found.family, found.params)
 
 
 def estimates_together(

@@ -45,8 +45,6 @@ class Family(ExactMoments, Formulas, Facts, ABC):
 
     #: For a family in several columns, what lets the elliptical engine fit its mixtures.
     elliptical: "Elliptical | None" = None
-    #: A family that is a limit of this one, and whose mixtures are fitted far more quickly.
-    guide: "Family | None" = None
     #: For a mixture in several columns, the restriction on its components' covariances.
     structure: Structure | None = None
     #: What other software and books call it. Asked for by one of these, it is suggested.
@@ -213,7 +211,8 @@ class Pinned(Family):
         self.dim, self.offers, self.crossings = base.dim, base.offers, base.crossings
         self.independent, self.derived_formulas = base.independent, base.derived_formulas
         self.has_moments, self.corners = base.has_moments, base.corners
-        self.guide = base.guide
+        if (kind := base.elliptical) and kind.extra and self.pins.keys() == {kind.extra}:
+            self.elliptical = kind.holding(float(pins[kind.extra]))
         self.edges = tuple(name for name in base.edges if name not in pins)
         self.domains = {name: domain for name, domain in base.domains.items() if name not in pins}
         self.support = (support,) if support else base.support

@@ -410,7 +410,7 @@ def _is_itself(estimate: Estimate, rival: Values) -> bool:
         weights = (c.weight(rival) - c.weight(best) for c in family.components)
         return bool(max(map(abs, weights)) < _SAME_PLACE / 10)
     gaps = np.abs(family.pack(rival) - family.pack(best))
-    for_one_row = family.pack(estimate.stderr) * np.sqrt(estimate.n or 0)
+    for_one_row = np.nan_to_num(family.pack(estimate.stderr)) * np.sqrt(estimate.n or 0)
     return estimate.method == "likelihood" and bool((gaps <= _SAME_PLACE * for_one_row).all())
 
 

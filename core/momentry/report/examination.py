@@ -217,7 +217,7 @@ class _OfSample(_Examined):
         profiled = bool(estimate.flaws.limits) and self._affords(self.irregular)
         found = list(doubts.about_estimate(estimate, profiled))
         if self._is_elliptical or elliptical_of(estimate.family):
-            found += doubts.unresolved(estimate)
+            found += doubts.unresolved(estimate) if estimate.family.has_moments else ()
         elif sample and not (estimate.family.takes_labels or sample.incomplete):
             found += doubts.about_rows(estimate, sample)
         return found if self._is_cleared else [*found, *doubts.poor_fit(self.goodness, estimate)]
@@ -245,7 +245,7 @@ class _OfSample(_Examined):
             layout_for(estimate.family),
             not (self._sample and self._sample.incomplete),
         )
-        if layout and layout.k == 1 and not estimate.family.ties and complete:
+        if layout and layout.k == 1 and not (estimate.family.ties or layout.tails) and complete:
             return [estimate.params], True
         if (
             problem is None

@@ -54,8 +54,8 @@ def mixture(
     shared
         The parameters that all components have in common.
     structure
-        For Gaussians, a restriction on the covariances: one of mclust's codes, such as "VVI", or
-        "diagonal" or "spherical".
+        For Gaussians and t, a restriction on the covariances: one of mclust's codes, such as
+        "VVI", or "diagonal" or "spherical".
     **pins
         Values at which parameters are fixed.
 
@@ -71,9 +71,9 @@ def mixture(
     parts = arguments.parts("mixture", families, k, COMPONENTS)
     names = arguments.names(shared)
     if structure is not None:
-        if names or pins.keys() - {"dim"}:
+        if pins.keys() - {"dim"}:
             raise mt.FamilyError(_NOT_WITH_STRUCTURE)
-        return _structured(parts, str(structure))(**pins)
+        return _structured(parts, str(structure), names)(**pins)
     # Before the data give the dimension, a parameter may go by its multivariate name.
     if unknown := [name for name in names if all(name not in f.domains for f in parts)]:
         aliases = {new: old for f in set(parts) for old, new in _renaming(f, 2).items()}
@@ -242,19 +242,22 @@ class Mixture(Composite):
         return np.concatenate(draws)[rng.permutation(n)]
 
 
-def _structured(parts: Sequence[mt.Family], name: str) -> mt.Family:
+def _structured(parts: Sequence[mt.Family], name: str, shared: Sequence[str]) -> mt.Family:
     kind, *others = set(parts)
     wide = kind if kind.dim > 1 else kind.in_dimension(2)
     elliptical = None if others or wide is None else wide.elliptical
     on_line = {"E": "tied", "V": "full"}.get(name.upper())
     if elliptical is None:
         raise mt.FamilyError(
-            "mixture: a structure is for components that are all Gaussian, with nothing pinned"
+            "mixture: a structure is for components that are all Gaussian or all t, with no "
+            "location or spread pinned"
         )
+    if set(shared) - {elliptical.extra}:
+        raise mt.FamilyError(_NOT_WITH_STRUCTURE)
     structure = elliptical.structure(on_line or name)
     if on_line:
-        return mixture(*parts, shared=[elliptical.scatter] * (on_line == "tied"))
-    return StructuredMixture(parts, structure)
+        return mixture(*parts, shared=[*shared, *[elliptical.scatter] * (on_line == "tied")])
+    return StructuredMixture(parts, structure, shared)
 
 
 class StructuredMixture(Mixture):
@@ -263,25 +266,30 @@ class StructuredMixture(Mixture):
     In one column only the volume is left: the variance is shared, or it is not.
     """
 
-    def __init__(self, families: Sequence[mt.Family], structure: Structure) -> None:
+    def __init__(
+        self, families: Sequence[mt.Family], structure: Structure, shared: Sequence[str]
+    ) -> None:
         kind, k, self._restriction = families[0], len(families), structure
         tied = kind.dim == 1 and structure.size(2, 1) == 1
-        super().__init__(families, kind.names[1:] * tied, {})
+        self._extras = tuple(shared)
+        super().__init__(families, [*shared, *kind.names[-1:] * tied], {})
         if self.dim > 1:
             self.structure = structure
             self.ties = k * self.dim * (self.dim + 1) // 2 - structure.size(k, self.dim)
 
     def sharing(self) -> list[str]:
-        return [f"structure={self._restriction.code}"]
+        return [*(f"shared={name}" for name in self._extras), f"structure={self._restriction.code}"]
 
     def rebuild(self, families: Sequence[mt.Family], shared: Sequence[str]) -> mt.Family:
-        return StructuredMixture(families, self._restriction)
+        return StructuredMixture(families, self._restriction, self._extras)
 
     def pinned(self, pins: Values) -> mt.Family:
         raise mt.FamilyError(_NOT_WITH_STRUCTURE)
 
     @property
-    def enclosure(self) -> Enclosure:
+    def enclosure(self) -> Enclosure | None:
+        if not self.has_moments:
+            return None
         line = self.families[0].in_dimension(1)
         assert line is not None
         own, k = self._restriction.on_an_axis(), len(self.families)
@@ -308,7 +316,7 @@ class StructuredMixture(Mixture):
         return free, [tied[name] if name in tied else next(symbols) for name in self.entry_names]
 
     def require_ties(self, values: Values) -> None:
-        name = self.families[0].names[1]
+        name = self.families[0].names[-1]
         covariances = np.array([part.values(values)[name] for part in self.parts])
         if self.ties and not self._restriction.holds(covariances):
             raise mt.FamilyError(

@@ -30,7 +30,7 @@ GAUSSIAN_DENSITIES = Crossings(
 class GaussianKernel(Elliptical):
     location, scatter = "mean", "covariance"
 
-    def log_kernel(self, squares: Array, dim: int) -> Array:
+    def log_kernel(self, squares: Array, dim: int, extra: Array | None = None) -> Array:
         return np.asarray(-0.5 * squares - dim * np.log(2 * np.pi) / 2)
 
     def structure(self, name: str) -> Structure:

@@ -17,7 +17,7 @@ class DiagonalSteps(MatrixSteps):
 
     def __init__(self, kernel: Kernel, k: int, dim: int, fast: bool, incomplete: bool) -> None:
         super().__init__(kernel, k, dim, False)
-        self._fast, self._incomplete = fast, incomplete
+        self._fast, self._incomplete, self.spread_shape = fast, incomplete, (dim,)
         self.rounding = precision.ROUNDING * (fast or incomplete)
         self._rows: Array | None = None
         self._features: Array = np.empty(0)
@@ -40,6 +40,10 @@ class DiagonalSteps(MatrixSteps):
     def _gaps(self, rows: Array, mean: Array) -> Array:
         gaps = rows - mean
         return np.nan_to_num(gaps, copy=False) if self._incomplete else gaps
+
+    def peaks(self, states: Array) -> Array:
+        weights, _, variances = self.split(states)
+        return np.asarray(np.log(weights + 1e-300) + self.kernel(np.log(variances), 1).sum(axis=-1))
 
     def terms(self, states: Array) -> Terms:
         weights, means, variances = self.split(states)

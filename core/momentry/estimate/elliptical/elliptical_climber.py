@@ -10,6 +10,7 @@ from momentry import progress
 from momentry.estimate import effort
 from momentry.estimate.elliptical.scene import Scene
 from momentry.estimate.elliptical.structured_steps import Mixture
+from momentry.estimate.elliptical.weighted_steps import LIGHTEST
 from momentry.estimate.search import em
 from momentry.estimate.search.degeneracy import Diagnosis
 from momentry.estimate.search.em import Climb
@@ -171,10 +172,15 @@ def maxima_under(
     """Best first. The ``given`` ones, of any structure, are among the starts."""
     given = list(given)
     lanes = effort.MOST_LANES if scene.root is not None else effort.MOST_LANES // 2
+    if scene.tails and sampled:
+        lanes = min(lanes, max(effort.FEW_LANES, STARTS_PER_COMPONENT * k))
     climber = EllipticalClimber(scene, structure, k, lanes, sampled)
     if k == 1:
         start = climber.from_partitions(np.ones((1, 1, len(scene.rows))))
-        return scene.maxima(climber.steps, climber.converged(start, rivalry=False))
+        if not scene.tails:
+            return scene.maxima(climber.steps, climber.converged(start, rivalry=False))
+        both = np.vstack([start, *(own.state.within(structure).lane() for own in given)])
+        return climber.maxima(climber.candidates(*climber.converged(both, rivalry=False)))
     progress.note("searching the structure %s with %d components", structure.code, k)
     nested = [own for own in given if own.state.structure in structure.nested]
     starts = [*(own.state.within(structure).lane()[None] for own in nested), climber.starts()]
@@ -221,6 +227,17 @@ def through_nested(
     leaders: list[Maximum[Mixture]] = []
     for structure in chain:
         nested = [own for own in leaders if own.state.structure in structure.nested]
+        if scene.tails and structure is chain[-1] and not sampled:
+            nested += _in_gaussian_limit(scene, chain, k)
         found = maxima_under(scene, structure, k, nested, sampled)
         leaders.append(found[0])
     return found
+
+
+def _in_gaussian_limit(scene: Scene, chain: Sequence[Structure], k: int) -> list[Maximum[Mixture]]:
+    """The best mixture of light tails, as one of the scene's, so that no fit ends below it."""
+    assert scene.tails
+    best = through_nested(replace(scene, tails=None), chain, k, sampled=False)[0]
+    state = replace(best.state, extras=np.full((k, 1), scene.tails.start(LIGHTEST)))
+    value = float(scene.classes(state)[1] @ scene.rows.frequencies)
+    return [] if best.collapsed else [replace(best, state=state, value=value)]

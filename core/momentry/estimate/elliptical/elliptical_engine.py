@@ -33,6 +33,7 @@ from momentry.estimate.elliptical.flatness import given_rest
 from momentry.estimate.elliptical.layout import Layout
 from momentry.estimate.elliptical.matrix_steps import FLOOR, definite
 from momentry.estimate.elliptical.structured_steps import Mixture
+from momentry.estimate.elliptical.weighted_steps import is_at_limit
 from momentry.estimate.elliptical.workspace import Workspace
 from momentry.estimate.engine import Data, Engine, Estimator, Request
 from momentry.estimate.inference.covariance import Information, Scores
@@ -41,12 +42,13 @@ from momentry.estimate.outcome import Flaws
 from momentry.estimate.search import em
 from momentry.estimate.search.maxima import Maximum, Retry, best_first
 from momentry.estimate.search.moves import merge_losses
-from momentry.estimate.search.race import search
+from momentry.estimate.search.race import are_clear, search
 from momentry.estimate.units import thinned
 from momentry.model.distribution import Distribution
 from momentry.model.parameters import Values
 from momentry.model.structures import Structure
 from momentry.numeric.ndarrays import Array
+from momentry.reading.source import in_memory
 from momentry.reading.table import Table, joined
 
 Maxima = list[Maximum[Mixture]]
@@ -64,7 +66,7 @@ class EllipticalEngine(Engine[Mixture]):
         self.layout, self._space, self._estimator, self._refine = layout, space, estimator, refine
         self.family, self.kept, self.weight = layout.family, space.kept, space.standard.weight
         self._structure, self._k, self._whole = layout.structure, layout.k, space.whole
-        self.df = self._structure.free_parameters(self._k, self.family.dim)
+        self.df = layout.size
         self.method = "likelihood" if refine else "projection" if self._k > 1 else "moments"
         self.is_costly = self.df * self._whole.work(self._structure, self._k) > effort.WORK_PER_STEP
         self._anchor: Anchor | None = None
@@ -75,10 +77,11 @@ class EllipticalEngine(Engine[Mixture]):
     ) -> "EllipticalEngine":
         """With a workspace of its own, whitened if that suits the structure."""
         structure = layout.structure
-        space = Workspace(layout.kind, data, [(structure, layout.k)], lone=True)
+        space = Workspace(layout, data, layout.k, lone=True)
         space.require_enough(structure, layout.k)
         if not space.whitened:
-            request.require_likelihood(layout.family, "a structure or with missing cells")
+            obstacle = "heavy tails" if layout.tails else "a structure or with missing cells"
+            request.require_likelihood(layout.family, obstacle)
         return EllipticalEngine(layout, space, estimator, request.refine)
 
     # The search
@@ -98,6 +101,8 @@ class EllipticalEngine(Engine[Mixture]):
         if space.whitened and (space.is_thinned or not self._refine):
             return self._through_anchor()
         found = through_nested(space.searched, self._chain(), k, space.is_thinned)
+        if self._has_guide and not self._are_clear(found[0].state):
+            found = self._with_guide(found)
         if not space.whitened:
             return self.finished(found, self.with_unexplained_rows)
         climber = EllipticalClimber(space.searched, structure, k)
@@ -114,6 +119,7 @@ class EllipticalEngine(Engine[Mixture]):
         if (
             space.whitened
             or self._k == 1
+            or self._has_guide
             or (space.is_thinned and self.family.dim > effort.MANY_COLUMNS)
         ):
             return [own]
@@ -123,6 +129,36 @@ class EllipticalEngine(Engine[Mixture]):
                 s for s in chain if s.linear and not s.aligned
             ]
         return chain
+
+    @property
+    def _has_guide(self) -> bool:
+        """Whether its tails are heavy, and the mixture of light ones would go through an anchor."""
+        own, is_heavy = self._structure, self.layout.tails is not None
+        return (
+            is_heavy and self._k > 1 and self._space.is_thinned and own.linear and not own.aligned
+        )
+
+    def _are_clear(self, state: Mixture) -> bool:
+        searched = self._space.searched
+        return are_clear(searched.classes(state)[0], searched.rows.frequencies)
+
+    def _with_guide(self, found: Maxima) -> Maxima:
+        """Classes that overlap may show only on all the rows, which light tails search faster."""
+        whole, light = self._whole, replace(self.layout, tails=None)
+        space = Workspace(light, in_memory(whole.tame_rows), self._k, lone=True)
+        guide = EllipticalEngine(light, space, self._estimator)._through_anchor()[0].state
+        classes = space.whole.classes(guide)[0][None]
+        steps = whole.steps([self._structure], self._k)
+        start = steps.mixture(steps.maximised(whole.summaries(steps, classes))[0])
+        own, other = (
+            whole.polished(state, effort.RACE_CHANGE, effort.ROUGH_STEPS // 2)
+            for state in (found[0].state, start)
+        )
+        return (
+            [other]
+            if other.beats(own, effort.CONTENDER_GAP)
+            else [replace(found[0], state=own.state), *found[1:]]
+        )
 
     def _through_anchor(self) -> Maxima:
         scene, few = self._whole.on(self._whole.rows, large=True), self._space.few_rows
@@ -135,8 +171,8 @@ class EllipticalEngine(Engine[Mixture]):
         return self.finished(found.maxima(climber.steps.mixture, final=False))
 
     def _on_line(self, rows: Table) -> Mixture | None:
-        line = self.family.in_dimension(1)
-        assert line is not None
+        if self.layout.kind.extra or (line := self.family.in_dimension(1)) is None:
+            return None
         try:
             found = self._estimator(line, Rows.of_table(rows), Request())
         except DataError:
@@ -171,7 +207,8 @@ class EllipticalEngine(Engine[Mixture]):
         far = np.flatnonzero(
             logs < np.quantile(own, 0.002) - 2 * effort.CONTENDER_GAP - rows.dim**0.5
         )
-        if not len(far):
+        # Heavy tails always have a few such rows, too few for a class.
+        if len(far) <= (2 * (rows.dim + 1) if self.layout.tails else 0):
             return []
         far = far[np.argsort(logs[far])[: len(searched.rows) // 10]]
         scene = searched.on(joined([searched.rows, rows.taking(far)]))
@@ -223,6 +260,7 @@ class EllipticalEngine(Engine[Mixture]):
         found = scene.flatness.diagnose(scene.steps_near(state), state.lane()[None]).positions()
         flaws = Flaws(
             converged=best.converged,
+            limits=self._limits(state),
             summary_error=np.inf if space.standard.sampled else None,
             **found,
         )
@@ -232,6 +270,17 @@ class EllipticalEngine(Engine[Mixture]):
         if flaws.collapsed or flaws.redundant or not space.whitened:
             return flaws
         return replace(flaws, indistinct=self._indistinct(state), classes_assumed=not self._refine)
+
+    def _limits(self, state: Mixture) -> dict[str, float]:
+        """The extra parameters that have run to an end of their domain."""
+        if state.extras is None:
+            return {}
+        pairs = zip(self.layout.numbers[:, -1], state.extras[:, 0], strict=True)
+        return {
+            self.family.entry_names[j]: np.inf if heaviness < 1 else 0.0
+            for j, heaviness in pairs
+            if j >= 0 and is_at_limit(heaviness)
+        }
 
     def _indistinct(self, own: Mixture) -> tuple[int, int] | None:
         """The closest two components, if merging them loses no more than chance would give them."""
@@ -260,7 +309,7 @@ class EllipticalEngine(Engine[Mixture]):
 
     def _local(self, state: Mixture) -> LocalModel:
         scene, standard, total = self._whole, self._space.standard, None
-        if scene.data is not scene.rows and not self._structure.linear:
+        if scene.data is not scene.rows and (scene.tails or not self._structure.linear):
             steps = scene.steps_near(state)
             total = em.summary_in_blocks(steps, self._k, scene.data, state.lane()[None])[0]
         count = scene.count if standard.sampled and self._k > 1 else self.kept.n

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from momentry.estimate import effort, precision
 from momentry.estimate.elliptical.curvature import LocalModel
 from momentry.estimate.elliptical.matrix_steps import MatrixSteps, definite
 from momentry.estimate.elliptical.structured_steps import Mixture
+from momentry.estimate.elliptical.weighted_steps import WeightedSteps, extra_of
 from momentry.estimate.inference.held import Expected, Surface
 from momentry.estimate.search import em
 from momentry.model.domains import positive, reals, unit_interval
@@ -23,18 +25,21 @@ class EllipticalSurface(Surface):
 
     def __init__(self, local: LocalModel, weight: float) -> None:
         self._local, self.family, self.weight = local, local.layout.family, weight
-        self.z, self.count = np.zeros(local.size), local.scene.count
+        self.z, self.count = local.origin, local.scene.count
         self.linear = self.whole = self.frozen = self.corners = np.zeros(local.size, dtype=bool)
         self.walls = np.zeros(local.size)
-        self.bounds = newton.Bounds(self.z - 30, self.z + 30, self.z + 1)
+        self.bounds = newton.Bounds(*np.outer([-30, 30, 1], np.ones(local.size)))
         values, vectors = np.linalg.eigh(np.nan_to_num(local.derivatives[0]))
         self._curvature = (vectors * np.maximum(np.abs(values), 1e-3)) @ vectors.T
         self._entries, dim = local.layout.entries, local.scene.dim
         aligned = local.mixture.structure.aligned
         variances = np.ones(dim, dtype=bool) if aligned else np.eye(dim, dtype=bool).ravel()
         own = [unit_interval, *[reals] * dim, *(positive if v else reals for v in variances)]
+        own += [positive] * bool(local.scene.tails)
         self.domains = [own[entry % len(own)] for entry in self._entries]
         self.axes = np.full(len(self._entries), -1)
+        for axis, tie in enumerate(local.ties, start=local.size - len(local.ties)):
+            self.axes[local.layout.numbers[tie.argmax(), -1]] = axis
         self.fixed = (self._entries < 0) | ((self._entries == 0) & (local.k == 1))
 
     def _at(self, z: Array) -> Mixture:
@@ -58,9 +63,13 @@ class EllipticalSurface(Surface):
         """So many for each class, however small it is. They lack the cells that the data lack."""
         local, own = self._local, self._local.mixture
         rows, each = local.scene.rows, rows_expected(self.family) // local.k
-        draws = np.random.default_rng(0).normal(size=(each // 2, rows.dim))
-        roots = _roots(own)
-        x = (own.means[:, None] + np.vstack([draws, -draws]) @ roots.mT).reshape(-1, rows.dim)
+        rng = np.random.default_rng(0)
+        draws = rng.normal(size=(each // 2, rows.dim))
+        if own.extras is not None:
+            extras = extra_of(own.extras[:, None]).repeat(len(draws), axis=1)
+            draws = draws * local.scene.kind.stretches(rng, extras)
+        x = np.concatenate([draws, -draws], axis=-2) @ _roots(own).mT
+        x = (own.means[:, None] + x).reshape(-1, rows.dim)
         x += 0 * rows.values[np.arange(len(x)) % len(rows)]
 
         def logs(z: Array) -> Array:
@@ -94,6 +103,8 @@ class EllipticalSurface(Surface):
         tops = there.weights.cumsum(axis=1)[:, :-1, None]
         own = np.arange(len(z))[:, None], (rng.random((len(z), 1, count)) > tops).sum(axis=1)
         noise = rng.normal(size=(len(z), count, self._local.scene.dim, 1))
+        if there.extras is not None:
+            noise *= self._local.scene.kind.stretches(rng, extra_of(there.extras[own]))[..., None]
         return np.ascontiguousarray((there.means[own] + (_roots(there)[own] @ noise)[..., 0]).mT)
 
     def objective_on(self, samples: Array) -> newton.Objective:
@@ -117,6 +128,8 @@ class EllipticalSurface(Surface):
             slopes.spreads if there.structure.aligned else (slopes.spreads + slopes.spreads.mT) / 2
         )
         slopes = replace(slopes, weights=slopes.weights * there.weights, spreads=spreads)
+        if slopes.extras is not None and there.extras is not None:
+            slopes = replace(slopes, extras=slopes.extras * extra_of(there.extras))
         gradients = local.pulled_back(z, there, slopes.mapped(None if root is None else root.T))
         return local.in_columns(there)[lanes, entries], gradients
 
@@ -144,15 +157,23 @@ def _stacked_summary(steps: MatrixSteps, lanes: Mixture, rows: Array) -> tuple[A
     roots, gaps = _roots(lanes), rows[:, None] - lanes.means[..., None]
     white = np.linalg.inv(roots) @ gaps
     offsets = np.log(lanes.weights) - np.log(roots.diagonal(0, 2, 3)).sum(axis=2)
-    classes = (
-        steps.kernel(np.einsum("lkdn,lkdn->lkn", white, white), steps.dim) + offsets[..., None]
-    )
-    values, counts = em.posterior(classes).sum(axis=1), classes.sum(axis=2) + 1e-100
-    classes /= counts[..., None]
-    shifts = gaps @ classes[..., None]
-    scatters = (gaps * classes[:, :, None]) @ gaps.mT - shifts * shifts.mT
-    scatters = scatters.diagonal(0, 2, 3) if lanes.structure.aligned else scatters
-    return steps.joined(counts, lanes.means + shifts[..., 0], scatters), values
+    squares = np.einsum("lkdn,lkdn->lkn", white, white)
+
+    def plainly(masses: Array) -> Array:
+        counts = masses.sum(axis=2) + 1e-100
+        shares = masses / counts[..., None]
+        shifts = gaps @ shares[..., None]
+        scatters = (gaps * shares[:, :, None]) @ gaps.mT - shifts * shifts.mT
+        scatters = scatters.diagonal(0, 2, 3) if lanes.structure.aligned else scatters
+        return steps.joined(counts, lanes.means + shifts[..., 0], scatters)
+
+    if isinstance(steps, WeightedSteps) and lanes.extras is not None:
+        logs, weighted = steps.on_squares(squares, lanes.extras[..., 0])
+        summary: Callable[[Array], Array] = partial(weighted, plainly)
+    else:
+        logs, summary = steps.kernel(squares, steps.dim), plainly
+    values = em.posterior(classes := logs + offsets[..., None]).sum(axis=1)
+    return summary(classes), values
 
 
 def _quasi_newton(

@@ -43,6 +43,7 @@ class MatrixSteps(Steps):
 
     def __init__(self, kernel: Kernel, k: int, dim: int, shared: bool) -> None:
         self.kernel, self.k, self.dim, self.shared = kernel, k, dim, shared
+        self.spread_shape: tuple[int, ...] = dim, dim
 
     def split(self, states: Array) -> tuple[Array, Array, Array]:
         """Views of the weights, the means and the covariances."""
@@ -61,6 +62,10 @@ class MatrixSteps(Steps):
         factors = np.linalg.cholesky(covariances[:, :1] if self.shared else covariances)
         volumes = np.log(factors.diagonal(0, 2, 3)).sum(axis=-1)
         return np.linalg.inv(factors), np.log(weights + 1e-300) - volumes
+
+    def peaks(self, states: Array) -> Array:
+        """The term of each component at its own mean."""
+        return np.asarray(self.whiteners(states)[1] + self.kernel(np.zeros(()), self.dim))
 
     def terms(self, states: Array) -> Terms:
         whiten, offsets = self.whiteners(states)
@@ -109,6 +114,9 @@ class MatrixSteps(Steps):
         variances = np.einsum("...ii->...i", covariances)
         variances += precision.RIDGE * self.dim * variances + FLOOR
         return states
+
+    def hasten(self, summary: Array, spreads: Array) -> None:
+        """Take the `maximised` spreads nearer to EM's end, given that their volumes are free."""
 
     def are_valid(self, states: Array) -> Array:
         """For each lane, whether its weights are positive and its spreads definite."""
@@ -192,7 +200,7 @@ class QuadraticSteps(MatrixSteps):
 
         What is left is the change in the class's log-likelihood if the row joins it.
         """
-        peaks = (self.whiteners(states)[1] + self._constant)[..., None]
+        peaks = self.peaks(states)[..., None]
         sizes = (counts.sum(axis=1, keepdims=True) if self.shared else counts)[..., None]
         squares = 2 * np.maximum(peaks - terms, 0) / sizes
         squares /= np.maximum(1 - classes * squares, 0.01)

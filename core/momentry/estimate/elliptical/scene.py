@@ -12,6 +12,7 @@ from momentry.estimate.elliptical.flatness import Flatness, given_rest
 from momentry.estimate.elliptical.matrix_steps import IncompleteSteps, MatrixSteps, QuadraticSteps
 from momentry.estimate.elliptical.proposals import Proposals
 from momentry.estimate.elliptical.structured_steps import Mixture, StructuredSteps
+from momentry.estimate.elliptical.weighted_steps import HeavyTails, WeightedSteps, tamed
 from momentry.estimate.search import em
 from momentry.estimate.search.em import Climb
 from momentry.estimate.search.maxima import Maximum
@@ -21,12 +22,17 @@ from momentry.numeric.ndarrays import Array
 from momentry.reading.source import Source
 from momentry.reading.table import Table
 
+#: Under heavy tails, a row costs so many log densities beside its products.
+_WEIGHTED_WORK = 3
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Scene:
     """EM runs on ``data``, of which ``rows`` are in memory; they stand for ``count`` rows."""
 
     kind: Elliptical
+    #: Without these, the kernel is taken in its Gaussian limit.
+    tails: HeavyTails | None = None
     rows: Table
     data: Table | Source
     count: float
@@ -55,7 +61,12 @@ class Scene:
 
     @cached_property
     def proposals(self) -> Proposals:
-        return Proposals(self.rows, self.scales, self.root, self.incomplete)
+        return Proposals(self.tame_rows, self.scales, self.root, self.incomplete)
+
+    @property
+    def tame_rows(self) -> Table:
+        """For what rests on moments: under heavy tails, the furthest rows are drawn in."""
+        return replace(self.rows, values=tamed(self.rows.values)) if self.tails else self.rows
 
     def steps(self, structures: Sequence[Structure], k: int, fast: bool = True) -> StructuredSteps:
         """For structures that are all aligned, or all not. ``fast`` ones trade digits for speed."""
@@ -75,6 +86,8 @@ class Scene:
                 self._free[key] = (QuadraticSteps if fast else MatrixSteps)(
                     kernel, k, self.dim, shared
                 )
+            if self.tails:
+                self._free[key] = WeightedSteps(self._free[key], self.tails)
         return StructuredSteps(self._free[key], structures, self.scales)
 
     def steps_near(self, mixture: Mixture) -> StructuredSteps:
@@ -92,6 +105,7 @@ class Scene:
         """Of one step of one lane on the rows in memory, in log densities."""
         products = self.dim * (4 if structure.aligned else self.dim) / effort.PRODUCTS_PER_DENSITY
         each = self.dim if self.incomplete and not structure.aligned else 1
+        each *= _WEIGHTED_WORK if self.tails else 1
         return k * (len(self.rows) + 4 * self.dim) * (each + products)
 
     def maxima(self, steps: StructuredSteps, climb: Climb) -> list[Maximum[Mixture]]:

@@ -15,7 +15,13 @@ from momentry.errors import DataError
 from momentry.estimate import effort
 from momentry.estimate.effort import MANY_ROWS, block_rows
 from momentry.estimate.elliptical.structured_steps import Mixture
-from momentry.estimate.units import constant_error, row_weight, thinned, unrepresentable
+from momentry.estimate.units import (
+    constant_error,
+    quartile_shapes,
+    row_weight,
+    thinned,
+    unrepresentable,
+)
 from momentry.numeric.ndarrays import Array
 from momentry.reading.source import Mapped, Source
 from momentry.reading.table import Table, column_name, empty_column
@@ -206,11 +212,16 @@ class Reading:
         scatter = Scatter(rows, count, np.full(data.dim, count), data.mean, squares)
         return Reading(data, scatter, points, data.exact, data.fractional)
 
-    def standardised(self, whitened: bool) -> Standardised:
+    def standardised(self, whitened: bool, robust: bool) -> Standardised:
+        """If ``robust``, the medians and the quartiles stand in for the moments."""
         data, scatter, rows, weight = self.data, self.scatter, self.points, 1.0
         scatter.require_spread(data.columns)
         root = scatter.correlation_root(data.columns) if whitened else None
         units = Units(scatter.mean, scatter.sd, root)
+        if robust:
+            some = thinned(rows, effort.SEARCH_ROWS).absolute()
+            medians, deviations = quartile_shapes(some.values, some.frequencies)
+            units = Units(medians, np.where(deviations > 0, deviations, scatter.sd))
         rows = units(rows)
         # A sample tells as much as its own size, and no more.
         if len(rows) and (self.fractional or not self.exact):
@@ -220,7 +231,7 @@ class Reading:
         if isinstance(data, Source) and data.rereadable and not self.exact:
             everything, weight = Mapped(data, units, (), data.dim), 1.0
         gaps = np.diff(np.sort(thinned(self.points, MANY_ROWS).values, axis=0), axis=0)
-        least = np.where(gaps > 0, gaps, np.inf).min(axis=0, initial=np.inf) / scatter.sd
+        least = np.where(gaps > 0, gaps, np.inf).min(axis=0, initial=np.inf) / units.sd
         return Standardised(
             scatter=scatter,
             units=units,

@@ -1,6 +1,6 @@
 """A mixture in several columns, and the EM steps that keep it to its structure."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,24 +13,31 @@ from momentry.numeric.ndarrays import Array
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """Weights (..., k), means (..., k, d), and spreads (..., k, d, d) or, aligned, (..., k, d)."""
+    """Weights (..., k), means (..., k, d), and spreads (..., k, d, d) or, aligned, (..., k, d).
+
+    Heavy tails have ``extras`` (..., k, 1): in a state the heaviness, and else the parameter.
+    """
 
     structure: Structure
     weights: Array
     means: Array
     spreads: Array
+    extras: Array | None = None
 
     @staticmethod
     def of_table(structure: Structure, table: Array, dim: int) -> "Mixture":
         """The inverse of `table`."""
-        spreads = table[..., 1 + dim :]
+        end = 1 + dim + (dim if structure.aligned else dim * dim)
+        spreads, extras = table[..., 1 + dim : end], table[..., end:]
         if not structure.aligned:
             spreads = spreads.reshape(*table.shape[:-1], dim, dim)
-        return Mixture(structure, table[..., 0], table[..., 1 : 1 + dim], spreads)
+        means = table[..., 1 : 1 + dim]
+        return Mixture(structure, table[..., 0], means, spreads, extras if extras.size else None)
 
     def __getitem__(self, which: Array | slice | int) -> "Mixture":
         """Along the first axis: some lanes, or else some components."""
-        return Mixture(self.structure, self.weights[which], self.means[which], self.spreads[which])
+        parts = self.weights[which], self.means[which], self.spreads[which]
+        return Mixture(self.structure, *parts, None if self.extras is None else self.extras[which])
 
     @property
     def k(self) -> int:
@@ -38,9 +45,14 @@ class Mixture:
 
     @property
     def table(self) -> Array:
-        """A row for each component: its weight, its mean and its spread."""
+        """A row for each component: its weight, its mean, its spread and any extras."""
         spreads = self.spreads.reshape(*self.weights.shape, -1)
-        return np.concatenate([self.weights[..., None], self.means, spreads], axis=-1)
+        extras = [] if self.extras is None else [self.extras]
+        return np.concatenate([self.weights[..., None], self.means, spreads, *extras], axis=-1)
+
+    def with_extras(self, change: Callable[[Array], Array]) -> "Mixture":
+        """With this function of its extras, if it has any."""
+        return self if self.extras is None else replace(self, extras=change(self.extras))
 
     def lane(self, position: int = 0) -> Array:
         """As a state of `StructuredSteps` that have its structure at this position."""
@@ -49,7 +61,7 @@ class Mixture:
     def within(self, structure: Structure) -> "Mixture":
         """The same, as one of a structure that holds its own."""
         spreads = self.spreads if structure.aligned else as_matrices(self.spreads)
-        return Mixture(structure, self.weights, self.means, spreads)
+        return replace(self, structure=structure, spreads=spreads)
 
     def mapped(self, matrix: Array | None) -> "Mixture":
         """Of the rows x·matrix."""
@@ -75,6 +87,8 @@ class StructuredSteps(Steps):
     def __init__(self, free: MatrixSteps, structures: Sequence[Structure], scales: Array) -> None:
         self.free, self.structures, self.scales = free, structures, scales
         self._linear = all(structure.linear for structure in structures)
+        # In one column, only the volumes are left of a structure.
+        self._own_volumes = all(own.size(free.k, 1) == free.k for own in structures)
 
     def split(self, states: Array) -> tuple[Array, Array, Array]:
         """Views of the weights, the means and the spreads."""
@@ -106,24 +120,24 @@ class StructuredSteps(Steps):
 
     def maximised(self, summary: Array, positions: Array | int = 0) -> Array:
         """In the structures at these positions. An M-step with no closed form is taken twice."""
-        states = np.empty((len(summary), summary.shape[1] + 1))
-        states[:, :-1], states[:, -1] = (
-            summary if self._linear else self.free.maximised(summary),
-            positions,
-        )
+        first = summary if self._linear else self.free.maximised(summary)
+        states = np.empty((len(first), first.shape[1] + 1))
+        states[:, :-1], states[:, -1] = first, positions
         states = self.improved(summary, states)
         return states if self._linear else self.improved(summary, states)
 
     def improved(self, summary: Array, states: Array) -> Array:
         found = np.concatenate([self.free.maximised(summary), states[:, -1:]], axis=1)
         weights, _, spreads = self.split(found)
+        if self._own_volumes:
+            self.free.hasten(summary, spreads)
         earlier = spreads if self._linear else self.split(states)[2]
         self.structures[0].impose(self.groups(states), weights, spreads, earlier, self.scales)
         return found
 
     def repaired(self, leaps: Array, safe: Array) -> Array:
-        leaps[:, -1] = safe[:, -1]
-        found = np.where(self.free.are_valid(leaps[:, :-1])[:, None], leaps, safe)
+        found = safe.copy()
+        found[:, :-1] = self.free.repaired(leaps[:, :-1], safe[:, :-1])
         if not self._linear:
             weights, _, spreads = self.split(found)
             curved = [group for group in self.groups(found) if not group[0].linear]

@@ -236,8 +236,7 @@ def swept(
     where they have stopped paying.
     """
     first = layouts(sizes[0])[0]
-    largest = first.structure, _USUAL_CLASSES if grows else sizes[-1]
-    space = Workspace(first.kind, data, [largest], lone=False)
+    space = Workspace(first, data, _USUAL_CLASSES if grows else sizes[-1], lone=False)
     if grows:
         # Otherwise only diagonal structures are left, and they cut a line into ever more classes.
         space.require_independent_columns()

@@ -1,20 +1,19 @@
 """The data of one call, as the elliptical engine takes them: the rows searched, and all of them."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from momentry.data.samples.exact_rows import rows_of
+from momentry.data.samples.exact_rows import missing_cells_refused, rows_of
 from momentry.data.samples.sample import SHOWN_ROWS, Sample
 from momentry.errors import DataError
 from momentry.estimate import effort
+from momentry.estimate.elliptical.layout import Layout
 from momentry.estimate.elliptical.proposals import ROWS_PER_COLUMN
 from momentry.estimate.elliptical.scene import Scene
 from momentry.estimate.elliptical.standardisation import Reading, Scatter, needs_rows
 from momentry.estimate.engine import Data, Kept
 from momentry.estimate.units import thinned
-from momentry.model.elliptical import Elliptical
 from momentry.model.structures import Structure
 from momentry.reading.table import Table, column_name
 from momentry.wording import listed
@@ -29,18 +28,23 @@ _MOST_UNLIKE = 1e50
 
 
 class Workspace:
-    """The rows are ``whitened`` for a ``lone`` model that no linear map can break."""
+    """The rows are ``whitened`` for a ``lone`` model of light tails that no linear map can break.
 
-    def __init__(self, kind: Elliptical, data: Data, models: Sequence[Model], lone: bool) -> None:
-        (structure, _), k, dim = models[0], max(k for _, k in models), data.dim
-        affine = lone and structure.linear and not structure.aligned
+    Enough of them are searched for k components.
+    """
+
+    def __init__(self, layout: Layout, data: Data, k: int, lone: bool) -> None:
+        structure, tails, dim = layout.structure, layout.tails, data.dim
+        affine = lone and structure.linear and not (structure.aligned or tails)
         self._data, self._reading = data, Reading.of(data, products=affine)
         self.whitened = affine and not self._reading.scatter.incomplete
+        if tails and self._reading.scatter.incomplete:
+            raise missing_cells_refused(layout.family)
         if not len(self._reading.points) and not (self.whitened and k == 1):
             raise needs_rows()
         if lone:
             self._require_rows(structure, k)
-        self.standard = standard = self._reading.standardised(self.whitened)
+        self.standard = standard = self._reading.standardised(self.whitened, robust=bool(tails))
         if self.whitened:
             self._size = max(effort.SEARCH_ROWS, effort.ROWS_PER_UNKNOWN * k * dim)
         else:
@@ -55,7 +59,8 @@ class Workspace:
         )
         sd = np.ones(dim) if self.whitened else standard.units.sd
         self.whole = Scene(
-            kind=kind,
+            kind=layout.kind,
+            tails=tails,
             rows=standard.rows,
             data=standard.everything,
             count=standard.count,
@@ -142,7 +147,7 @@ class Workspace:
     @cached_property
     def _singular(self) -> DataError | None:
         """Why no covariance matrix can be fitted, if none can."""
-        rows, columns = self.searched.rows, self._data.columns
+        rows, columns = self.searched.tame_rows, self._data.columns
         if self.whole.incomplete:
             seen = np.isfinite(self.whole.rows.values).astype(np.float32)
             if len(apart := np.argwhere(seen.T @ seen == 0)):

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.special import softmax
 
 from momentry import progress
 from momentry.data.samples.exact_rows import Rows
@@ -24,7 +23,6 @@ from momentry.estimate.general.stage import Stage
 from momentry.estimate.search import partition_starts
 from momentry.estimate.search.maxima import Maximum, Retry, best_first
 from momentry.estimate.search.race import Candidates, search
-from momentry.model.distribution import component_logpdfs
 from momentry.numeric.ndarrays import Array
 
 #: Cells of the coarse sample on which starts race, for each component (awkward samples).
@@ -82,11 +80,6 @@ def _starts(stage: Stage, simple: bool) -> Array:
         starts = single_starts(stage, simple)
     else:
         partitions = partition_starts.partitions(stage.family, stage.points, stage.lanes, stage.rng)
-        if guide := stage.problem.guide:
-            frame = stage.problem.frame
-            rows = frame.origin + frame.unit * stage.points.values
-            logs = component_logpdfs(guide.family, rows, guide.params)
-            partitions = np.concatenate([softmax(logs, axis=0)[None], partitions])
         starts = stage.from_partitions(partitions)
     if simple or stage.steps is not None or not len(starts):
         return starts

@@ -20,7 +20,7 @@ from momentry.estimate.units import (
     unrepresentable,
 )
 from momentry.model.coordinates import coordinates_of
-from momentry.model.distribution import Distribution, plain
+from momentry.model.distribution import plain
 from momentry.model.family import Family
 from momentry.model.leaves import all_leaves, has_own_weights, kinds
 from momentry.model.moments.ranks import distinguishable, informative_moments, order_needed
@@ -44,8 +44,6 @@ class Problem:
 
     #: Whether ``sample`` stands for the data with a likelihood that no moving end makes unbounded.
     is_bounded = False
-    #: The fit of a simpler mixture, in the data's units, whose classes are a start.
-    guide: Distribution | None = None
 
     def __init__(self, family: Family, data: Sample) -> None:
         family.require_untied("a fit by the general estimator")

@@ -169,27 +169,34 @@ def _test_of_unlike_rows(member: Distribution, data: Observed, edges: Collection
 
 @np.errstate(all="ignore")
 def goodness_on_axes(member: Distribution, rows: Table) -> Test | None:
-    """For a mixture of Gaussians in several columns, whose projections are such mixtures too.
+    """For an elliptical mixture, whose projections are such mixtures too.
 
-    The axes are those in which the components' mean covariance is the identity and their means are
+    The axes are those in which the components' mean scatter is the identity and their means are
     uncorrelated. The least p-value among them is corrected by Šidák's rule.
     """
     weights, parts = map(np.array, zip(*member.components, strict=True))
-    means, covariances = np.array([p.mean for p in parts]), np.array([p.covariance for p in parts])
+    heavy = kind if (kind := parts[0].family.elliptical) and kind.extra else None
+    means = np.array([p.params[heavy.location] if heavy else p.mean for p in parts])
+    covariances = np.array([p.params[heavy.scatter] if heavy else p.covariance for p in parts])
     means -= (centre := weights @ means)
     within = np.tensordot(weights, covariances, 1)
     sd = np.sqrt(within.diagonal())
     variances, axes = np.linalg.eigh(within / sd / sd[:, None])
     axes = (axes / sd[:, None] / np.sqrt(variances))[:, ::-1]
-    if len(parts) > 1:
+    if len(weights) > 1:
         axes = axes @ np.linalg.svd(np.sqrt(weights)[:, None] * means @ axes)[2].T
     axes = axes[:, :_MOST_AXES].T
     log_sds = np.log(np.einsum("ai,kij,aj->ak", axes, covariances, axes)) / 2
     z = np.hstack([np.log(weights) + 0 * log_sds, axes @ means.T, log_sds])
+    if heavy:
+        z = np.hstack(
+            [z, np.log([p.params.get(heavy.extra, heavy.held) for p in parts]) + 0 * log_sds]
+        )
 
     def cdf(z: Array, x: Array) -> Array:
-        logits, places, logs = np.split(z[..., None, :], 3, axis=-1)
-        levels = ndtr((x[..., None] - places) / np.exp(logs))
+        logits, places, logs, *extras = np.split(z[..., None, :], 4 if heavy else 3, axis=-1)
+        scores = (x[..., None] - places) / np.exp(logs)
+        levels = heavy.cdf_on_line(scores, np.exp(extras[0])) if heavy else ndtr(scores)
         return np.asarray(np.vecdot(softmax(logits, axis=-1), levels))
 
     rows = at_effective_size(rows)

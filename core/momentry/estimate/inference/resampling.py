@@ -121,10 +121,10 @@ def _shapes(family: Family, values: Values, members: list[int]) -> tuple[Array, 
     means, variances = map(
         np.array, zip(*(d.family.spread(d.params) for _, d in parts), strict=True)
     )
-    full = parts[0][1].family.elliptical is not None
+    kind = parts[0][1].family.elliptical
     covariances = (
-        np.array([d.covariance for _, d in parts])
-        if full
+        np.array([d.params[kind.scatter] for _, d in parts])
+        if kind
         else variances[..., None] * np.eye(family.dim)
     )
     return np.array([weight for weight, _ in parts]), means, covariances

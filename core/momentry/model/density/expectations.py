@@ -89,7 +89,7 @@ def _from_generating_functions(family: Family, values: Values) -> Array | None:
 
 
 def covariance(family: Family, values: Values) -> Array:
-    if family.elliptical is not None:
+    if family.elliptical is not None and family.has_moments:
         return np.asarray(values[family.elliptical.scatter])
     if not family.has_moments:
         return _moments(family, values)[1]
