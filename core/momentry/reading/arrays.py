@@ -17,6 +17,7 @@ from momentry.reading.columns import INDEX, SIGNS, Request, choose
 from momentry.reading.gaps import Gaps
 from momentry.reading.layout.rows import HEAD_ROWS, mostly
 from momentry.reading.table import Table
+from momentry.reading.tallies import refuse_tally
 
 
 def as_table(
@@ -44,6 +45,8 @@ def as_table(
     elif request.names:
         raise DataError("columns can be named only in a data frame or a file")
     else:
+        if weights is None and request.weights is None:
+            refuse_tally(data, any(request.labels))
         if isinstance(data, Mapping) and weights is None:
             data, weights = list(data), list(data.values())
         if (cells := cells_of(data)).ndim not in (1, 2):
