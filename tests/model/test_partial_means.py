@@ -221,3 +221,13 @@ def test_the_interval_of_an_exponential_is_that_of_its_scale():
     assert fit.derived(lambda d: d.limited_mean(4)) == approx(
         -scales * np.expm1(-4 / scales), rel=5e-3
     )
+
+
+@pytest.mark.parametrize("shape", [1.2, 0.9])
+def test_the_lower_end_is_finite_where_the_mean_may_be_infinite(shape):
+    """With its minimum known, a Pareto's tail mean falls as its one parameter rises."""
+    logs = np.random.default_rng(0).exponential(size=20)
+    fit = mt.fit("pareto(minimum=1)", np.exp(logs / logs.mean() / shape))
+    found = fit.derived(lambda d: d.tail_mean(0.9))
+    assert found.low == approx(pareto(0.9, fit.intervals()["shape"][1], 1), rel=0.02)
+    assert found.high == np.inf and np.isinf(found.estimate) == (shape < 1)

@@ -14,7 +14,6 @@ from momentry.data.samples.memberships import are_exact, observed_shares
 from momentry.data.samples.sample import Shown
 from momentry.data.summaries.sketch import as_count
 from momentry.errors import DataError, suggestion
-from momentry.estimate import effort
 from momentry.estimate.criteria import penalty
 from momentry.estimate.fitter import surface_at
 from momentry.estimate.inference import derived as regions
@@ -340,12 +339,8 @@ class Fit:
         family, rows, irregular = self.family, self.findings.rows, self.findings.irregular
         if self.collapsed:
             return None
-        if rows is not None and family.dim == 1:
-            small = len(rows.records) * family.size**2 <= effort.FOLLOWED_WORK
-            if small or np.isnan(family.pack(self.stderr)).any():
-                return regions.by_likelihood(
-                    surface_at(family, rows, self.params), irregular, level
-                )
+        if rows is not None and regions.are_followed(family, rows, self.stderr):
+            return regions.by_likelihood(surface_at(family, rows, self.params), irregular, level)
         # A survey's region is that of its weighted likelihood, which `_ends` stretches.
         design = self.design
         covariance = (
@@ -382,7 +377,7 @@ class Fit:
             [function(self.distribution) for function, _ in quantities], dtype=float
         )
         found = np.tile(estimates, (3, 1))
-        wanted = np.isfinite(estimates) | (self.resamples is not None)
+        wanted = ~np.isnan(estimates) | (self.resamples is not None)
         if self.family.size:
             found[1:] = np.nan
         if self.family.size and wanted.any():

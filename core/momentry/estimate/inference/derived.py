@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from momentry.data.samples.sample import Sample
 from momentry.estimate import effort
 from momentry.estimate.inference import profile
 from momentry.estimate.inference.design import Design
@@ -39,6 +40,8 @@ _VAGUEST = 2.0
 _STILL = 1e-3
 #: The same where a threshold can recede, along a ridge that is followed only slowly.
 _STILL_ON_RIDGE = 0.1
+#: Where a function is infinite at the estimate, a start is sought this far towards the edge.
+_SHARES_OF_EDGE = (0.6, 0.95)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -61,6 +64,12 @@ class Region:
     @cached_property
     def top(self) -> float:
         return float(self.height(self.centre[None]).value[0])
+
+
+def are_followed(family: Family, rows: Sample, stderr: Values) -> bool:
+    """Whether a region follows these rows' likelihood: they are few, or an error is lacking."""
+    small = len(rows.records) * family.size**2 <= effort.FOLLOWED_WORK
+    return family.dim == 1 and bool(small or np.isnan(family.pack(stderr)).any())
 
 
 def by_likelihood(surface: Surface, irregular: Collection[str], level: float) -> Region:
@@ -208,11 +217,31 @@ def _furthest(
     return z, slopes, lately < region.still * in_all
 
 
-def _on_the_edge(region: Region) -> Array:
+def on_the_edge(region: Region) -> Array:
+    """Random points on the edge that the region would have if its height were quadratic."""
     axes = _axes(region, region.height(region.centre[None]))
     directions = np.random.default_rng(0).normal(size=(effort.MOST_LANES, axes.shape[1]))
     directions *= np.sqrt(2 * region.fall) / np.linalg.norm(directions, axis=1, keepdims=True)
     return np.asarray(region.centre + directions @ axes.T)
+
+
+def _finite_starts(
+    region: Region, starts: list[Array], function: Function, side: int, level: float
+) -> list[Array]:
+    """Those from which the function can move to that side: an infinite mean has no slope downwards.
+
+    If none is left, the best of some points above the ``level`` serves, where there is one.
+    """
+
+    def usable(z: Array) -> bool:
+        return side * function(region.member(z)) != -np.inf
+
+    if kept := list(filter(usable, starts)):
+        return kept
+    moves = on_the_edge(region) - region.centre
+    points = region.centre + np.concatenate([share * moves for share in _SHARES_OF_EDGE])
+    inside = (z for z in points if region.height(z[None]).value[0] > level and usable(z))
+    return sorted(inside, key=lambda z: side * function(region.member(z)))[-1:]
 
 
 @np.errstate(all="ignore")
@@ -226,11 +255,13 @@ def ends_of(region: Region, quantities: Sequence[Quantity], cutoff: Cutoff | Non
         (function, local), side = quantities[end // 2], end % 2 * 2 - 1
         level = region.top - cutoff.falls[end] - region.fall / 100
         starts = [region.centre, *compress(region.others, np.greater(heights, level))]
+        if not (starts := _finite_starts(region, starts, function, side, level)):
+            continue
         found = [
             _furthest(region, local or partial(_itself, function), z, cutoff, end) for z in starts
         ]
         if found[0][0] is region.centre and not region.walls.any():
-            found += [(z, found[0][1], True) for z in _on_the_edge(region)]
+            found += [(z, found[0][1], True) for z in on_the_edge(region)]
         values = [side * function(region.member(z)) if bound else np.inf for z, _, bound in found]
         ends.values[end] = side * np.max(values)
         ends.z[end], ends.normals[end], _ = found[np.argmax(values)]
