@@ -64,7 +64,7 @@ def test_the_table_and_the_page_go_by_column_and_label(cli, people, tmp_path):
 
 @pytest.mark.parametrize(
     ("flags", "message"),
-    [(["--id", "whom"], "no column 'whom'"), (["--rounded", "1"], "--classes needs exact values")],
+    [(["--id", "whom"], "no column 'whom'"), (["--low", "size", "--high", "size"], "and not bins")],
 )
 def test_a_refusal_writes_nothing(cli, people, tmp_path, flags, message):
     done = cli("fit", "gaussian", people, "--classes", tmp_path / "out.csv", *flags)

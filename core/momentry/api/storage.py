@@ -1,4 +1,4 @@
-"""Fits, sketches and counts as versioned JSON. docs/formats.md describes the files."""
+"""Fits, rankings, sketches and counts as versioned JSON. docs/formats.md describes the files."""
 
 import json
 import os
@@ -17,8 +17,15 @@ from momentry.registry.discovery import BUILT_IN
 from momentry.registry.providers import provided_by, providers_of
 from momentry.registry.specification import parse
 from momentry.report.fits import Fits
+from momentry.report.ranking import Ranking
 from momentry.report.result import Fit
-from momentry.report.storage import saved_counts, saved_fits, saved_sketches, saved_tables
+from momentry.report.storage import (
+    saved_counts,
+    saved_fits,
+    saved_rankings,
+    saved_sketches,
+    saved_tables,
+)
 from momentry.report.storage.records import Record, as_json, family_record
 from momentry.report.writing import check_json_name, replacing
 
@@ -50,8 +57,16 @@ _KINDS = {
         Fit,
         saved_fits.VERSION,
         saved_fits.fit_record,
-        lambda record, version: saved_fits.read_fit(
-            record, _family(record, version), _finder(record, version)
+        lambda record, version: _fit(record, version),
+    ),
+    "ranking": _Kind(
+        Ranking,
+        saved_rankings.VERSION,
+        lambda ranking: saved_rankings.ranking_record(
+            ranking, lambda fit: saved_fits.fit_record(fit) | _described(fit.family), _described
+        ),
+        lambda record, version: saved_rankings.read_ranking(
+            record, partial(_fit, version=version), partial(_family, version=version)
         ),
     ),
     "fits": _Kind(
@@ -77,17 +92,19 @@ _KINDS = {
 }
 
 
-def save(result: Fit | Fits | Sketch | Count, path: str | os.PathLike[str]) -> None:
+def save(result: Fit | Ranking | Fits | Sketch | Count, path: str | os.PathLike[str]) -> None:
     """Write a result to a file. An earlier file of that name survives any failure.
 
     Parameters
     ----------
     result
-        A `Fit`, `Fits`, `Sketch` or `Count`.
+        A `Fit`, `Ranking`, `Fits`, `Sketch` or `Count`.
     path
         The JSON file to write.
     """
     check_json_name(path)
+    if isinstance(result, Ranking) and not result:
+        raise DataError("the ranking holds no fit")
     for kind, (cls, version, write, _) in _KINDS.items():
         if isinstance(result, cls):
             record: Record = {"format": "momentry", "format_version": version, "kind": kind}
@@ -97,7 +114,9 @@ def save(result: Fit | Fits | Sketch | Count, path: str | os.PathLike[str]) -> N
             with replacing(path) as file:
                 file.write(text + "\n")
             return
-    raise DataError(f"fits, sketches and counts can be saved, and not a {type(result).__name__}")
+    raise DataError(
+        f"fits, rankings, sketches and counts can be saved, and not a {type(result).__name__}"
+    )
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -110,13 +129,13 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    Fit, Fits, Sketch or Count
+    Fit, Ranking, Fits, Sketch or Count
     """
     name = os.fspath(path)
     try:
         record = json.loads(Path(path).read_bytes())
         if not isinstance(record, dict) or record.get("format") != "momentry":
-            raise DataError(f"{name} is not a file that momentry saved")
+            raise DataError(f"{name} is not a file that momentry saved{_if_printed(record)}")
         kind, version = _KINDS.get(record["kind"]), record["format_version"]
         if kind is None or version not in range(1, kind.version + 1):
             raise DataError(
@@ -130,6 +149,17 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise DataError(f"cannot read {name}: {error.strerror}") from None
     except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as e:
         raise DataError(f"{name} is damaged, or is not JSON: {type(e).__name__}: {e}") from None
+
+
+def _if_printed(record: Any) -> str:
+    """Advice, if this looks like the output of --json."""
+    first = record[0] if isinstance(record, list) and record else record
+    is_printed = isinstance(first, dict) and first.keys() & {"family", "log_likelihood"}
+    return ". What --json prints is for other programs; save with -o FILE" * bool(is_printed)
+
+
+def _fit(record: Record, version: int) -> Fit:
+    return saved_fits.read_fit(record, _family(record, version), _finder(record, version))
 
 
 def _described(family: Family) -> Record:

@@ -13,6 +13,7 @@ from momentry.cli.json_fields import fit_fields, ranking_fields
 from momentry.cli.output import print_json, warn
 from momentry.guarantees.region import Region
 from momentry.report import fit_text, ranking_text
+from momentry.report.mean_answers import MeanAnswers
 from momentry.report.page import write_page
 from momentry.report.ranking import Ranking
 from momentry.report.result import Fit
@@ -23,6 +24,16 @@ Quantile = Annotated[
         help="Add this quantile, such as 0.99, with its interval. A ranking averages its models.",
         rich_help_panel=ANSWERS,
     ),
+]
+TailMean = Annotated[
+    list[float] | None,
+    Option(
+        help="Add the mean above this quantile: the expected shortfall.", rich_help_panel=ANSWERS
+    ),
+]
+LimitedMean = Annotated[
+    list[float] | None,
+    Option(help="Add the mean of the values, each cut off at this limit.", rich_help_panel=ANSWERS),
 ]
 Plot = Annotated[
     str | None, Option(help="Draw the data and the fit to this file.", rich_help_panel=ANSWERS)
@@ -38,6 +49,8 @@ class Answers:
     """The options that ask something of a result, by the same names."""
 
     quantile: Quantile = None
+    tail_mean: TailMean = None
+    limited_mean: LimitedMean = None
     plot: Plot = None
     report: Report = None
     json: options.Json = False
@@ -50,7 +63,13 @@ class Answers:
     @property
     def single(self) -> dict[str, Any]:
         """By their flags, the options that a table of groups does not take."""
-        return {"--plot": self.plot, "--report": self.report, "--quantile": self.quantile}
+        return {
+            "--plot": self.plot,
+            "--report": self.report,
+            "--quantile": self.quantile,
+            "--tail-mean": self.tail_mean,
+            "--limited-mean": self.limited_mean,
+        }
 
     def of_fit(
         self, fit: Fit, command: str, saved: str | None = None, region: Region | None = None
@@ -60,8 +79,10 @@ class Answers:
             warn(message)
         shares = self.quantile or []
         lines = fit_text.quantile_lines(fit, shares) if self.report or not self.json else []
+        means = MeanAnswers.of(fit, self.tail_mean, self.limited_mean)
+        lines += means.lines()
         if self.json:
-            more = {"region": region.fields()} if region else {}
+            more = means.fields() | ({"region": region.fields()} if region else {})
             quantiles = [{"q": q} | fit.quantile(q)._asdict() for q in shares]
             print_json(fit_fields(fit) | more | ({"quantiles": quantiles} if shares else {}))
         else:
@@ -69,17 +90,22 @@ class Answers:
             print(text + (f"\n\n{region}" if region else ""))
         self._write(fit, command, lines, saved)
 
-    def of_ranking(self, fits: Ranking, command: str, every: bool) -> None:
+    def of_ranking(
+        self, fits: Ranking, command: str, every: bool, saved: str | None = None
+    ) -> None:
         """The same for a ranking, with ``every`` model or only the best."""
         for message in fits[0].warnings:
             warn(message)
         shares = self.quantile or []
         lines = ranking_text.quantile_lines(fits, shares) if self.report or not self.json else []
+        means = MeanAnswers.of(fits[0], self.tail_mean, self.limited_mean)
+        lines += [f"under {fits[0].family.brief} alone: {line}" for line in means.lines()]
         if self.json:
-            print_json(ranking_fields(fits, shares, every))
+            winner, *others = ranking_fields(fits, shares, every)
+            print_json([winner | means.fields(), *others])
         else:
             print("\n".join([ranking_text.as_text(fits, every, with_warnings=False), *lines]))
-        self._write(fits, command, lines, None)
+        self._write(fits, command, lines, saved)
 
     def _write(self, result: Any, command: str, lines: list[str], saved: str | None) -> None:
         if saved:

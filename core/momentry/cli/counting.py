@@ -11,6 +11,7 @@ from momentry.api.storage import save
 from momentry.cli.options import Json, Output, Spec, TimeLimit
 from momentry.cli.output import print_json, print_table
 from momentry.errors import FamilyError
+from momentry.identifiability.count import Count
 from momentry.identifiability.explanation import stated
 from momentry.report.writing import check_json_name, check_outputs, replacing
 
@@ -36,6 +37,10 @@ def count(
     if proof:
         with replacing(proof) as file:
             file.write(proof_script(found))
+    print_count(found, json)
+
+
+def print_count(found: Count, json: bool) -> None:
     if not json:
         print(found)
         return

@@ -1,25 +1,18 @@
-"""Commands about a family alone: families, moments, sample and check."""
+"""Commands about a family alone: families, moments and check."""
 
-import csv
-import sys
 from math import comb
 from typing import Annotated
 
-import numpy as np
-from typer import Argument, Option
+from typer import Option
 
 from momentry import limits
 from momentry.algebra.indices import up_to
-from momentry.api.families import check_family, distribution, family
-from momentry.cli.options import Json, Spec, assignments
+from momentry.api.families import check_family, family
+from momentry.cli.options import Json, Spec
 from momentry.cli.output import print_json, print_table
-from momentry.errors import DataError
 from momentry.identifiability.stand_ins import with_moments
 from momentry.model.family import Family
 from momentry.registry.discovery import registry
-from momentry.registry.specification import literal
-
-_CHUNK_VALUES = 1 << 20
 
 
 def families(json: Json = False) -> None:
@@ -68,29 +61,6 @@ def moments(
         print_json(heading | {f"{name}s": found})
     else:
         print_table(["order", name if variable == "X" else f"{name} of {variable}"], found.items())
-
-
-def sample(
-    spec: Spec,
-    values: Annotated[list[str] | None, Argument(help="NAME=VALUE for each parameter.")] = None,
-    n: Annotated[int, Option("-n", "--n", help="The number of rows.")] = 1000,
-    seed: Annotated[int | None, Option(min=0, help="Makes the sample repeatable.")] = None,
-    json: Json = False,
-) -> None:
-    """Draw from one member, as CSV."""
-    member = distribution(spec, {name: literal(text) for name, text in assignments(values).items()})
-    dim, rng = member.family.dim, np.random.default_rng(seed)
-    limits.whole_number("n", n, 0, limits.SAMPLE_VALUES // dim, DataError)
-    if json:
-        draws = member.sample(n, rng)
-        print_json({"family": repr(member.family), "params": member.params, "sample": draws})
-        return
-    size, writer = _CHUNK_VALUES // dim, csv.writer(sys.stdout, lineterminator="\n")
-    for start in range(0, max(n, 1), size):
-        rows = member.sample(min(size, n - start), rng).reshape(-1, dim).tolist()
-        if not start:
-            writer.writerow(["value"] if dim == 1 else [f"x{i + 1}" for i in range(dim)])
-        writer.writerows(rows)
 
 
 def check(spec: Spec, json: Json = False) -> None:

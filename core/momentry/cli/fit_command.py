@@ -3,7 +3,7 @@
 import contextlib
 import re
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
@@ -14,22 +14,24 @@ from momentry.api.many import fit_groups
 from momentry.choice.label_columns import levels_from_data
 from momentry.cli import group_options, options
 from momentry.cli.answers import Answers, gives_answers
-from momentry.cli.help_pages import CLASSES, DATA, FITTING, GUARANTEE
+from momentry.cli.class_files import ClassFiles, writes_classes
+from momentry.cli.help_pages import DATA, FITTING, GUARANTEE
 from momentry.cli.inputs import Given, reads_data
 from momentry.cli.output import logged
 from momentry.errors import DataError, FamilyError
 from momentry.estimate.fitter import columns_expected
 from momentry.reading.source import Source
 from momentry.registry.specification import literal
-from momentry.report.row_classes import require_rows, write_classes, write_probabilities
 
 
 @reads_data()
 @gives_answers
+@writes_classes
 def fit(
     context: Context,
     given: Given,
     answers: Answers,
+    class_files: ClassFiles,
     spec: options.Spec,
     files: Annotated[list[str] | None, Argument(help=options.FILES_HELP)] = None,
     moments: Annotated[
@@ -46,19 +48,6 @@ def fit(
         int, Option(help="Resamples for standard errors and intervals.", rich_help_panel=FITTING)
     ] = 0,
     seed: options.Seed = 0,
-    probabilities: Annotated[
-        str | None,
-        Option(
-            help="Write each row's class probabilities to this CSV file.", rich_help_panel=CLASSES
-        ),
-    ] = None,
-    classes: Annotated[
-        str | None,
-        Option(
-            help="Write each row's class and its uncertainty to this CSV file.",
-            rich_help_panel=CLASSES,
-        ),
-    ] = None,
     certify: Annotated[
         bool, Option("--certify", help="Add a finite-sample region.", rich_help_panel=GUARANTEE)
     ] = False,
@@ -90,7 +79,7 @@ def fit(
     if bool(files) == bool(moments):
         raise DataError("name a file of data, or give --moments, and not both")
     source = given(files)
-    source.check_outputs(output, probabilities, classes, *answers.files)
+    source.check_outputs(output, *class_files.flags.values(), *answers.files)
     chosen = source.how.family(chosen)
     if moments:
         source.how.require_rows("moments")
@@ -100,8 +89,7 @@ def fit(
             "--no-refine": not refine,
             "--bootstrap": bootstrap,
             **answers.single,
-            "--probabilities": probabilities,
-            "--classes": classes,
+            **class_files.flags,
             "--id": source.id,
             "--certify": certify,
         }
@@ -109,19 +97,17 @@ def fit(
             work = partial(fit_groups, chosen)
             groups.run(work, source, columns_expected(chosen), single, output, answers.json)
         return
-    by_row = {"tags": (), "blank_rows": True} if classes else {}
     opened = (
-        source.opened(columns_expected(chosen), [chosen], **by_row)
+        source.rows(columns_expected(chosen), [chosen], **class_files.request())
         if files
         else contextlib.nullcontext()
     )
-    with logged(verbose), opened as data:
+    with logged(verbose), opened as rows:
+        # Data that cannot be classified are refused before the work of fitting them.
+        class_files.require_rows(source, rows)
+        data: Any = None if rows is None else source.observed(rows)
         if isinstance(data, Source):
             (chosen,), data = levels_from_data([chosen], data)
-        # Data that cannot be classified are refused before the work of fitting them.
-        for option, path in {"--probabilities": probabilities, "--classes": classes}.items():
-            if path:
-                require_rows(data, option)
         published = literal(f"[{moments}]") if moments else None
         result = fitting.fit(
             chosen, data, moments=published, n=n, refine=refine, bootstrap=bootstrap, seed=seed
@@ -129,8 +115,5 @@ def fit(
         region = None
         if certify:
             region = confidence_region(result.family, data, limits, delta, time_limit=time_limit)
-        if probabilities:
-            write_probabilities(result, require_rows(data, "--probabilities"), probabilities)
-        if classes:
-            write_classes(result, require_rows(data, "--classes"), classes, source.id)
+        class_files.write(result, source, data if isinstance(data, Source) else rows)
     answers.of_fit(result, context.obj, output, region)

@@ -88,19 +88,20 @@ class Grouping:
             by, columns = self.by or None, given.column or ()
             groups = grouped(data, by, weights, columns, dim, given.how, opener)
         # The file's progress bar has gone by now, and leaves its line to that of the fits.
-        self._show(work(lambda: groups, self.workers), output, json)
+        show_table(work(lambda: groups, self.workers), self.table, output, json)
 
-    def _show(self, fits: Fits, output: str | None, json: bool) -> None:
-        """Files are written first, so that a reader who stops early loses nothing."""
-        if self.table:
-            fits.write_table(self.table)
-        if output:
-            save(fits, output)
-        for message in fits.warnings:
-            warn(message)
-        if json:
-            print_json(fits.to_records())
-        else:
-            print(fits.text(_PRINTED if self.table else None))
-        if not any(fits.families):
-            raise DataError("no group could be fitted")
+
+def show_table(fits: Fits, table: str | None, output: str | None, json: bool) -> None:
+    """Files are written first, so that a reader who stops early loses nothing."""
+    if table:
+        fits.write_table(table)
+    if output:
+        save(fits, output)
+    for message in fits.warnings:
+        warn(message)
+    if json:
+        print_json(fits.to_records())
+    else:
+        print(fits.text(_PRINTED if table else None))
+    if not any(fits.families):
+        raise DataError("no group could be fitted")

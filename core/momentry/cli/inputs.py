@@ -116,19 +116,44 @@ class Input:
         check_outputs([saved, *others], expand(self.patterns))
         check_json_name(saved)
 
+    @property
+    def ends(self) -> list[str]:
+        """The columns of the low and the high ends, if there are any."""
+        return list(filter(None, [self.low, self.high]))
+
+    @property
+    def is_binned(self) -> bool:
+        return bool(self.ends) and not (self.censored or self.how.columns)
+
     @contextlib.contextmanager
     def opened(
         self, dim: int | None, families: Sequence[Family] = (), **more: Any
     ) -> Iterator[Source | Sketch | Bins | Sample]:
+        """The `rows`, as they were `observed`."""
+        with self.rows(dim, families, **more) as rows:
+            yield self.observed(rows)
+
+    def observed(self, rows: Source | Sketch) -> Source | Sketch | Bins | Sample:
+        """The data that a fit takes."""
+        how = self.how
+        if isinstance(rows, Sketch):
+            return rows
+        if self.is_binned:
+            bins = _bins(rows)
+            return how.of_data(bins, None, ()) if how.arguments or how.is_survey else bins
+        is_exact = not (self.ends or how.arguments or rows.has_limits)
+        return rows if is_exact else how.of_source(rows, len(self.ends) or 1)
+
+    @contextlib.contextmanager
+    def rows(
+        self, dim: int | None, families: Sequence[Family] = (), **more: Any
+    ) -> Iterator[Source | Sketch]:
         """The ``families`` say which columns are labels; ``more`` are fields of the `Request`."""
-        paths, how = expand(self.patterns), self.how
+        paths, how, ends = expand(self.patterns), self.how, self.ends
         if any(path.lower().endswith(".json") for path in paths):
             yield self._sketches(paths)
             return
-        weights, ends = (
-            how.weights(False if self.no_weights else self.weights),
-            list(filter(None, [self.low, self.high])),
-        )
+        weights = how.weights(False if self.no_weights else self.weights)
         dim = None if ends else 1 if how.arguments else dim
         columns, open_ends = ends or self.column or (), ends + how.open_ends
         if self.id:
@@ -138,12 +163,7 @@ class Input:
         more["or_labels"] = more.get("or_labels", False) and not (ends or how.arguments)
         request = Request(columns, weights, dim, how.columns, open_ends, how.missing, **more)
         with self.source(paths, request) as source:
-            if ends and not (self.censored or how.columns):
-                bins = _bins(source)
-                yield how.of_data(bins, None, ()) if how.arguments or how.is_survey else bins
-            else:
-                observed = ends or how.arguments or source.has_limits
-                yield how.of_source(source, len(ends) or 1) if observed else source
+            yield source
 
     @contextlib.contextmanager
     def source(self, paths: Sequence[str], request: Request) -> Iterator[Source]:

@@ -14,11 +14,14 @@ import typer
 
 from momentry import __version__, startup
 from momentry.cli import counting, family_commands, scaffold
+from momentry.cli.classify_command import classify
 from momentry.cli.compare_command import compare
 from momentry.cli.fit_command import fit
 from momentry.cli.help_pages import GroupedHelp
 from momentry.cli.output import warn
+from momentry.cli.sample_command import sample
 from momentry.cli.select_command import select
+from momentry.cli.show_command import show
 from momentry.cli.sketch_command import sketch
 from momentry.errors import MomentryError
 
@@ -40,7 +43,9 @@ for command in (
     select,
     compare,
     sketch,
-    family_commands.sample,
+    show,
+    classify,
+    sample,
     family_commands.check,
     scaffold.new_plugin,
 ):

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from momentry.cli.help_pages import DATA, FILES, FITTING, GUARANTEE, OBSERVED, OUTPUT
+from momentry.cli.help_pages import CHOOSING, DATA, FILES, FITTING, GUARANTEE, OBSERVED, OUTPUT
 from momentry.errors import FamilyError
 from momentry.registry.specification import literal
 
@@ -30,6 +30,9 @@ Seed = Annotated[
 Output = Annotated[
     str | None,
     Option("--output", "-o", help="Save the result to this file.", rich_help_panel=OUTPUT),
+]
+Every = Annotated[
+    bool, Option("--all", help="List every model, not only the best.", rich_help_panel=CHOOSING)
 ]
 
 Columns = Annotated[

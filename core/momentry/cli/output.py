@@ -5,10 +5,11 @@ import json
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import IO, Any
 
 from momentry import progress
 from momentry.report.storage.records import as_json
+from momentry.report.writing import replacing
 from momentry.wording import aligned
 
 
@@ -32,6 +33,11 @@ def logged(verbose: bool) -> Iterator[None]:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
+
+
+def written_to(path: str | None) -> contextlib.AbstractContextManager[IO[str]]:
+    """The file of this name, which appears once it is complete; or else standard output."""
+    return replacing(path) if path else contextlib.nullcontext(sys.stdout)
 
 
 def print_json(value: Any) -> None:

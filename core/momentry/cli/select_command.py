@@ -35,13 +35,12 @@ def select(
         str,
         Option(help="bic, aic, aicc, or icl to favour distinct classes.", rich_help_panel=CHOOSING),
     ] = "bic",
-    every: Annotated[
-        bool, Option("--all", help="List every model, not only the best.", rich_help_panel=CHOOSING)
-    ] = False,
+    every: options.Every = False,
     by: group_options.By = None,
     each: group_options.Each = False,
     table: group_options.Table = None,
     workers: group_options.Workers = None,
+    output: options.Output = None,
     verbose: options.Verbose = False,
 ) -> None:
     """Choose a family and a number of components, and say how sure that is."""
@@ -51,14 +50,14 @@ def select(
             raise FamilyError(f"--k is a number or a range such as 1:5, got {k!r}")
         sizes = range(int(ends[1]), int(ends[2] or ends[1]) + 1)
     source = given([file])
-    source.check_outputs(None, *answers.files)
+    source.check_outputs(output, *answers.files)
     dim = columns_expected(candidates[0]) if candidates else None
     if groups := group_options.Grouping(by, each, table, workers):
         with logged(verbose):
             work = partial(selection.winners, candidates, sizes, source.how, criterion)
             single = answers.single | {"--all": every}
-            groups.run(work, source, dim, single, None, answers.json)
+            groups.run(work, source, dim, single, output, answers.json)
         return
     with logged(verbose), source.opened(dim, candidates, or_labels=not candidates) as data:
         fits = selection.ranked(candidates, data, sizes, source.how, criterion)
-    answers.of_ranking(fits, context.obj, every)
+    answers.of_ranking(fits, context.obj, every, output)

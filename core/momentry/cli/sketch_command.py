@@ -45,6 +45,10 @@ def sketch(
             data if isinstance(data, Sketch) else fitting.sketch(data, order, histogram=histogram)
         )
     save(total, output)
+    print_sketch(total, output, json)
+
+
+def print_sketch(total: Sketch, path: str, json: bool) -> None:
     for message in total.notes:
         warn(message)
     if json:
@@ -58,6 +62,6 @@ def sketch(
         )
     else:
         means = ", ".join(map(number, np.atleast_1d(total.mean)[:10]))
-        print(f"{output}: {total.count:,} observations with mean {means}, to order {total.order}")
+        print(f"{path}: {total.count:,} observations with mean {means}, to order {total.order}")
         for line in column_lines(total.columns):
             print(line)

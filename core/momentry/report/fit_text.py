@@ -93,11 +93,14 @@ def quantile_lines(fit: "Fit", shares: Sequence[float]) -> list[str]:
 def quantiles_as_lines(fit: "Fit", shares: Sequence[float], found: "Derived") -> list[str]:
     whole = " before truncation" * getattr(fit.summary, "truncated", False)
     return [
-        f"{q:g} quantile{whole} {number(x)}, "
-        f"95% interval {number(low, digits)} to {number(high, digits)}"
-        for q, x, low, high in zip(shares, *found, strict=True)
-        for digits in [_digits(x, (high - low) / 4, 4)]
+        f"{q:g} quantile{whole} {with_interval(*own)}"
+        for q, *own in zip(shares, *found, strict=True)
     ]
+
+
+def with_interval(x: float, low: float, high: float) -> str:
+    digits = _digits(x, (high - low) / 4, 4)
+    return f"{number(x)}, 95% interval {number(low, digits)} to {number(high, digits)}"
 
 
 def column_lines(columns: Sequence[str]) -> list[str]:

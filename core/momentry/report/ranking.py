@@ -68,7 +68,8 @@ class Ranking(list[Fit]):
         self.criterion, self.taken_as, self.left_out = criterion, taken_as, list(left_out)
         #: Whether the user named the candidates, which are then all printed.
         self.named = named
-        self._floor = floor
+        #: No end of an averaged interval lies below this.
+        self.floor = floor
 
     @property
     def weights(self) -> Array:
@@ -103,7 +104,7 @@ class Ranking(list[Fit]):
         if not self:
             raise DataError("the ranking holds no fit")
         shares = np.asarray(q, dtype=float)
-        return averaged_quantile(self, self.weights, shares, level, self._floor)
+        return averaged_quantile(self, self.weights, shares, level, self.floor)
 
     def summary(self, all: bool = False) -> str:
         """The text that it prints as.

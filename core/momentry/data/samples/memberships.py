@@ -1,6 +1,6 @@
 """The classes of new rows that were censored, or seen under conditions such as an exposure."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from momentry.conversion.frames import is_frame, named_columns
 from momentry.conversion.spelling import is_limit
 from momentry.conversion.typed_cells import cells_of, is_one_number
 from momentry.data.samples.circumstances import Censored, Circumstances, is_censored
-from momentry.data.samples.conditions import Known
+from momentry.data.samples.conditions import Condition, Known
 from momentry.data.samples.intervals import log_likelihoods
 from momentry.data.samples.observations import Observations
 from momentry.data.samples.observed import Observed
@@ -20,7 +20,11 @@ from momentry.model.distribution import Distribution, as_shares, component_logpd
 from momentry.model.family import Family, Pinned
 from momentry.numeric.ndarrays import Array
 from momentry.reading.gaps import DROP
-from momentry.reading.source import in_hand
+from momentry.reading.source import Source, in_hand
+from momentry.reading.table import Table
+
+#: The column of `Observations` in which its conditions begin.
+_FIRST_CONDITION = 3
 
 
 def are_exact(
@@ -44,17 +48,12 @@ def observed_shares(
 
     Truncation changes none of them, as it divides each class's term by the same chance.
     """
-    family, conditions = (
-        member.family,
-        fitted.conditions if isinstance(fitted, Observations) else (),
-    )
-    if family.dim > 1:
+    if member.family.dim > 1:
         raise DataError(f"{', '.join(arguments) or 'censoring'} needs a fit of one column")
     if is_censored(rows) and not isinstance(rows, Censored):
         raise DataError("scipy's CensoredData puts its rows in another order; give event=")
     how = Circumstances(**{**arguments, "missing": DROP})
-    for condition in (own for own in conditions if getattr(how, own.argument) is None):
-        raise DataError(f"the fit was made with {condition.argument}=; give it for these rows too")
+    require_conditions(fitted, how)
     if isinstance(rows, Censored):
         source, like = how.source_of_ends(rows, False)
     else:
@@ -63,12 +62,57 @@ def observed_shares(
     source = how.complete(in_hand(source), like)
     if (table := source.table) is None or table.origin or not table.tags:
         raise DataError("rows are classified in an array or a frame")
-    known = [own for own in conditions if isinstance(own, Known)]
-    how = _as_in_the_fit(how, family, known[0].names if known else (), len(table.tags.rows))
-    given = how.rows(source, 1 + isinstance(rows, Censored), like)(table)
+    shares = np.full((len(table.tags.rows), len(member.family.components)), np.nan)
+    ends = 1 + isinstance(rows, Censored)
+    shares[table.places] = share_finder(member, fitted, how, source, ends, like)(table)
+    return shares[0] if is_one_number(rows) else shares
+
+
+def _conditions_of(fitted: Shown | None) -> tuple[Condition, ...]:
+    return fitted.conditions if isinstance(fitted, Observations) else ()
+
+
+def require_conditions(fitted: Shown | None, how: Circumstances) -> None:
+    """Refuse new rows that lack a condition which the fitted ones had."""
+    for name in (condition.argument for condition in _conditions_of(fitted)):
+        if getattr(how, name) is None:
+            raise DataError(f"the fit was made with {name}=; give it for these rows too (--{name})")
+
+
+def share_finder(
+    member: Distribution,
+    fitted: Shown | None,
+    how: Circumstances,
+    source: Source,
+    ends: int,
+    like: Any = None,
+) -> Callable[[Table], Array]:
+    """From a block of the source to its rows' probabilities, as `Circumstances.rows` reads them."""
+    if (family := member.family).dim > 1:
+        raise DataError(f"{', '.join(how.arguments) or 'censoring'} needs a fit of one column")
+    known = [own for own in _conditions_of(fitted) if isinstance(own, Known)]
+    values = _as_in_the_fit(how, family, known[0].names if known else ())
+    how = replace(how, known=values)
+    build = how.rows(source, ends, like)
     conditions = (*known, *(own for own in how.conditions if not isinstance(own, Known)))
-    sample = Observed(count=given.count, ends=given, conditions=conditions)
-    records = sample.as_records(given.values, family)
+
+    def shares_of(table: Table) -> Array:
+        rows = build(table).values
+        for place, value in enumerate(values.values(), start=_FIRST_CONDITION):
+            if is_one_number(value):
+                rows = np.insert(rows, place, value, axis=1)
+        return _shares(member, conditions, rows)
+
+    return shares_of
+
+
+def _shares(member: Distribution, conditions: tuple[Condition, ...], rows: Array) -> Array:
+    """For rows with the columns of `Observations`."""
+    family, sample = (
+        member.family,
+        Observed(count=len(rows), ends=Table(rows), conditions=conditions),
+    )
+    records = sample.as_records(rows, family)
     with np.errstate(all="ignore"):
         terms = np.array(
             [
@@ -80,9 +124,7 @@ def observed_shares(
         # An atom and a density are compared on their common measure.
         exact = records[:, 0] == records[:, 1]
         terms[:, exact] = component_logpdfs(family, records[exact, 0], member.params)
-    shares = np.full((len(table.tags.rows), len(terms)), np.nan)
-    shares[table.places] = as_shares(terms)
-    return shares[0] if is_one_number(rows) else shares
+    return as_shares(terms)
 
 
 def _own_column(member: Distribution, rows: Any) -> tuple[str, ...]:
@@ -90,10 +132,8 @@ def _own_column(member: Distribution, rows: Any) -> tuple[str, ...]:
     return member.columns if names and member.columns[0] in names else ()
 
 
-def _as_in_the_fit(
-    how: Circumstances, family: Family, varying: tuple[str, ...], rows: int
-) -> Circumstances:
-    """With a column for each known parameter that had one. The others are pinned in the family."""
+def _as_in_the_fit(how: Circumstances, family: Family, varying: tuple[str, ...]) -> dict[str, Any]:
+    """The known parameters that had a column in the fit. The others are pinned in the family."""
     known = dict(how.known or {})
     if missing := [name for name in varying if name not in known]:
         raise DataError(f"the fit was made with {missing[0]} known; give it for these rows too")
@@ -105,5 +145,4 @@ def _as_in_the_fit(
         own = {float(value) for pin, value in pins if pin.startswith(name) or name.startswith(pin)}
         if not (is_one_number(known[name]) and known[name] in own):
             raise DataError(f"{name} must be the one number that the fit was made with")
-    columns = {n: np.full(rows, x) if is_one_number(x := known[n]) else x for n in varying}
-    return replace(how, known=columns)
+    return {name: known[name] for name in varying}

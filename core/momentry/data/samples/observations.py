@@ -47,13 +47,31 @@ class Observations:
         return self.table.values[:, 1]
 
     def thinned(self, size: int) -> "Observations":
-        """With at most about so many rows, which stand for all."""
+        """With at most about so many rows, which stand for all.
+
+        Exact values and each kind of interval are thinned apart, as a few failures among many
+        censored rows tell the most. Each kind keeps its two extreme rows.
+        """
         if len(self.table) <= size:
             return self
-        kept, frequencies = thinned(
-            self.table, np.where(np.isfinite(self.low), self.low, self.high), size
-        )
-        return replace(self, table=Table(self.table.values[kept], frequencies), bins=None)
+        key = np.where(np.isfinite(self.low), self.low, self.high)
+        kinds = (self.low < self.high) * (1 + np.isinf(self.low) + 2 * np.isinf(self.high))
+        groups = sorted((np.flatnonzero(kinds == kind) for kind in np.unique(kinds)), key=len)
+        rows, frequencies = [], []
+        for left, own in zip(range(len(groups), 0, -1), groups, strict=True):
+            whole = own
+            if len(own) > (room := size // left):
+                extremes = np.isin(np.arange(len(own)), [key[own].argmin(), key[own].argmax()])
+                whole, rest = own[extremes], own[~extremes]
+                kept, weights = thinned(self.table.taking(rest), key[rest], room - len(whole))
+                rows.append(rest[kept])
+                frequencies.append(weights)
+            rows.append(whole)
+            frequencies.append(self.table.frequencies[whole])
+            size -= min(len(own), room)
+        order = np.argsort(places := np.concatenate(rows))
+        table = Table(self.table.values[places[order]], np.concatenate(frequencies)[order])
+        return replace(self, table=table, bins=None)
 
 
 def shares(conditions: Sequence[Condition], columns: Array) -> Iterator[tuple[Condition, Array]]:

@@ -1,7 +1,8 @@
 """A fit as a record."""
 
+import math
 from collections.abc import Callable, Collection
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,9 +10,11 @@ from momentry.data.samples.bins import Bins
 from momentry.data.samples.exact_rows import Rows, rows_of
 from momentry.data.samples.observations import Observations
 from momentry.data.samples.observed import Observed
-from momentry.data.samples.sample import Sample
+from momentry.data.samples.sample import Sample, has_fractions
 from momentry.estimate.calibration.confidence import Confidence
+from momentry.estimate.calibration.matched_weights import matched_weights
 from momentry.estimate.fitter import surface_at
+from momentry.estimate.inference.derived import are_followed
 from momentry.estimate.inference.design import Design
 from momentry.estimate.inference.goodness import Cells, Test
 from momentry.estimate.inference.held import is_on_labels
@@ -37,11 +40,12 @@ _EARLIER: Record = {
     "profiles": {},
     "irregular": None,
     "calibrated": False,
-    "summary_is_data": False,
+    "summary_is_data": None,
     "observations": None,
     "correlations": None,
     "overlap": None,
     "design": None,
+    "matched_weights": None,
 }
 
 
@@ -71,6 +75,7 @@ def fit_record(fit: Fit, nested: bool = False) -> Record:
         "converged": fit.converged,
         "overlap": fit.overlap,
         "design": optional(design_record, fit.design),
+        "matched_weights": None if nested else _matched_weights(fit),
     }
     if nested:
         return own
@@ -94,9 +99,23 @@ def fit_record(fit: Fit, nested: bool = False) -> Record:
     )
 
 
+def _matched_weights(fit: Fit) -> Array | None:
+    """For a summary that is not the data, where the fit's own intervals use the rows."""
+    findings, rows = fit.findings, fit.findings.rows
+    if isinstance(findings, _Stored):
+        return findings.record["matched_weights"]  # type: ignore[no-any-return]
+    if rows is None or findings.summary_is_data or fit.collapsed or fit.resamples is not None:
+        return None
+    if fit.family.dim > 1 or not isinstance(fit.summary, Table | Observations):
+        return None
+    if findings.confidence is None and not are_followed(fit.family, rows, fit.stderr):
+        return None
+    return matched_weights(fit.distribution, rows, fit.summary)
+
+
 @dataclass(eq=False)
 class _Stored(Findings):
-    """Further profiles are possible where the saved ``sample`` is the data themselves."""
+    """The ``sample`` is the data themselves, or their summary under its matched weights."""
 
     family: Family
     params: dict[str, Any]
@@ -171,10 +190,10 @@ class _Stored(Findings):
 
     @property
     def summary_is_data(self) -> bool:
-        return self.sample is not None
+        return bool(self.record["summary_is_data"])
 
     def profile(self, names: Collection[str], level: float, unasked: bool = False) -> Intervals:
-        if self.rows is None:
+        if self.rows is None or not (unasked or self.summary_is_data):
             return without_rows(self.method, unasked)
         if unasked and not is_affordable(self.record["df"], self.rows, len(names)):
             return {}
@@ -183,19 +202,41 @@ class _Stored(Findings):
         )
 
 
+def _is_data(table: Table | None, family: Family, params: dict[str, Any], record: Record) -> bool:
+    """Format 1 does not say, but only the data have whole frequencies and the fit's likelihood."""
+    if table is None or record["log_likelihood"] is None or has_fractions(table):
+        return False
+    height = float(family.logpdf(table.x, params) @ table.frequencies)
+    return table.count == record["n"] and math.isclose(height, record["log_likelihood"])
+
+
+def _reweighted(summary: Table | Observations, weights: Array) -> Sample:
+    """The weights stand for whole rows, and are no fractional frequencies."""
+    if isinstance(summary, Table):
+        found: Sample = Rows.of_table(Table(summary.values, weights.reshape(len(summary))))
+    else:
+        table = Table(summary.table.values, weights.reshape(len(summary.table)))
+        found = Observed.of(replace(summary, table=table))
+    return replace(found, fractional=False)
+
+
 def read_fit(record: Record, family: Family, find: Callable[[str], Family]) -> Fit:
     """``find`` gives the family of any other specification in the record."""
     record = _EARLIER | record
     bins = optional(lambda b: Bins(floats(b[0]), floats(b[1]), floats(b[2])), record["bins"])
     table = optional(lambda p: Table(floats(p[0]), floats(p[1])), record["points"])
     observed = optional(partial(read_observations, find=find), record["observations"])
+    params = named_values(record["params"])
+    if record["summary_is_data"] is None:
+        record["summary_is_data"] = bool(bins) or _is_data(table, family, params, record)
     sample: Sample | None = None
     if record["summary_is_data"]:
         rows = Observations.of_bins(bins) if bins else observed
         sample = (
             Observed.of(rows) if rows else rows_of(table) if table.dim > 1 else Rows.of_table(table)
         )
-    params = named_values(record["params"])
+    elif (weights := optional(floats, record["matched_weights"])) is not None:
+        sample = _reweighted(observed or table, weights)
     design = optional(partial(read_design, size=family.size), record["design"])
     findings = _Stored(family, params, record["method"], sample, record, find, design)
     # Read every part now, so that a damaged file is refused as it is loaded.
