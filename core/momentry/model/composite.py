@@ -17,6 +17,12 @@ from momentry.model.parameters import Values
 from momentry.model.parts import Part
 
 
+def _place(family: Family, values: Values) -> list[Any]:
+    return [
+        a.tolist() for a in (family.spread(values) if family.has_spread else [family.pack(values)])
+    ]
+
+
 class Composite(Family):
     """Parameters of part i take the suffix ``_i``, and shared ones take none.
 
@@ -61,6 +67,7 @@ class Composite(Family):
         )
         self.ties = sum(family.ties for family in families)
         self.has_moments = all(family.has_moments for family in families)
+        self.has_spread = all(family.has_spread for family in families)
         self.offers = frozenset.intersection(*(family.offers for family in families))
         self.derived_formulas = frozenset().union(*(f.derived_formulas for f in families))
 
@@ -187,7 +194,7 @@ class Composite(Family):
         return (*inner, *outer)
 
     def canonical(self, values: Values) -> dict[str, Any]:
-        """Parts of one kind are ordered by mean, then by variance."""
+        """Parts of one kind are ordered by mean, then by variance; failing those, by parameters."""
         values = dict(values)
         for part in self.parts:
             if self._movable(part.family):
@@ -195,7 +202,7 @@ class Composite(Family):
                 values.update({part.names[name]: value for name, value in inner.items()})
         result = dict(values)
         for members in self._classes:
-            keys = [[a.tolist() for a in p.family.spread(p.values(values))] for p, _ in members]
+            keys = [_place(part.family, part.values(values)) for part, _ in members]
             order = sorted(range(len(members)), key=keys.__getitem__)
             for (_, labels), source in zip(members, order, strict=True):
                 moved = (values[name] for name in members[source][1])

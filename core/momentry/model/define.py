@@ -16,7 +16,9 @@ from momentry.algebra.polynomials import NotPolynomial, from_sympy
 from momentry.errors import FamilyError
 from momentry.model.density.given import Function, GivenFormulas
 from momentry.model.density.integrated import quartile_spread
-from momentry.model.domains import Interval
+from momentry.model.density.joint import members_shape
+from momentry.model.domains import Domain, Interval, PositiveDefinite, UnitFreeDefinite
+from momentry.model.entries import number_domains
 from momentry.model.facts import Crossings
 from momentry.model.family import Family, Pinned
 from momentry.model.moments.generators import KINDS, Generator
@@ -28,7 +30,7 @@ from momentry.numeric.ndarrays import Array
 
 def define(
     name: str,
-    parameters: Mapping[str, Interval],
+    parameters: Mapping[str, Domain],
     *,
     aliases: Iterable[str] = (),
     cgf: Function | None = None,
@@ -36,7 +38,7 @@ def define(
     cumulant: Function | None = None,
     moment: Function | None = None,
     dim: int = 1,
-    support: Interval | tuple[float, float] | Iterable[float] | Function | None = None,
+    support: Interval | Iterable[float] | Sequence[Interval] | Function | None = None,
     constraints: Function | Iterable[sympy.Rel] = (),
     logpdf: Function | None = None,
     cdf: Function | None = None,
@@ -64,7 +66,9 @@ def define(
     name
         What specifications call the family, once it is registered.
     parameters
-        A domain for each name: `reals`, `positive`, `unit_interval` or an `Interval`.
+        A domain for each name: `reals`, `positive`, `unit_interval` or an `Interval`. In several
+        columns also `Vectors`, `PositiveVectors`, `Probabilities` or `PositiveDefinite`, from
+        `momentry.plugin`; a generator gets those as sympy matrices.
     aliases
         What other software calls it.
     cgf, mgf
@@ -72,9 +76,10 @@ def define(
     cumulant, moment
         Or the generator as a function of the order ``n``.
     dim
-        The number of columns; ``t`` and ``n`` are then tuples.
+        The number of columns; ``t`` and ``n`` are then tuples, and ``x`` has them on its last axis.
     support
         An interval, `integers`, `naturals`, a list of atoms, or a function that returns the ends.
+        In several columns, one for all or a list of intervals.
     constraints
         Polynomial inequalities between parameters.
     logpdf, cdf, log_tails
@@ -122,21 +127,28 @@ def define(
         if keyword.iskeyword(word):
             raise FamilyError(f"{word!r} cannot be a name, as it is a Python keyword")
     for parameter, domain in parameters.items():
-        if not isinstance(domain, Interval) or not domain.low < domain.high:
+        is_array = dim != 1 and isinstance(domain, Domain) and domain.shape and domain.size > 0
+        if not (is_array or (isinstance(domain, Interval) and domain.low < domain.high)):
             raise FamilyError(
                 f"{name}: the domain of {parameter} must be an interval such as mt.reals, "
-                f"mt.positive or mt.unit_interval, got {domain!r}"
+                "mt.positive or mt.unit_interval or, in several columns, one such as "
+                f"momentry.plugin.Vectors(3); got {domain!r}"
             )
     given = {
         k: f for k, f in zip(KINDS, (cgf, mgf, cumulant, moment), strict=True) if f is not None
     }
-    if len(given) > 1 or not (given or (logpdf and dim == 1)):
+    if len(given) > 1 or not (given or logpdf):
         raise FamilyError(
-            f"{name}: give exactly one of {', '.join(KINDS)}, or in one column a logpdf alone; "
-            f"got {len(given)}"
+            f"{name}: give exactly one of {', '.join(KINDS)}, or a logpdf alone; got {len(given)}"
         )
     if of != "X" and of not in TRANSFORMS:
         raise FamilyError(f"{name}: of must be one of X, {', '.join(TRANSFORMS)}; got {of!r}")
+    if (
+        dim != 1
+        and callable(support)
+        and not all(isinstance(d, Interval) for d in parameters.values())
+    ):
+        raise FamilyError(f"{name}: with vector parameters, the support cannot be a function")
     transform = TRANSFORMS.get(of)
     numeric = {"logpdf": logpdf, "cdf": cdf, "sample": sample, "log_tails": log_tails}
     numeric |= {"ppf": ppf, "isf": isf}
@@ -144,7 +156,10 @@ def define(
         numeric["cdf"] = lambda x, /, **values: np.exp(log_tails(x, **values)[0])
     family = Defined(
         transform.prefix + name if transform else name,
-        dict(parameters),
+        {
+            n: UnitFreeDefinite(d.dim) if isinstance(d, PositiveDefinite) else d
+            for n, d in parameters.items()
+        },
         size_limits.whole_number("dim", dim, 1, size_limits.DIMENSION),
         given.popitem() if given else None,
         {key: function for key, function in numeric.items() if function is not None},
@@ -177,7 +192,7 @@ class Defined(GivenFormulas):
     def __init__(
         self,
         name: str,
-        domains: dict[str, Interval],
+        domains: dict[str, Domain],
         dim: int,
         generator: tuple[str, Function] | None,
         numeric: dict[str, Function],
@@ -188,12 +203,35 @@ class Defined(GivenFormulas):
         self.name, self.domains, self.dim = name, domains, dim
         self.token = uuid.uuid4().hex
         self._constraints = self._read_constraints(constraints)
-        self.generator = generator and Generator(
-            name, *generator, domains, dim, self.ring, self._constraints, logarithms
-        )
+        self.generator = generator and self._in_entries(*generator, logarithms)
         self.has_moments = generator is not None
+        self.has_spread = self.has_moments or dim == 1
         self.has_generating_function = generator is not None and generator[0] in ("cgf", "mgf")
         self.take(numeric, support)
+
+    def _in_entries(self, kind: str, function: Function, logarithms: bool) -> Generator:
+        """A generator knows only numbers, so each entry of a vector or a matrix is one."""
+        intervals = dict(zip(self.entry_names, number_domains(self), strict=False))
+        ties = [
+            condition
+            for name, domain in self.domains.items()
+            if domain.shape
+            for condition in domain.conditions(self.parameters[self.slices[name]])
+            if not condition.lhs.is_Symbol or isinstance(domain, PositiveDefinite)
+        ]
+
+        def of_entries(argument: Any, /, **entries: sympy.Symbol) -> Any:
+            return function(argument, **self._symbolic(list(entries.values())))
+
+        own = of_entries if any(d.shape for d in self.domains.values()) else function
+        constraints = (*self._constraints, *ties)
+        return Generator(
+            self.name, kind, own, intervals, self.dim, self.ring, constraints, logarithms
+        )
+
+    def _symbolic(self, entries: Sequence[sympy.Symbol]) -> dict[str, Any]:
+        values = self.unpack(np.array(entries, dtype=object))
+        return {name: sympy.Matrix(v) if v.ndim else v[()] for name, v in values.items()}
 
     @property
     def polynomial(self) -> bool:
@@ -208,7 +246,7 @@ class Defined(GivenFormulas):
 
     def _read_constraints(self, given: Any) -> tuple[sympy.Rel, ...]:
         if callable(given):
-            given = given(**dict(zip(self.domains, self.parameters, strict=True)))
+            given = given(**self._symbolic(self.parameters))
         constraints = tuple(given) if isinstance(given, Iterable) else sympy.And.make_args(given)
         for constraint in constraints:
             try:
@@ -261,6 +299,9 @@ class Defined(GivenFormulas):
         return None if cgf is None else [cgf]
 
     def spread(self, values: Values) -> tuple[Array, Array]:
+        if not self.has_spread:
+            unknown = np.full((*members_shape(self, values), self.dim), np.nan)
+            return unknown, unknown
         return super().spread(values) if self.has_moments else quartile_spread(self, values)
 
     def mean_and_variance(self, values: Values) -> tuple[Array, Array] | None:

@@ -63,6 +63,10 @@ class Domain(ABC):
     def unpack(self, entries: Array) -> Array:
         return entries[..., 0]
 
+    def room(self, entries: Array) -> Array:
+        """About how far each entry can move and stay inside."""
+        return np.full(entries.shape, np.inf)
+
     def constrain(self, free: Array) -> Array:
         """Map any real entries to entries of a value inside the domain."""
         return free
@@ -128,6 +132,9 @@ class Interval(Domain):
         above = value >= self.low if self.closed[0] else value > self.low
         below = value <= self.high if self.closed[1] else value < self.high
         return above & below & np.isfinite(value) & (not self.whole or np.floor(value) == value)
+
+    def room(self, entries: Array) -> Array:
+        return np.asarray(np.minimum(entries - self.low, self.high - entries))
 
     def constrain(self, free: Array) -> Array:
         if math.isfinite(self.low) and math.isfinite(self.high):
@@ -208,6 +215,9 @@ class PositiveVectors(Domain):
     def unpack(self, entries: Array) -> Array:
         return entries
 
+    def room(self, entries: Array) -> Array:
+        return entries
+
     def constrain(self, free: Array) -> Array:
         return positive.constrain(free)
 
@@ -261,6 +271,15 @@ class PositiveDefinite(Domain):
         value[..., rows, columns] = value[..., columns, rows] = entries
         return value
 
+    def room(self, entries: Array) -> Array:
+        """By each column's deviation given the others, and so that all can move at once."""
+        value = self.unpack(entries)
+        sd = np.sqrt(value.diagonal(0, -2, -1))
+        correlation = np.nan_to_num(value / sd[..., None] / sd[..., None, :], posinf=0, neginf=0)
+        widths, axes = np.linalg.eigh(correlation)
+        sd = sd / np.sqrt(np.vecdot(axes**2, 1 / np.maximum(widths, 1e-16)[..., None, :]))
+        return self.pack(sd[..., None] * sd[..., None, :]) / (2 * self.dim)
+
     def constrain(self, free: Array) -> Array:
         factor, diagonal = np.triu(self.unpack(free)), np.arange(self.dim)
         factor[..., diagonal, diagonal] = np.exp(factor[..., diagonal, diagonal] / 2)
@@ -270,6 +289,26 @@ class PositiveDefinite(Domain):
         factor, diagonal = np.linalg.cholesky(self.unpack(entries)).mT, np.arange(self.dim)
         factor[..., diagonal, diagonal] = 2 * np.log(factor[..., diagonal, diagonal])
         return self.pack(factor)
+
+
+class UnitFreeDefinite(PositiveDefinite):
+    """For a family that may have no working units: only the log variances depend on the unit."""
+
+    def constrain(self, free: Array) -> Array:
+        table = self.unpack(free)
+        factor = np.triu(np.sinh(table), 1) + np.eye(self.dim)
+        lengths = np.exp(table.diagonal(0, -2, -1) / 2) / np.sqrt((factor**2).sum(axis=-2))
+        factor = factor * lengths[..., None, :]
+        return self.pack(factor.mT @ factor)
+
+    def release(self, entries: Array) -> Array:
+        value, identity = self.unpack(entries), np.eye(self.dim, dtype=bool)
+        variances = value.diagonal(0, -2, -1)[..., None, :]
+        sd = np.sqrt(variances)
+        # Rounding can leave a matrix that has run to a plane just short of definite.
+        factor = np.linalg.cholesky(value / sd / sd.mT + 1e-14 * identity).mT
+        slopes = np.arcsinh(factor / factor.diagonal(0, -2, -1)[..., None, :])
+        return self.pack(np.where(identity, np.log(variances), slopes))
 
 
 @dataclass(frozen=True)
@@ -317,6 +356,9 @@ class Probabilities(Domain):
             # Rounding must not take a probability of 0 out of the domain.
             rest = np.where((rest < 0) & (rest > -1e-6), 0, rest)
         return np.concatenate([entries, rest], axis=-1)
+
+    def room(self, entries: Array) -> Array:
+        return np.asarray(np.minimum(entries, self.unpack(entries)[..., -1:]))
 
     def constrain(self, free: Array) -> Array:
         odds = np.exp(free)

@@ -38,6 +38,9 @@ class Facts:
     #: Whether the likelihood of a row in several columns is conditional on its total.
     given_totals = False
 
+    #: Whether `spread` knows where a member lies. Otherwise it gives nan, and a fit asks the rows.
+    has_spread = True
+
     def member_near(self, centres: Array, variances: Array) -> Values | None:
         """Without moments: a start for each row of these, which have a column for each axis."""
         return None

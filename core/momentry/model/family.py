@@ -213,6 +213,7 @@ class Pinned(Family):
         self.has_moments, self.corners = base.has_moments, base.corners
         if (kind := base.elliptical) and kind.extra and self.pins.keys() == {kind.extra}:
             self.elliptical = kind.holding(float(pins[kind.extra]))
+        self.has_spread = base.has_spread
         self.edges = tuple(name for name in base.edges if name not in pins)
         self.domains = {name: domain for name, domain in base.domains.items() if name not in pins}
         self.support = (support,) if support else base.support

@@ -14,7 +14,7 @@ from momentry.estimate.inference import extremes
 from momentry.estimate.inference.goodness import Test
 from momentry.estimate.outcome import BY_ROWS, Estimate
 from momentry.estimate.reductions import label
-from momentry.model.distribution import Distribution
+from momentry.model.distribution import Distribution, class_shares
 from momentry.model.domains import Probabilities
 from momentry.model.family import Family
 from momentry.model.parameters import Values
@@ -152,6 +152,9 @@ def _place(estimate: Estimate, i: int) -> tuple[str, str]:
     """About how many rows a component holds, and where."""
     weight, part = Distribution(estimate.family, estimate.params).components[i]
     mean = part.family.spread(part.params)[0]
+    if not part.family.has_spread and isinstance(shown := estimate.shown, Table):
+        shares = class_shares(Distribution(estimate.family, estimate.params), shown.values)[:, i]
+        mean = np.average(shown.values, axis=0, weights=shares * shown.frequencies + 1e-300)
     where = ", ".join(f"{x:.6g}" for x in mean[:4]) + ", …" * (len(mean) > 4)
     if estimate.fractional or not estimate.n:
         return f"{weight:.2%} of the rows", where

@@ -9,17 +9,19 @@ from momentry.estimate.general.placement import Shapes
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.general.widths import Widths
 from momentry.model.distribution import Distribution
+from momentry.model.leaves import all_leaves
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
 
 def lacks_density(problem: Problem, theta: Array) -> bool:
-    """Whether values in one column have no density, or one that is not known for some member.
+    """Whether values in one column have no density, or a derived one is not known for some member.
 
     To a search such a member is as bad as an impossible one, so it stops short of them in silence.
     """
     family, sample = problem.family, problem.sample
-    if family.dim > 1 or not sample.has_values or problem.moving_atoms:
+    is_joint = any(own.family.dim > 1 and own.family.derived_formulas for own in all_leaves(family))
+    if (family.dim > 1 and not is_joint) or not sample.has_values or problem.moving_atoms:
         return False
     if "logpdf" not in family.offers:
         return True

@@ -95,6 +95,8 @@ def _climbed(stage: Stage, z: Array, frozen: Array) -> Maximum[Point]:
     for _ in range(floor.size + 1):
         if not (found := ascended(z)).halted[0] or stage.k == 1 or stage.is_pressed(found.z)[0]:
             break
+        if not stage.family.has_spread:
+            break
         z = found.z[0]
         theta, chain = coordinates.with_jacobian(found.z)
         narrowness = stage.widths.narrowness(shapes := Shapes.of(stage.family, theta))[0]

@@ -204,6 +204,9 @@ def _of_leaf(
     coordinates = coordinates_of(leaf).in_unit(unit)
     if leaf.has_moments:
         return place(coordinates, Shapes.single(means, variances), rng)
+    if not leaf.has_spread:
+        # `class_starts` places it.
+        return np.zeros((len(means), leaf.size))
     if (near := leaf.member_near(means, variances)) is not None:
         return coordinates.of(leaf.pack(near))
     if leaf.dim > 1:

@@ -228,6 +228,7 @@ def _exchangeable(family: Family) -> Array | None:
     kind, *others = kinds(family)
     if (
         others
+        or not family.has_spread
         or kind.family.swaps
         or len(family.swaps) != len(kind.members) - 1
         or not has_own_weights(family)

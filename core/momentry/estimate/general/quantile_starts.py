@@ -16,7 +16,7 @@ from momentry.numeric.ndarrays import Array
 #: whose tails lead a shape parameter to neither of its limits.
 _QUANTILES = logit((np.arange(9) + 0.5) / 9) / logit(0.75)
 #: Guesses at a number without units; at a share of a bounded domain; at a multiple of a width.
-_PURE, _SHARES, _MULTIPLES = (0.5, 1, 2, 5), (0.2, 0.5, 0.8), (0.25, 0.7, 2, 6)
+PURE, SHARES, _MULTIPLES = (0.5, 1, 2, 5), (0.2, 0.5, 0.8), (0.25, 0.7, 2, 6)
 #: At most so many combinations of guesses are tried.
 _MOST_GUESSES = 600
 
@@ -42,13 +42,13 @@ def _guesses(leaf: Family, j: int, x: Array, centre: Array, width: Array) -> lis
     power = None if grading is None else int(grading[j].numerator)
     places = [centre, x[:, :1] - width / 8]
     if np.isfinite(domain.high - domain.low):
-        return [one * (domain.low + (domain.high - domain.low) * share) for share in _SHARES]
+        return [one * (domain.low + (domain.high - domain.low) * share) for share in SHARES]
     if shift is not None and shift[j]:
         return [*places, x[:, -1:] + width / 8]
     if power:
         sizes = [(width * m) ** power for m in _MULTIPLES] + [np.abs(p) ** power for p in places]
     else:
-        sizes = [one * number for number in _PURE]
+        sizes = [one * number for number in PURE]
     if power is None:
         size = np.abs(centre) + width / 8
         sizes += [size, 1 / size, width, width**2, 1 / width, size / width, width / size]

@@ -15,6 +15,7 @@ import numpy as np
 from momentry.data.samples.conditions import Condition
 from momentry.data.samples.observed import Observed
 from momentry.estimate import effort
+from momentry.estimate.general.class_starts import likeliest_guesses
 from momentry.estimate.general.corners import has_moving_support
 from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.general.moving_ends import movers_of
@@ -54,6 +55,10 @@ class Starts(NamedTuple):
 
 def single_starts(stage: Stage, simple: bool) -> Array:
     """The states for the first climb. A ``simple`` family has a closed form for its start."""
+    if not stage.family.has_spread:
+        if len(stage.family.factors) > 1:
+            return stage.from_partitions(np.ones((1, 1, len(stage.points))))
+        return stage.coordinates.parameters(likeliest_guesses(stage.coordinates, stage.points))
     if simple and not stage.family.derived_formulas:
         return stage.placed(_overall(stage))
     found = first_starts(
@@ -134,6 +139,8 @@ def further_starts(stage: Stage, z: Array | None, expansion: Expansion | None) -
     """
     problem, sample, coordinates = stage.problem, stage.sample, stage.coordinates
     value = -np.inf if expansion is None else float(expansion.value[0])
+    if not stage.family.has_spread:
+        return np.empty((0, stage.family.size))
     if z is None or is_hopeless(value, stage.count, np.log(problem.scale).sum()):
         return _wider(stage, value)
     none = np.empty((0, len(z)))

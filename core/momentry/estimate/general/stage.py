@@ -8,6 +8,7 @@ import numpy as np
 
 from momentry.data.samples.sample import Sample
 from momentry.estimate import effort
+from momentry.estimate.general.class_starts import with_class_fits
 from momentry.estimate.general.corners import (
     bounds_with_walls,
     corners_and_edges,
@@ -22,7 +23,7 @@ from momentry.estimate.general.moment_solutions import MOST_UNKNOWNS, descend
 from momentry.estimate.general.moving_ends import MovingEnds
 from momentry.estimate.general.placement import Shapes, place
 from momentry.estimate.general.problem import Problem
-from momentry.estimate.general.widths import Widths, lie_flat, narrowness_by_height, scatters_of
+from momentry.estimate.general.widths import Widths, lie_flat, narrowness_by_height
 from momentry.estimate.search import em
 from momentry.estimate.search.degeneracy import Diagnosis, diagnosis
 from momentry.estimate.search.em import Climb, posterior
@@ -125,8 +126,10 @@ class Stage(Climber):
             with np.errstate(all="ignore"):
                 return self.steps.summary(self.points.values, partitions * self.points.frequencies)
         shapes = Shapes.of_partitions(self.family, self.sample, partitions, self.problem.scale)
-        if self.dim > 1 and not self.family.has_moments and scatters_of(self.family):
-            return self._with_scatters(self.placed(shapes), partitions)
+        if not self.family.has_spread:
+            z = place(self.coordinates, shapes, self.rng)
+            z = with_class_fits(self.coordinates, self.points, partitions, z)
+            return self.coordinates.parameters(z)
         if corners_and_edges(self.family)[1].any() and len(kinds(self.family)) > 1:
             # An edge that starts inside its class leaves rows to a component without one, which
             # then stays wide to hold them.
@@ -134,21 +137,13 @@ class Stage(Climber):
             shapes = shapes.joined(shapes.taking(hard).widened(_PAST_CLASS))
         return self.placed(shapes)
 
-    def _with_scatters(self, states: Array, partitions: Array) -> Array:
-        """Shapes know no correlations, so each scatter takes those of its class."""
-        if len(states) < len(partitions):
-            return states
-        rows, masses = self.points.values, partitions * self.points.frequencies + 1e-100
-        for i, where, domain in scatters_of(self.family):
-            if domain.dim == self.dim:
-                shares = masses[:, i] / masses[:, i].sum(axis=1, keepdims=True)
-                gaps = rows - (shares @ rows)[:, None]
-                scatter = (gaps * shares[..., None]).mT @ gaps
-                # As if one more row lay along each axis, which keeps a small class off a plane.
-                count = masses[:, i].sum(axis=1)[:, None, None]
-                scatter = (count * scatter + domain.unpack(states[:, where])) / (count + 1)
-                states[:, where] = domain.pack(scatter)
-        return states
+    def _shapes(self, states: Array) -> Shapes:
+        """Where the family does not know them, the means and variances are those of the classes."""
+        shapes = Shapes.of(self.family, states)
+        if self.family.has_spread:
+            return shapes
+        posterior(masses := self._terms(self.likelihood, states), self.points.frequencies)
+        return replace(Shapes.of_classes(self.points.values, masses), weights=shapes.weights)
 
     @cached_property
     def _possible(self) -> Array:
@@ -227,7 +222,7 @@ class Stage(Climber):
         """Whether a component is narrower than this share of the gap between the values near it."""
         if self.k == 1:
             return self._diagnose_widths(self.coordinates.parameters(z)).collapsed[:, 0]
-        shapes = Shapes.of(self.family, self.coordinates.parameters(z))
+        shapes = self._shapes(self.coordinates.parameters(z))
         return np.asarray((self.widths.narrowness(shapes) < gaps).any(axis=(1, 2)))
 
     def is_pressed(self, z: Array) -> Array:
@@ -359,7 +354,7 @@ class Stage(Climber):
     def _diagnose_widths(self, states: Array) -> Diagnosis:
         with np.errstate(all="ignore"):
             if self.k > 1:
-                return self.widths.diagnose(Shapes.of(self.family, states))
+                return self.widths.diagnose(self._shapes(states))
             none = np.zeros((len(states), 1), dtype=bool)
             if not self.can_collapse:
                 return Diagnosis(none, none, none, none)

@@ -12,7 +12,7 @@ from momentry.estimate.search import degeneracy
 from momentry.estimate.search.degeneracy import Diagnosis, Neighbours, diagnosis
 from momentry.estimate.search.em import posterior
 from momentry.model.coordinates import Coordinates, coordinates_of
-from momentry.model.domains import PositiveDefinite
+from momentry.model.domains import PositiveDefinite, UnitFreeDefinite
 from momentry.model.family import Family
 from momentry.model.moments.spreads import fixed_spreads, spreads
 from momentry.numeric.ndarrays import Array
@@ -59,7 +59,7 @@ def _narrows_alone(family: Family) -> Array:
     slopes = spreads(family).with_gradients(theta)[:, 0, :, :, 1:]
     of_mean, of_variance = slopes * (slopes.any(axis=(0, 2)).sum(axis=0) == 1)
     along = np.vecdot(of_mean, of_variance) ** 2 / (np.vecdot(of_mean, of_mean) + 1e-300)
-    return np.asarray(along < (1 - 1e-9) * np.vecdot(of_variance, of_variance))
+    return np.asarray((along < (1 - 1e-9) * np.vecdot(of_variance, of_variance)) | np.isnan(along))
 
 
 def _nearest_gaps(values: Array) -> Array:
@@ -199,6 +199,9 @@ def lie_flat(family: Family, theta: Array) -> Array:
     flat = np.zeros((len(theta), len(family.components)), dtype=bool)
     for i, where, domain in () if family.has_moments else scatters_of(family):
         scatter = np.nan_to_num(domain.unpack(theta[:, where]), posinf=0, neginf=0)
+        if isinstance(domain, UnitFreeDefinite):
+            sd = np.sqrt(scatter.diagonal(0, 1, 2)) + 1e-150
+            scatter = scatter / sd[:, None] / sd[..., None]
         widths = np.linalg.eigvalsh(scatter)
         flat[:, i] |= widths[:, 0] < _FLAT * np.maximum(widths[:, -1], 1e-4)
     return flat

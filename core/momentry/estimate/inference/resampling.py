@@ -107,8 +107,8 @@ def bootstrap(
 ) -> tuple[dict[str, Array], Errors]:
     """The draws of each parameter, with components matched to the estimate's; and their errors."""
     draws = [draw for batch in _drawn_frequencies(records, count, seed) for draw in refit(batch)]
-    # Labels have no moments by which to match classes, which keep the order of their start.
-    if not family.takes_labels:
+    # With no moments by which to match classes, they keep the order of their start.
+    if family.has_spread and not family.takes_labels:
         draws = [_aligned(family, params, draw) for draw in draws]
     columns = {name: np.array([draw[name] for draw in draws]) for name in family.names}
     errors = plain({name: own.std(axis=0, ddof=1) for name, own in columns.items()})

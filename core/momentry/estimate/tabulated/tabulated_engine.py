@@ -46,9 +46,7 @@ def has_probabilities(family: Family) -> bool:
 
 def suits_tables(family: Family, data: Data) -> bool:
     """On complete rows with no labels the general engine is the faster, by its Newton's steps."""
-    on_labels = has_probabilities(family) and not any(
-        kind.family.given_totals for kind in kinds(family)
-    )
+    on_labels = has_probabilities(family) and family.takes_labels
     return on_labels or (data.incomplete and not _obstacle(family))
 
 

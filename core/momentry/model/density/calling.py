@@ -14,7 +14,7 @@ def has_jets(values: Values) -> bool:
     return Jet in map(type, values.values())
 
 
-def evaluated(function: Callable[..., Any], x: Array, values: Values, dim: int) -> Array:
+def evaluated(function: Callable[..., Any], x: Array, values: Values) -> Array:
     """The function on all members at once, or else on one member and one point at a time."""
     if has_jets(values) or isinstance(x, Jet):
         found: Array = unwrapped(function(x, **values))
@@ -25,7 +25,6 @@ def evaluated(function: Callable[..., Any], x: Array, values: Values, dim: int) 
         each = np.vectorize(
             lambda x, *member: function(x, **dict(zip(values, member, strict=True))),
             otypes=[float],
-            signature=f"(d){',()' * len(values)}->()" if dim > 1 else None,
         )
         return np.asarray(each(x, *values.values()))
 

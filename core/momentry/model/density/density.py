@@ -30,6 +30,7 @@ class Density:
         self._scalars = all(isinstance(domain, Interval) for domain in family.domains.values())
         #: The names of the functions that would not take jets, and are differenced.
         self.differenced: set[str] = set()
+        self._checked: set[str] = set()
 
     def values(self, theta: Array) -> Values:
         """The members' parameters by name, each with a last axis for the rows."""
@@ -49,10 +50,15 @@ class Density:
         ``name`` tells such functions apart, and ``stretch`` lengthens the steps of differences.
         """
         size = self.family.size
-        if self._scalars and name not in self.differenced:
+        if name not in self.differenced:
             try:
                 found = unwrapped(function(self._jets(theta)))
                 jet = found if isinstance(found, Jet) else Jet(np.asarray(found, float), {}, {})
+                if not (self._scalars or name in self._checked):
+                    # A jet that is wrapped in an array has lost the axes of a vector.
+                    if not np.allclose(jet.value, function(self.values(theta)), 1e-9, 1e-9, True):
+                        raise TypeError("other values than arrays give")
+                    self._checked.add(name)
                 slopes = [jet.first.get(i, 0.0) for i in range(size)]
                 return Derivatives(jet.value, slopes, partial(_summed, jet.second, size))
             except Exception as error:
@@ -71,20 +77,28 @@ class Density:
     def _jets(self, theta: Array) -> Values:
         family = self.family
         columns = variables([theta[..., i, None] for i in range(family.size)])
-        values: dict[str, Any] = dict(zip(family.domains, columns, strict=True))
+        values: dict[str, Any] = {}
+        for name, domain in family.domains.items():
+            own = family.slices[name]
+            if isinstance(domain, Interval):
+                values[name] = columns[own.start]
+            else:
+                origin = domain.unpack(np.zeros(domain.size))
+                slopes = dict(enumerate(domain.unpack(np.eye(domain.size)) - origin, own.start))
+                values[name] = Jet(domain.unpack(theta[..., None, own]), slopes, {})
         for simplex in family.simplexes:
             values[simplex.rest] = float(simplex.total) - sum(values[n] for n in simplex.free)
         return values
 
     def _room(self, theta: Array) -> Array:
         """How far each parameter is from an end of its domain; with no end, one deviation."""
-        room = np.empty_like(theta)
-        sd = np.sqrt(np.abs(self.family.spread(self.family.unpack(theta))[1]).min(axis=-1))
-        for j, domain in enumerate(self.family.entry_domains):
-            ends = (domain.low, domain.high) if isinstance(domain, Interval) else (-np.inf, np.inf)
-            gap = np.minimum(theta[..., j] - ends[0], ends[1] - theta[..., j])
-            room[..., j] = np.where(gap < np.inf, gap, sd + 1e-7 * np.abs(theta[..., j]))
-        return room
+        family = self.family
+        sd = np.sqrt(np.abs(family.spread(family.unpack(theta))[1]).min(axis=-1, keepdims=True))
+        if not family.has_spread:
+            sd = 1 + np.abs(theta).max(axis=-1, keepdims=True)
+        gaps = [d.room(theta[..., family.slices[name]]) for name, d in family.domains.items()]
+        room = np.concatenate([theta[..., :0], *gaps], axis=-1)
+        return np.where(room < np.inf, room, sd + 1e-7 * np.abs(theta))
 
 
 def _summed(second: Mapping[tuple[int, int], Any], size: int, weights: Array) -> Array:

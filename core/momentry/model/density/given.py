@@ -11,15 +11,22 @@ from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
-import sympy
 
 from momentry.errors import FamilyError
 from momentry.model.density.calling import evaluated, filled, has_jets
 from momentry.model.density.derived import Inversion, inversion_of, obstacle
 from momentry.model.density.integrated import can_integrate, integrated_tails
+from momentry.model.density.joint import (
+    MOST_COLUMNS,
+    JointFormula,
+    JointMasses,
+    is_periodic,
+    joint_masses,
+)
 from momentry.model.density.quantiles import quantile_draws
 from momentry.model.domains import Interval, integers, reals
 from momentry.model.family import Family
+from momentry.model.numeric_formulas import Derivatives
 from momentry.model.parameters import Values
 from momentry.model.support import Support
 from momentry.numeric.jets import value_of
@@ -39,9 +46,11 @@ class GivenFormulas(Family):
     def take(self, numeric: dict[str, Function], support: Any) -> None:
         """Keep the formulas, by the names that `define` has for them, and the declared support."""
         self._numeric, self._support = numeric, support
-        self._declared = self._declared_support({})
+        self._columns = self._supports_by_column()
+        self._declared = self._columns[0] if self._columns else self._declared_support({})
         for key, function in numeric.items():
             self._check_signature(key, function)
+        self._joint = {key: JointFormula(self, key, function) for key, function in numeric.items()}
 
     @cached_property
     def offers(self) -> frozenset[str]:  # type: ignore[override]
@@ -62,19 +71,43 @@ class GivenFormulas(Family):
     @cached_property
     def derived_formulas(self) -> frozenset[str]:  # type: ignore[override]
         lacking = _DERIVABLE.difference(self._numeric)
+        if self.dim > 1:
+            return frozenset({"logpdf"} if self._masses else ())
         return lacking if lacking and not self._integrates and inversion_of(self) else frozenset()
 
     @cached_property
     def support(self) -> tuple[Support, ...]:  # type: ignore[override]
-        return (self._support_given({}),) * self.dim
+        if self._masses and self._support is None:
+            return self._masses.support()
+        return self._columns or (self._support_given({}),) * self.dim
+
+    @cached_property
+    def _masses(self) -> JointMasses | None:
+        """For counts in several columns, if they have a generator and no formula."""
+        is_wanted = "logpdf" not in self._numeric and self.dim > 1 and self.has_generating_function
+        are_counts = all(own.is_whole for own in self._columns or [self._declared])
+        return joint_masses(self) if is_wanted and are_counts else None
 
     def _deriving(self, key: str) -> Inversion | None:
         """The inversion, if it stands in for this formula."""
-        derived = key not in self._numeric and key in self.derived_formulas
+        derived = self.dim == 1 and key not in self._numeric and key in self.derived_formulas
         return inversion_of(self) if derived else None
 
     def _lacking(self, what: str) -> FamilyError:
-        return FamilyError(f"{self} has no {what}: it gives no formula, and {obstacle(self)}")
+        why = f"in several columns only the masses of counts in up to {MOST_COLUMNS} are derived"
+        why = why if self.dim > 1 else str(obstacle(self))
+        return FamilyError(f"{self} has no {what}: it gives no formula, and {why}")
+
+    def _supports_by_column(self) -> tuple[Support, ...]:
+        """Empty unless the declared support is a list of intervals."""
+        given = self._support
+        if not (
+            isinstance(given, list | tuple) and any(isinstance(s, Interval | tuple) for s in given)
+        ):
+            return ()
+        if len(given) != self.dim or self.dim == 1:
+            raise FamilyError(f"{self}: a list of supports needs one for each of several columns")
+        return tuple(map(Support.of, given))
 
     def _check_signature(self, key: str, function: Function) -> None:
         leading = ["rng", "n"] if key == "sample" else ["q" if key in ("ppf", "isf") else "x"]
@@ -95,7 +128,9 @@ class GivenFormulas(Family):
 
     def _declared_support(self, pins: Values) -> Support:
         if self._support is None:
-            return Support.of(integers if self._is_periodic() else reals)
+            return Support.of(
+                integers if self.has_generating_function and is_periodic(self) else reals
+            )
         if not callable(self._support):
             return Support.of(self._support)
         ranges = {n: [float(pins.get(n, e)) for e in (d.low, d.high)] for n, d in self._intervals}
@@ -104,16 +139,6 @@ class GivenFormulas(Family):
     @property
     def _intervals(self) -> list[tuple[str, Interval]]:
         return [(name, d) for name, d in self.domains.items() if isinstance(d, Interval)]
-
-    def _is_periodic(self) -> bool:
-        """A generating function of eᵗ alone belongs to a distribution on the integers."""
-        t = sympy.Dummy()
-        cgf = self.cgf(t) if self.has_generating_function else None
-        if cgf is None:
-            return False
-        waves = cgf.atoms(sympy.exp, sympy.cosh, sympy.sinh)
-        periodic = {wave: sympy.Dummy() for wave in waves if (wave.args[0] / t).is_Integer}
-        return not cgf.xreplace(periodic).has(t)
 
     def ends(self, values: Values) -> tuple[Any, Any]:
         if not callable(self._support):
@@ -136,21 +161,31 @@ class GivenFormulas(Family):
         return low, high
 
     def _evaluate(self, key: str, x: Array, values: Values) -> Array:
-        return evaluated(self._numeric[key], x, values, self.dim)
+        if self.dim > 1:
+            return self._joint[key](x, values)
+        return evaluated(self._numeric[key], x, values)
+
+    def derivatives(self, x: Array, values: Values) -> Derivatives | None:
+        return self._masses.derivatives(x, values) if self._masses else None
 
     def logpdf_inside(self, x: Array, values: Values) -> Array:
         if "logpdf" in self._numeric:
             return self._evaluate("logpdf", x, values)
-        if (inversion := self._deriving("logpdf")) is None:
+        if (inversion := self._masses or self._deriving("logpdf")) is None:
             raise self._lacking("density")
         return inversion.logpdf(x, values)
 
     def logpdf(self, x: Array, values: Values) -> Array:
         with np.errstate(all="ignore"):
             logs = self.logpdf_inside(x, values)
-        inside = self.support[0].contains(value_of(x))
         if self.dim > 1:
-            inside = inside.all(axis=-1)
+            pairs = zip(self.support, np.moveaxis(x, -1, 0), strict=True)
+            inside = np.all([support.contains(column) for support, column in pairs], axis=0)
+            # A region such as a simplex cannot be declared, and a formula is nan outside it.
+            return np.where(
+                ~inside | (np.isnan(value_of(logs)) & (not self._masses)), -math.inf, logs
+            )
+        inside = self.support[0].contains(value_of(x))
         return filled(logs if inside.all() else np.where(inside, logs, -math.inf), inside, values)
 
     def _placed(self, x: Array) -> tuple[Array, Array, Array]:
@@ -168,7 +203,7 @@ class GivenFormulas(Family):
             return filled(np.exp(tails[0]), x, values)
         with np.errstate(all="ignore"):
             if self.dim > 1:
-                return filled(self._evaluate("cdf", x, values), x[..., 0], values)
+                return self._evaluate("cdf", x, values)
             x, below, above = self._placed(x)
             inner = self._evaluate("cdf", x, values)
         return filled(np.where(below, 0.0, np.where(above, 1.0, inner)), x, values)

@@ -20,8 +20,16 @@ _MOST_WORK = 2e10
 _LONGEST_NAME, _NAMED_COMPONENTS, _MANY_ROWS = 22, 12, 400
 
 
-def _moments(part: Distribution, rows: Array) -> tuple[Array, Array]:
-    """A class's mean and covariance. Without moments, they are those that its quartiles suggest."""
+def _moments(member: Distribution, i: int, rows: Array) -> tuple[Array, Array]:
+    """A class's mean and covariance. Without moments, they come from its quartiles or its rows."""
+    part = member.components[i][1]
+    if kind := part.family.elliptical:
+        return part.params[kind.location], part.params[kind.scatter]
+    if not part.family.has_spread or part.family.given_totals:
+        shares = np.nan_to_num(class_shares(member, rows)[:, i]) + 1e-300
+        return np.average(rows, axis=0, weights=shares), np.cov(
+            rows.T, aweights=shares / shares.sum(), bias=True
+        )
     mean, variances = part.family.spread(part.params)
     if len(part.family.factors) < part.family.dim:
         return mean, part.covariance
@@ -66,7 +74,7 @@ def draw_plane(axes: Any, fit: "Fit", data: Table) -> None:
     ]
     weights = np.array([weight for weight, _ in member.components])
     means, covariances = map(
-        np.array, zip(*(_moments(part, rows) for _, part in member.components), strict=True)
+        np.array, zip(*(_moments(member, i, rows) for i in range(len(weights))), strict=True)
     )
     centre = weights @ means
     sd = np.sqrt(weights @ (covariances.diagonal(0, 1, 2) + (means - centre) ** 2))
