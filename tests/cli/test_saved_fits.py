@@ -109,6 +109,19 @@ def test_new_rows_may_be_few_or_incomplete(cli):
     refused(cli("classify", "fit.json", "new.csv"), "no column 'size'")
 
 
+def test_columns_are_never_matched_wrongly(cli):
+    saved(cli, "mixture(gaussian, k=2)", "--column", "size", "--column", "years")
+    plain = cli("classify", "fit.json", "data.csv")
+    swapped = cli("classify", "fit.json", "data.csv", "--column", "years", "--column", "size")
+    assert rows_of(swapped) == rows_of(plain)
+    refused(cli("classify", "fit.json", "data.csv", "--column", "size"), "of 2 columns")
+    pd.read_csv("data.csv")["size"].to_csv("bare.csv", header=False, index=False)
+    assert cli("fit", "mixture(gaussian, k=2)", "bare.csv", "-o", "bare.json").code == 0
+    Path("new.csv").write_text("number,size\n5,25\n25,5\n")
+    found = rows_of(cli("classify", "bare.json", "new.csv", "--id", "number"))
+    assert [row[:2] for row in found[1:]] == [["5", "2"], ["25", "1"]]
+
+
 def test_classes_allow_for_the_exposure(cli):
     saved(
         cli,

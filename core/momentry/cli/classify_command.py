@@ -12,6 +12,7 @@ from momentry.cli.output import warn
 from momentry.cli.saved_results import Group, Saved, saved_fit
 from momentry.data.samples.memberships import require_conditions
 from momentry.data.samples.observations import Observations
+from momentry.errors import DataError
 from momentry.reading.gaps import KEEP
 from momentry.reading.paths import expand
 from momentry.reading.source import Source
@@ -54,13 +55,24 @@ def classify(
 
 def _like_the_fit(source: Input, fit: Fit) -> Input:
     """By default the columns are the fit's, and a row with a gap is judged by its other cells."""
-    is_named = len(fit.columns) == fit.family.dim and not (source.column or source.low)
     return replace(
         source,
-        column=list(fit.columns) if is_named else source.column,
+        column=None if source.low and not source.column else _columns(source.column or [], fit),
         missing=source.missing or (KEEP if fit.family.dim > 1 else None),
         no_weights=True,
     )
+
+
+def _columns(given: list[str], fit: Fit) -> list[str]:
+    """Those that were given, in the fit's order if they are its own; or else the fit's.
+
+    The positions 1, 2, … only say that a whole file with no header was fitted.
+    """
+    dim, own = fit.family.dim, list(fit.columns)
+    if given and len(given) != dim:
+        raise DataError(f"the fit is of {dim} column{'s' * (dim > 1)}; give --column for each")
+    is_named = len(own) == dim and own != [str(i + 1) for i in range(dim)]
+    return own if is_named and (not given or sorted(given) == sorted(own)) else given
 
 
 def _was_censored(fit: Fit) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 
 from momentry.data.samples.circumstances import Circumstances
 from momentry.data.samples.memberships import require_conditions, share_finder
+from momentry.errors import DataError
 from momentry.model.distribution import Distribution, class_shares, likeliest
 from momentry.numeric.ndarrays import Array
 from momentry.reading.source import Source
@@ -42,6 +43,8 @@ class RowClasses:
         member, k = fit.distribution, len(fit.family.components)
         require_conditions(fit.summary, how)
         if ends == 1 and not (how.arguments or how.known or source.has_limits):
+            if source.dim != fit.family.dim:
+                raise DataError(f"the fit has {fit.family.dim} columns, and the rows {source.dim}")
             return RowClasses(source, partial(_exact_shares, member), k)
         return RowClasses(source, share_finder(member, fit.summary, how, source, ends), k)
 
