@@ -1,15 +1,17 @@
 """Quantiles and draws
 
 The time of `ppf` and `sample` over that of scipy's `ppf` and `rvs` on the same member, frozen.
-The target is a ratio of at most 2. Each is the least of several calls on one member.
+The target is a ratio of at most 2. Each is the least CPU time of several calls on one member.
 """
 
+import time
+import timeit
 from functools import partial
 
 import numpy as np
 
 import momentry as mt
-from measuring import fastest, table
+from measuring import table
 
 MEMBERS = [
     ("beta", {"alpha": 2.5, "beta": 4}),
@@ -51,7 +53,11 @@ MANY = 100_000
 
 
 def ratio(ours, theirs, repeats):
-    return f"{fastest(ours, repeats)[0] / fastest(theirs, repeats)[0]:.2g}×"
+    own, other = (
+        min(timeit.repeat(work, timer=time.process_time, repeat=repeats, number=1))
+        for work in (ours, theirs)
+    )
+    return f"{own / other:.2g}×"
 
 
 def row(spec, params):
