@@ -51,9 +51,7 @@ def scipy(distribution: Any, /, **pins: object) -> mt.Family:
     >>> scipy("gamma", loc=0).names
     ('a', 'scale')
     """
-    from scipy import stats
-
-    known = {name: own for name in stats.__all__ if _kind_of(own := getattr(stats, name))}
+    known = _distributions()
     if isinstance(distribution, str):
         if distribution not in known:
             raise mt.FamilyError(
@@ -70,7 +68,14 @@ def scipy(distribution: Any, /, **pins: object) -> mt.Family:
     return Scipy(kind(distribution), name, {})(**pins)
 
 
+def _distributions() -> dict[str, Any]:
+    from scipy import stats
+
+    return {name: own for name in stats.__all__ if _kind_of(own := getattr(stats, name))}
+
+
 scipy.takes_name = True  # type: ignore[attr-defined]
+scipy.known_names = _distributions  # type: ignore[attr-defined]
 
 
 def _kind_of(distribution: object) -> "type[_Interface] | None":

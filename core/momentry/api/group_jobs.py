@@ -38,6 +38,7 @@ from momentry.reading.groups.collection import Groups
 from momentry.reading.table import Table
 from momentry.report import doubts, statuses
 from momentry.report.examination import fit_of
+from momentry.report.fits import Question
 from momentry.report.outcomes import (
     DESIGN_EFFECT,
     EFFECTIVE_N,
@@ -143,8 +144,20 @@ class Job(ABC):
     def refit(self, groups: Groups, label: Any, bare: Fit) -> Fit | None:
         """The whole fit of a group, of which the table has the ``bare`` one."""
         block = self._complete(groups.one(label))
+        return self._whole(block.listed(np.arange(1)).table, block.width, bare)
+
+    def answers(self, question: Question, block: Block) -> dict[Any, Any]:
+        """By label, the answer from the whole fit of each group that has one."""
+        block, found = self._complete(block), {}
+        for group, rows in _tables(block, np.flatnonzero(block.sizes)):
+            bare = question.bare(label := block.labels[group])
+            if bare and (fit := self._whole(rows, block.width, bare)):
+                found[label] = question.ask(fit)
+        return found
+
+    def _whole(self, rows: Table, width: int, bare: Fit) -> Fit | None:
         try:
-            data = single(block.listed(np.arange(1)).table, block.width, self.how, self.ends)
+            data = single(rows, width, self.how, self.ends)
             fit = self.fitted(data)
             if not _agree(fit, bare):
                 fit = fit_of(estimate(bare.family, data, Request(start=bare.params)))

@@ -21,10 +21,15 @@ from momentry.estimate.fitter import columns_expected
 from momentry.model.family import Family
 from momentry.model.labels import Levels
 from momentry.reading.groups.blocks import Block
-from momentry.report.fits import Fits
+from momentry.reading.groups.collection import Groups
+from momentry.report.doubts import idle_truncation_note
+from momentry.report.fits import Fits, Question
 from momentry.report.group_tables import label_columns
 from momentry.report.outcomes import FIGURE, Outcomes
 from momentry.report.result import Fit
+
+#: A question that takes each group's whole fit goes to blocks of so many groups.
+_ASKED_TOGETHER = 16
 
 
 def fit_many(
@@ -144,7 +149,30 @@ def _run(job_for: Callable[..., Job], opened: Callable[[], Grouped], workers: in
         found = Outcomes.joined(groups.map(job, job.block_size, workers), ordered=bool(groups.by))
     ranked = isinstance(job, _Selecting)
     notes = (*dict.fromkeys(groups.notes), *_look_alikes(found.labels, groups.by))
-    return Fits(found, groups.by, notes, ranked, groups.columns, partial(job.refit, groups))
+    notes += tuple(_idle_truncation(job.how, [family for family, _ in found.models]))
+    refit, ask_all = partial(job.refit, groups), partial(_ask_all, job, groups, workers)
+    return Fits(found, groups.by, notes, ranked, groups.columns, refit, ask_all)
+
+
+def _ask_all(job: Job, groups: Groups, workers: int | None, question: Question) -> dict[Any, Any]:
+    with progress.watched():
+        parts = groups.map(partial(job.answers, question), _ASKED_TOGETHER, workers)
+    return {label: answer for part in parts for label, answer in part.items()}
+
+
+def _idle_truncation(how: Circumstances, families: Sequence[Family]) -> Iterator[str]:
+    """A note, if one window for all rows leaves nothing out."""
+    if how.truncated is None or how.errors is not None or not families:
+        return
+    if any(isinstance(end, str) for end in how.truncated):
+        return
+    first, last = (
+        open_end if end is None else end
+        for end, open_end in zip(how.truncated, (-np.inf, np.inf), strict=True)
+    )
+    ends = np.array([family.support[0].ends for family in families])
+    if first <= ends.min() and last >= ends.max():
+        yield idle_truncation_note(families[0])
 
 
 def _look_alikes(labels: Sequence[Any], by: Sequence[str]) -> Iterator[str]:

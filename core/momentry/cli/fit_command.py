@@ -79,7 +79,7 @@ def fit(
     if bool(files) == bool(moments):
         raise DataError("name a file of data, or give --moments, and not both")
     source = given(files)
-    source.check_outputs(output, *class_files.flags.values(), *answers.files)
+    source.check_outputs(output, table, *class_files.flags.values(), *answers.files)
     chosen = source.how.family(chosen)
     if moments:
         source.how.require_rows("moments")
@@ -95,7 +95,8 @@ def fit(
         }
         with logged(verbose):
             work = partial(fit_groups, chosen)
-            groups.run(work, source, columns_expected(chosen), single, output, answers.json)
+            fits = groups.run(work, source, columns_expected(chosen), single)
+        answers.of_groups(fits, context.obj, output, table)
         return
     opened = (
         source.rows(columns_expected(chosen), [chosen], **class_files.request())

@@ -8,10 +8,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from momentry.api.storage import save
 from momentry.cli.help_pages import GROUPS
 from momentry.cli.inputs import Input
-from momentry.cli.output import print_json, warn
 from momentry.data.samples.circumstances import Censored
 from momentry.data.samples.grouping import Grouped, grouped
 from momentry.errors import DataError
@@ -38,9 +36,6 @@ Workers = Annotated[
     Option(help="The most processes; by default, one for each core.", rich_help_panel=GROUPS),
 ]
 
-#: Where the table goes to a file, so many of its rows are printed.
-_PRINTED = 20
-
 
 @dataclass(frozen=True)
 class Grouping:
@@ -66,16 +61,13 @@ class Grouping:
         given: Input,
         dim: int | None,
         others: Mapping[str, Any],
-        output: str | None,
-        json: bool,
-    ) -> None:
+    ) -> Fits:
         """``work`` is given a function that returns the groups. ``others`` serve single fits."""
         others = {**others, "--scheduler": given.scheduler}
         for flag in (flag for flag, value in others.items() if value):
             raise DataError(f"{flag} serves one fit, and does not go with --by or --each")
         if given.low and not given.censored:
             raise DataError("with --by, --low and --high are the ends of rows; add --censored")
-        given.check_outputs(output, self.table)
         paths = expand(given.patterns)
         data: Any = list(map(Path, paths))
         data = Censored(given.low, given.high, data) if given.low else data
@@ -88,20 +80,4 @@ class Grouping:
             by, columns = self.by or None, given.column or ()
             groups = grouped(data, by, weights, columns, dim, given.how, opener)
         # The file's progress bar has gone by now, and leaves its line to that of the fits.
-        show_table(work(lambda: groups, self.workers), self.table, output, json)
-
-
-def show_table(fits: Fits, table: str | None, output: str | None, json: bool) -> None:
-    """Files are written first, so that a reader who stops early loses nothing."""
-    if table:
-        fits.write_table(table)
-    if output:
-        save(fits, output)
-    for message in fits.warnings:
-        warn(message)
-    if json:
-        print_json(fits.to_records())
-    else:
-        print(fits.text(_PRINTED if table else None))
-    if not any(fits.families):
-        raise DataError("no group could be fitted")
+        return work(lambda: groups, self.workers)

@@ -50,13 +50,13 @@ def select(
             raise FamilyError(f"--k is a number or a range such as 1:5, got {k!r}")
         sizes = range(int(ends[1]), int(ends[2] or ends[1]) + 1)
     source = given([file])
-    source.check_outputs(output, *answers.files)
+    source.check_outputs(output, table, *answers.files)
     dim = columns_expected(candidates[0]) if candidates else None
     if groups := group_options.Grouping(by, each, table, workers):
         with logged(verbose):
             work = partial(selection.winners, candidates, sizes, source.how, criterion)
-            single = answers.single | {"--all": every}
-            groups.run(work, source, dim, single, output, answers.json)
+            winners = groups.run(work, source, dim, answers.single | {"--all": every})
+        answers.of_groups(winners, context.obj, output, table)
         return
     with logged(verbose), source.opened(dim, candidates, or_labels=not candidates) as data:
         fits = selection.ranked(candidates, data, sizes, source.how, criterion)

@@ -1,11 +1,11 @@
 """The command show."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Context, Option
 
 from momentry.api.storage import load
-from momentry.cli import group_options, options
+from momentry.cli import options
 from momentry.cli.answers import Answers, gives_answers
 from momentry.cli.counting import print_count
 from momentry.cli.help_pages import GROUPS
@@ -47,16 +47,18 @@ def show(
     elif isinstance(result, Ranking):
         answers.of_ranking(result, context.obj, every)
     elif isinstance(result, Fits):
-        _refuse_answers(answers, f"the table in {saved} keeps too little of each group's rows")
-        group_options.show_table(result, table, None, answers.json)
+        unsaved = set(answers.quantile or ()) - set(result.quantiles)
+        asked = answers.single | {"--quantile": unsaved}
+        _refuse(asked, f"the table in {saved} keeps too little of each group's rows")
+        answers.of_groups(result, context.obj, None, table)
     elif isinstance(result, Count):
-        _refuse_answers(answers, f"{saved} holds a count of moments")
+        _refuse(answers.flags, f"{saved} holds a count of moments")
         print_count(result, answers.json)
     else:
-        _refuse_answers(answers, f"{saved} holds a sketch, which `momentry fit` takes as data")
+        _refuse(answers.flags, f"{saved} holds a sketch, which `momentry fit` takes as data")
         print_sketch(result, saved, answers.json)
 
 
-def _refuse_answers(answers: Answers, reason: str) -> None:
-    for flag in (flag for flag, value in answers.single.items() if value):
+def _refuse(flags: dict[str, Any], reason: str) -> None:
+    for flag in (flag for flag, value in flags.items() if value):
         raise DataError(f"{flag} needs one saved fit, and {reason}")

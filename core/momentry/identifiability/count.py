@@ -21,6 +21,7 @@ from momentry.identifiability.premises import (
 )
 from momentry.identifiability.stand_ins import stand_in
 from momentry.model.family import Family
+from momentry.wording import for_notebook, tagged
 
 Member = dict[str, Any]
 
@@ -182,6 +183,10 @@ class Count:
 
     def __repr__(self) -> str:
         return "\n".join(explain(self))
+
+    def _repr_html_(self) -> str:
+        headline, *lines = explain(self)
+        return for_notebook(f"<p>{tagged('strong', [headline])}</p><ul>{tagged('li', lines)}</ul>")
 
 
 def exact_witness(family: Family, evidence: Evidence | None) -> tuple[Member, Member] | None:

@@ -131,10 +131,11 @@ class Panels:
         u = start + (end - start) * shares
         return u, _stretched(self._log_density, self.axis, u) + np.log((end - start) * weights)
 
-    def log_tails(self, x: Array) -> tuple[Array, Array, Array]:
+    def log_tails(self, x: Array, log_total: Array | float = 0.0) -> tuple[Array, Array, Array]:
         """The mass on each side of points that have as many axes as the members.
 
         The third result marks where the density falls too fast, or too far, for the panels.
+        The greater tail is what the smaller leaves of the total, which for a density is 1.
         """
         u = self.axis.of(x) + np.zeros(self.log_total.shape)
         first, last = np.zeros(u.shape, dtype=int), np.full(u.shape, len(self.edges) - 1)
@@ -147,7 +148,7 @@ class Panels:
         part = self._rule(np.where(lower, start, u), np.where(lower, u, end))[1]
         outer = np.logaddexp(np.minimum(below, above), log_sum_exp(part))
         steep = (np.abs(part[0] - part[-1]) > _STEEP) | (np.abs(u) > 0.9 * REACH)
-        inner = np.log1p(-np.exp(np.minimum(outer, 0)))
+        inner = log_total + np.log1p(-np.exp(np.minimum(outer - log_total, 0)))
         return np.where(lower, outer, inner), np.where(lower, inner, outer), steep
 
     def rough_quantile(self, level: float) -> Array:

@@ -108,6 +108,11 @@ class Registry:
             for alias in getattr(entry.value, "aliases", ())
         }
         advice = suggestion(name, sorted(self.entries), aliases)
+        if name.lower() not in aliases:
+            # A name that a form knows is no slip of the pen, however near one of ours it is.
+            for key, entry in self.entries.items():
+                if name.lower() in getattr(entry.value, "known_names", tuple)():
+                    advice = f"did you mean '{key}(\"{name.lower()}\")'?"
         raise FamilyError(f"unknown family {name!r}; {advice}")
 
 

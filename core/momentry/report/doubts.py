@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from momentry.data.samples.observations import Observations
 from momentry.data.samples.sample import Sample
 from momentry.estimate.inference import extremes
 from momentry.estimate.inference.goodness import Test
@@ -72,8 +73,24 @@ class FitWarning(str):
 Warnings = Iterator[FitWarning]
 
 
+def idle_truncation_note(family: Family) -> str:
+    """For a window that holds every value of the family."""
+    support = family.support[0]
+    least, note = support.ends[0], "The truncation leaves nothing out"
+    if not (np.isfinite(least) and support.has_atoms and support.on_atom(np.array(least))):
+        return f"{note}, as {family.brief} has no values beyond it, so the fit is that without it."
+    advice = f"a low end above {least:g}"
+    if support.is_whole:
+        advice = f"truncated=({least + 1:g}, None) (--truncated {least + 1:g}:)"
+    lowest = "zeros" if least == 0 else f"values of {least:g}"
+    return f"{note}, as it includes its ends. If {lowest} could not be seen, give {advice}."
+
+
 def about_input(estimate: Estimate) -> Warnings:
     yield from (FitWarning("input", note) for note in estimate.notes)
+    shown = estimate.shown
+    if isinstance(shown, Observations) and shown.truncates_nothing(estimate.family):
+        yield FitWarning("input", idle_truncation_note(estimate.family))
     pairs = (s.levels and s.levels.look_alikes() for s in estimate.family.support)
     if alike := [(axis, pair) for axis, pair in enumerate(pairs) if pair]:
         axis, (first, second) = alike[0]

@@ -1,11 +1,9 @@
 """A fit's estimates under the data's own column names."""
 
-import re
 from typing import TYPE_CHECKING, Any
 
 from momentry.errors import MomentryError
 from momentry.model.family import Family
-from momentry.model.leaves import all_leaves
 from momentry.reading.table import names_or_positions
 from momentry.report.class_tables import FIELDS, is_by_class, records
 
@@ -13,26 +11,45 @@ if TYPE_CHECKING:
     from momentry.report.result import Fit
 
 
-def _labels(family: Family, columns: tuple[str, ...]) -> dict[str, tuple[str, str]]:
-    """For each free number, its name with columns in place of indices; and those columns."""
-    names = names_or_positions(columns, family.dim)
-    found: dict[str, tuple[str, str]] = {}
-    for leaves in all_leaves(family):
-        for own, axes in zip(leaves.entries.swapaxes(0, 1), leaves.columns, strict=True):
-            for entry in (family.entry_names[j] for j in own.ravel()):
-                stem, _, indices = entry.partition("[")
-                by_column = bool(indices) and len(axes) > 1
-                meant = [
-                    names[i]
-                    for i in (
-                        axes[list(map(int, re.findall(r"\d+", indices)))] if by_column else axes
-                    )
-                ]
-                label = f"{stem}[{','.join(meant)}]" if by_column and columns else entry
-                about = ", ".join(meant)
-                # A parameter that several columns share is about none of them.
-                found[entry] = label, about * (found.get(entry, (label, about))[1] == about)
-    return found
+class Namer:
+    """Gives a family's numbers the names of the data's ``columns``."""
+
+    def __init__(self, family: Family, columns: tuple[str, ...]) -> None:
+        self._family, self._is_named = family, bool(columns)
+        self._names = names_or_positions(columns, family.dim)
+        #: The columns of each parameter. One that several factors share has none.
+        self._axes: dict[str, range] = {}
+        for part in (component.part for component in family.components):
+            start = 0
+            for factor in part.family.factors if part.family.preimage is None else ():
+                axes = range(start, start := start + factor.family.dim)
+                for name in factor.within(part).names.values():
+                    self._axes[name] = axes if self._axes.get(name, axes) == axes else range(0)
+
+    def _indexed(self, number: str) -> list[str]:
+        """The columns that its indices stand for, if they stand for any."""
+        name, _, indices = number.rstrip("]").partition("[")
+        axes = self._axes.get(name, range(0))
+        if not indices or len(axes) < 2 or set(self._family.domains[name].shape) != {len(axes)}:
+            return []
+        return [self._names[axes[int(i)]] for i in indices.split(",")]
+
+    def about(self, number: str) -> list[str]:
+        """The columns that it describes."""
+        axes = self._axes.get(number.partition("[")[0], ())
+        return self._indexed(number) or [self._names[axis] for axis in axes]
+
+    def label(self, number: str) -> str:
+        """With columns in place of its indices."""
+        meant = self._indexed(number) if self._is_named else []
+        return f"{number.partition('[')[0]}[{','.join(meant)}]" if meant else number
+
+    def in_words(self, number: str) -> str:
+        """For a reader: also with the column of a factor's parameter, and on one line."""
+        label, meant = self.label(number), self.about(number)
+        if self._is_named and label == number and len(meant) == 1 < self._family.dim:
+            label = f"{number} ({meant[0]})"
+        return "".join(c if c.isprintable() else " " for c in label)
 
 
 def pandas_frame(rows: Any, **options: Any) -> Any:
@@ -46,11 +63,10 @@ def pandas_frame(rows: Any, **options: Any) -> Any:
 def as_frame(fit: "Fit", level: float) -> Any:
     if is_by_class(fit):
         return pandas_frame(records(fit, level)).set_index(list(FIELDS[:3]))
-    labels, rows = _labels(fit.family, fit.columns), []
+    namer, rows = Namer(fit.family, fit.columns), []
     for name, *numbers in fit.rows(level):
-        label, about = labels.get(name, (name, ""))
-        about = about if fit.family.dim > 1 else ", ".join(fit.columns)
-        rows.append([label, *numbers, about])
+        about = ", ".join(namer.about(name) if fit.family.dim > 1 else fit.columns)
+        rows.append([namer.label(name), *numbers, about])
     header = ["parameter", "estimate", "stderr", "low", "high", "column"]
     frame = pandas_frame(rows, columns=header).set_index("parameter")
     return frame if fit.columns or fit.family.dim > 1 else frame.drop(columns="column")

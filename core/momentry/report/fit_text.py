@@ -1,14 +1,15 @@
 """A fit as a table, for a terminal or a notebook."""
 
-import html
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from momentry.data.samples.observations import Observations
 from momentry.estimate.outcome import BY_ROWS
 from momentry.report.class_tables import Cell, cells, is_by_class
-from momentry.wording import aligned, listed
+from momentry.report.fit_frames import Namer
+from momentry.wording import aligned, counted, for_notebook, html_table, listed, tagged
 
 if TYPE_CHECKING:
     from momentry.report.result import Derived, Fit
@@ -55,7 +56,10 @@ def table(fit: "Fit") -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
     numbers = fit.rows()
     if _zeros(fit):
         numbers = (row for row in numbers if row[1] or row[2] or "," not in row[0])
-    return HEADER, [(row[0], *_in_full(*row[1:])) for row in islice(numbers, _MOST_ROWS)]
+    namer = Namer(fit.family, fit.columns)
+    return HEADER, [
+        (namer.in_words(row[0]), *_in_full(*row[1:])) for row in islice(numbers, _MOST_ROWS)
+    ]
 
 
 def _by_class(fit: "Fit") -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
@@ -78,12 +82,36 @@ def _hidden(fit: "Fit") -> int:
     return numbers - _zeros(fit) - _MOST_ROWS * (len(family.components) if is_by_class(fit) else 1)
 
 
-def title(fit: "Fit") -> str:
-    rows = "survey-weighted observations" if fit.design else "observations"
-    size = "" if fit.n is None else f" to {fit.n:,.15g} {rows}"
-    return ", ".join(
-        [f"{fit.family.brief}, fitted by {fit.method}{size}", *getattr(fit.summary, "remarks", ())]
+def idle_truncation(fit: "Fit") -> bool:
+    """Whether its rows are said to be truncated, by a window that leaves nothing out."""
+    return isinstance(fit.summary, Observations) and fit.summary.truncates_nothing(fit.family)
+
+
+def is_truncated(fit: "Fit") -> bool:
+    return getattr(fit.summary, "truncated", False) and not idle_truncation(fit)
+
+
+def observed(fit: "Fit") -> list[str]:
+    """Phrases: how many rows there were, if that is known, and how they were observed."""
+    noun = "survey-weighted observation" if fit.design else "observation"
+    remarks = getattr(fit.summary, "remarks", ())
+    remarks = [remark for remark in remarks if remark != "truncated" or is_truncated(fit)]
+    return remarks if fit.n is None else [counted(fit.n, noun), *remarks]
+
+
+def method_of(fit: "Fit") -> str:
+    """With the variable whose moments were matched, if that is not the value itself."""
+    _, (transform, *_) = fit.family.underlying or (None, (None,))
+    return (
+        f"{fit.method} of {transform.variable}"
+        if transform and "moments" in fit.method
+        else fit.method
     )
+
+
+def title(fit: "Fit") -> str:
+    to = " to " if fit.n is not None else ", " * bool(observed(fit))
+    return f"{fit.family.brief}, fitted by {method_of(fit)}{to}{', '.join(observed(fit))}"
 
 
 def quantile_lines(fit: "Fit", shares: Sequence[float]) -> list[str]:
@@ -91,7 +119,7 @@ def quantile_lines(fit: "Fit", shares: Sequence[float]) -> list[str]:
 
 
 def quantiles_as_lines(fit: "Fit", shares: Sequence[float], found: "Derived") -> list[str]:
-    whole = " before truncation" * getattr(fit.summary, "truncated", False)
+    whole = " before truncation" * is_truncated(fit)
     return [
         f"{q:g} quantile{whole} {with_interval(*own)}"
         for q, *own in zip(shares, *found, strict=True)
@@ -110,12 +138,16 @@ def column_lines(columns: Sequence[str]) -> list[str]:
     return [f"data: column{'s' * (len(columns) > 1)} {listed(names)}"] if columns else []
 
 
-def footer(fit: "Fit") -> list[str]:
+def hidden_lines(fit: "Fit") -> list[str]:
+    if (hidden := _hidden(fit)) <= 0:
+        return []
+    place = "to_frame()" if is_by_class(fit) else "params"
+    return [f"… and {hidden:,} more numbers, in {place} or with --json"]
+
+
+def figure_lines(fit: "Fit") -> list[str]:
+    """The figures of the fit as a whole."""
     lines = []
-    if (hidden := _hidden(fit)) > 0:
-        place = "to_frame()" if is_by_class(fit) else "params"
-        lines.append(f"… and {hidden:,} more numbers, in {place} or with --json")
-    lines += column_lines(fit.columns)
     if fit.design:
         lines.append(
             f"sampling weights: design effect {fit.design_effect:.3g}, effective sample size "
@@ -133,6 +165,11 @@ def footer(fit: "Fit") -> list[str]:
     elif not any(method in fit.method for method in BY_ROWS):
         certainty = "" if fit.moment_solutions_complete else " found (there may be others)"
         lines.append(f"admissible moment solutions{certainty}: {len(fit.moment_solutions)}")
+    return lines
+
+
+def footer(fit: "Fit") -> list[str]:
+    lines = [*hidden_lines(fit), *column_lines(fit.columns), *figure_lines(fit)]
     for test in fit.goodness[:10]:
         df = "" if test.df is None else f" on {test.df} df"
         lines.append(f"{test.name} test: {test.statistic:.3g}{df}, p = {test.p_value:.2g}")
@@ -145,17 +182,10 @@ def as_text(fit: "Fit", with_warnings: bool = True) -> str:
     return "\n".join([title(fit), *aligned([header, *rows], True), *footer(fit), *warnings])
 
 
-def tagged(tag: str, texts: Iterable[str]) -> str:
-    """Each text, escaped, in an element of its own."""
-    return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
-
-
-def html_table(header: Sequence[str], rows: Iterable[Sequence[str]], caption: str = "") -> str:
-    body = "".join(f"<tr>{tagged('td', row)}</tr>" for row in rows)
-    top = tagged("caption", filter(None, [caption]))
-    return f"<table>{top}<tr>{tagged('th', header)}</tr>{body}</table>"
+def html_of_estimates(fit: "Fit") -> str:
+    notes = tagged("p", footer(fit) + [f"Warning: {warning}" for warning in fit.warnings])
+    return html_table(*table(fit), title(fit)) + notes
 
 
 def as_html(fit: "Fit") -> str:
-    notes = tagged("p", footer(fit) + [f"Warning: {warning}" for warning in fit.warnings])
-    return html_table(*table(fit), title(fit)) + notes
+    return for_notebook(html_of_estimates(fit))

@@ -1,10 +1,11 @@
 """What `momentry.fit_many` returns."""
 
+import copy
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from momentry.numeric.ndarrays import Array
 from momentry.report import group_tables, statuses
 from momentry.report.bare_findings import BareFindings
 from momentry.report.doubts import FitWarning
-from momentry.report.fit_frames import pandas_frame
+from momentry.report.findings import USUAL_LEVEL
+from momentry.report.fit_frames import Namer, pandas_frame
 from momentry.report.fit_text import column_lines
 from momentry.report.outcomes import (
     DESIGN_EFFECT,
@@ -27,16 +29,40 @@ from momentry.report.outcomes import (
     ESTIMATE,
     FIGURE,
     MEAN,
+    QUANTILE_KINDS,
     VARIANCE,
     Outcomes,
 )
-from momentry.report.result import Fit
+from momentry.report.plots.canvas import Target
+from momentry.report.plots.group_figures import group_figure
+from momentry.report.result import Derived, Fit, checked_shares
+from momentry.wording import aligned, for_notebook, html_table, tagged
 
 #: A summary names so many of the groups that have a code, and the text of a table shows so many.
 _NAMED, _SHOWN = 3, 10
 
 #: From a group's label and its row of the table to its whole fit; None if the data have changed.
 Refit = Callable[[Any, Fit], Fit | None]
+
+
+class Question(NamedTuple):
+    """Something to ``ask`` of each group's whole fit."""
+
+    #: From a label to that group's row of the table, or None if it has no fit.
+    bare: Callable[[Any], Fit | None]
+    ask: Callable[[Fit], Any]
+
+
+def _quantiles_of(shares: Array, level: float, fit: Fit) -> Array:
+    try:
+        return np.array(fit.quantile(shares, level))
+    except (ArithmeticError, np.linalg.LinAlgError):
+        # One group's interval must not lose those of the others.
+        return _without_intervals(shares, fit)
+
+
+def _without_intervals(shares: Array, fit: Fit) -> Array:
+    return np.array([fit.distribution.ppf(shares), *np.full((2, len(shares)), np.nan)])
 
 
 class Fits:
@@ -61,9 +87,11 @@ class Fits:
         ranked: bool = False,
         columns: tuple[str, ...] = (),
         refit: Refit | None = None,
+        ask_all: Callable[[Question], dict[Any, Any]] | None = None,
     ) -> None:
         self._outcomes, self.by, self._notes = outcomes, by, notes
         self._ranked, self.columns, self._refit = ranked, columns, refit
+        self._ask_all = ask_all
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The table goes without the data."""
@@ -195,14 +223,34 @@ class Fits:
             raise KeyError(f"there is no group {label!r}; {suggestion(str(label), map(str, self))}")
         if i < 0:
             raise KeyError(f"several columns are named {label!r}; their results are in the arrays")
-        own = self._outcomes
-        if own.chosen[i] < 0:
+        if self._outcomes.chosen[i] < 0:
             raise DataError(f"the group {label!r} has no fit: {self.reasons[i]}")
+        return self.whole(i)
+
+    def whole(self, i: int) -> Fit:
+        """The fit of the group at this position, made from its rows if they are at hand.
+
+        :meta private:
+        """
+        bare, label = self.in_table(i), self._outcomes.labels[i]
+        found = self._refit(label, bare) if self._refit and self._positions[label] >= 0 else None
+        return replace(found, columns=bare.columns) if found else bare
+
+    def _bare(self, label: Any) -> Fit | None:
+        i = self._positions[label]
+        return self.in_table(i) if i >= 0 and self._outcomes.chosen[i] >= 0 else None
+
+    def in_table(self, i: int) -> Fit:
+        """As much of that fit as the table holds.
+
+        :meta private:
+        """
+        own, label = self._outcomes, self._outcomes.labels[i]
         (family, method), findings = own.models[own.chosen[i]], own.findings.get(i, {})
         params, stderr = (plain(self._values(kind, family, i)) for kind in (ESTIMATE, ERROR))
         height = float(self.log_likelihood[i])
         columns = self.columns or (label,) * (not self.by and isinstance(label, str))
-        bare = Fit(
+        return Fit(
             family=family,
             params=params,
             stderr=stderr,
@@ -216,8 +264,6 @@ class Fits:
             converged="not_converged" not in findings,
             design=self._design(i, family, stderr),
         )
-        whole = self._refit and self._refit(own.labels[i], bare)
-        return replace(whole, columns=columns) if whole else bare
 
     def _design(self, i: int, family: Family, stderr: dict[str, Any]) -> Design | None:
         """As much of a survey's as the table tells."""
@@ -237,8 +283,89 @@ class Fits:
         pairs = zip(self, self.families, strict=True)
         return ((label, self[label]) for label, family in pairs if family is not None)
 
-    def _table(self) -> group_tables.Columns:
-        """The columns of labels, and then the others."""
+    def quantile(self, q: Any, level: float = USUAL_LEVEL) -> Derived:
+        """Each group's quantile, with the interval that its own `Fit.quantile` gives.
+
+        Every group is fitted again for this, on all the cores that the table was made with.
+
+        Parameters
+        ----------
+        q
+            A probability between 0 and 1, or an array of them.
+        level
+            The chance with which each interval should hold the truth.
+
+        Returns
+        -------
+        Derived
+            (estimate, low, high), with the groups along a first axis. A loaded table has no rows,
+            and so only the intervals that were among its columns; any others are nan.
+        """
+        shares, own = checked_shares(q), self._outcomes
+        flat = shares.ravel()
+        if level == USUAL_LEVEL and set(flat.tolist()) <= set(self.quantiles):
+            keys = list(map(repr, flat.tolist()))
+            found = np.array(
+                [[own.column(kind, key) for key in keys] for kind in QUANTILE_KINDS]
+            ).mT
+        else:
+            question = Question(self._bare, partial(_quantiles_of, flat, level))
+            answers = self._ask_all(question) if self._ask_all else {}
+            found = np.full((3, len(self), len(flat)), np.nan)
+            for i in np.flatnonzero(own.chosen >= 0).tolist():
+                answer = answers.get(own.labels[i])
+                found[:, i] = (
+                    _without_intervals(flat, self.in_table(i)) if answer is None else answer
+                )
+        return Derived(*found.reshape(3, len(self), *shares.shape))
+
+    @property
+    def quantiles(self) -> list[float]:
+        """The probabilities whose quantiles are columns of the table."""
+        return [float(name) for kind, name in self._outcomes.columns if kind == QUANTILE_KINDS[0]]
+
+    def with_quantiles(self, q: Any) -> "Fits":
+        """The table with columns such as ``quantile_0.1``, and its ``_low`` and ``_high``.
+
+        Parameters
+        ----------
+        q
+            A probability between 0 and 1, or several.
+
+        Returns
+        -------
+        Fits
+            Its plot shows these quantiles too. The intervals are at 95%.
+        """
+        shares, own = checked_shares(q).ravel().tolist(), copy.copy(self._outcomes)
+        found = np.array(self.quantile(shares)) if shares else np.empty((3, len(self), 0))
+        own.columns = own.columns | {
+            (kind, repr(share)): found[part, :, j]
+            for j, share in enumerate(shares)
+            for part, kind in enumerate(QUANTILE_KINDS)
+        }
+        given = self.by, self._notes, self._ranked, self.columns, self._refit, self._ask_all
+        return Fits(own, *given)
+
+    def plot(self, path: Target = None, kind: str | None = None) -> Any:
+        """Draw the groups in one picture.
+
+        Parameters
+        ----------
+        path
+            A file to which the figure is saved.
+        kind
+            As for `Fit.plot`. "forest", the default for over eight groups, shows each one's mean or
+            median with its interval, or the first of the table's `quantiles`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        return group_figure(self, path, kind)
+
+    def _table(self, label: Callable[[str], str] = str) -> group_tables.Columns:
+        """The columns of labels, and then the others. ``label`` renames the family's numbers."""
         own = self._outcomes
         found = group_tables.label_columns(own.labels, self.by)
         if self._ranked:
@@ -246,17 +373,22 @@ class Fits:
         names = dict.fromkeys(n for family, _ in own.models for n in group_tables.in_order(family))
         for name in names:
             found += [
-                (name, own.column(ESTIMATE, name)),
-                (f"{name}_stderr", own.column(ERROR, name)),
+                (label(name), own.column(ESTIMATE, name)),
+                (f"{label(name)}_stderr", own.column(ERROR, name)),
+            ]
+        for share in map(repr, self.quantiles):
+            found += [
+                (f"quantile_{share}{end}", own.column(kind, share))
+                for kind, end in zip(QUANTILE_KINDS, ("", "_low", "_high"), strict=True)
             ]
         for kind, values in ((MEAN, self.mean), (VARIANCE, self.variance)):
             for axis, column in enumerate(values.reshape(len(self), -1).T):
                 name = kind if values.ndim == 1 else f"{kind}[{axis}]"
                 # A parameter of that name is mostly the same number, but a shared variance is not.
                 if name not in names:
-                    found.append((name, column))
+                    found.append((label(name), column))
                 elif not np.allclose(column, own.column(ESTIMATE, name), atol=0, equal_nan=True):
-                    found.append((f"overall_{name}", column))
+                    found.append((f"overall_{label(name)}", column))
         found += [("log_likelihood", self.log_likelihood), *[("bic", self.bic)] * self._ranked]
         found += [("n", self.n)]
         found += [
@@ -319,9 +451,39 @@ class Fits:
         -------
         str
         """
-        table = self._table()[: -1 - bool(self.columns)]
-        survey = ["The fits are survey-weighted."] * (DESIGN_EFFECT in self._outcomes.columns)
-        return "\n".join([group_tables.as_text(table, rows), *column_lines(self.columns), *survey])
+        header, cells, lines = self.for_reading(rows)
+        return "\n".join([*aligned([header, *cells], numeric=True), *lines])
+
+    def _named(self, name: str) -> str:
+        """A number of the families, or a moment, with the names of the data's columns."""
+        stem, _, index = name.rstrip("]").partition("[")
+        if index and stem in (MEAN, VARIANCE) and len(self.columns) > int(index):
+            return f"{stem}[{self.columns[int(index)]}]"
+        # A suffix need not mean the same column in the families of different groups.
+        return self._namer.in_words(name) if self._namer else name
+
+    @cached_property
+    def _namer(self) -> Namer | None:
+        families = {family for family, _ in self._outcomes.models}
+        return Namer(families.pop(), self.columns) if len(families) == 1 else None
+
+    def for_reading(self, most: int | None) -> tuple[list[str], list[list[str]], list[str]]:
+        """The header, the rows of at ``most`` so many groups, and the lines that go below them.
+
+        :meta private:
+        """
+        table = self._table(self._named)[: -1 - bool(self.columns)]
+        header, cells = group_tables.as_cells(table, most)
+        lines = [f"… and {len(self) - len(cells):,} more"] * (len(self) > len(cells))
+        lines += column_lines(self.columns)
+        if DESIGN_EFFECT in self._outcomes.columns:
+            lines.append("The fits are survey-weighted.")
+        return header, cells, lines
 
     def __repr__(self) -> str:
         return "\n".join([self.text(_SHOWN), *(f"warning: {text}" for text in self.warnings)])
+
+    def _repr_html_(self) -> str:
+        header, cells, lines = self.for_reading(_SHOWN)
+        lines += [f"Warning: {text}" for text in self.warnings]
+        return for_notebook(html_table(header, cells) + tagged("p", lines))

@@ -16,7 +16,7 @@ from momentry.model.entries import number_names
 from momentry.model.family import Family
 from momentry.report.fit_text import number
 from momentry.report.writing import Name, csv_cell, is_stream, replacing, replacing_bytes
-from momentry.wording import aligned, listed
+from momentry.wording import amount, listed
 
 #: Each column's name, and its cells.
 Columns = list[tuple[str, Any]]
@@ -49,10 +49,14 @@ def rows_of(columns: Columns, most: int | None = None) -> Iterator[list[Any]]:
     return ([None if cell != cell else cell for cell in row] for row in zip(*lists, strict=True))
 
 
-def as_text(columns: Columns, most: int | None) -> str:
+def as_cells(columns: Columns, most: int | None) -> tuple[list[str], list[list[str]]]:
+    """The header and the first rows, as a reader sees them."""
+
     def cell(value: Any, name: str, is_label: bool) -> str:
         if value is None or is_label or not isinstance(value, float):
             return "–" if value is None else shown(value)
+        if name == "n":
+            return amount(value).replace(",", "")
         return f"{value:.2f}" if name in ("log_likelihood", "bic") else number(value)
 
     kinds = [(name, isinstance(cells, list)) for name, cells in columns]
@@ -60,9 +64,7 @@ def as_text(columns: Columns, most: int | None) -> str:
         [cell(v, *kind) for v, kind in zip(row, kinds, strict=True)]
         for row in rows_of(columns, most)
     ]
-    lines = aligned([[shown(name) for name, _ in columns], *rows], numeric=True)
-    more = len(columns[0][1]) - len(rows)
-    return "\n".join(lines + [f"… and {more:,} more"] * bool(more))
+    return [shown(name) for name, _ in columns], rows
 
 
 def _write_text(delimiter: str, columns: Columns, path: Name) -> None:

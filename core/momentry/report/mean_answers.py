@@ -7,7 +7,7 @@ from operator import methodcaller
 from typing import Any
 
 from momentry.errors import DataError
-from momentry.report.fit_text import number, with_interval
+from momentry.report.fit_text import is_truncated, number, with_interval
 from momentry.report.result import Derived, Fit
 
 
@@ -30,7 +30,7 @@ class MeanAnswers:
         return MeanAnswers(
             tails=[(q, fit.derived(methodcaller("tail_mean", q))) for q in shares or ()],
             limited=[(x, fit.derived(methodcaller("limited_mean", x))) for x in limits or ()],
-            truncated=getattr(fit.summary, "truncated", False),
+            truncated=is_truncated(fit),
         )
 
     def lines(self) -> list[str]:

@@ -14,6 +14,8 @@ from momentry.report.doubts import FitWarning
 #: The kinds of column: estimates and their standard errors by the names of single numbers, the
 #: mean and the variance of each of the data's columns, and the fit's own figures by their names.
 ESTIMATE, ERROR, MEAN, VARIANCE, FIGURE = "estimate", "stderr", "mean", "variance", "figure"
+#: Quantiles and the ends of their intervals, by the `repr` of their probabilities.
+QUANTILE_KINDS = "quantile", "quantile_low", "quantile_high"
 
 Key = tuple[str, str]
 #: The columns that only a survey has.

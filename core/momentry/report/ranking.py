@@ -120,13 +120,15 @@ class Ranking(list[Fit]):
         """
         return ranking_text.as_text(self, all) if self else "[]"
 
-    def plot(self, path: Target = None) -> Any:
+    def plot(self, path: Target = None, kind: str | None = None) -> Any:
         """Draw the best over the data, and the criterion against the number of components.
 
         Parameters
         ----------
         path
             A file to which the figure is saved.
+        kind
+            As for `Fit.plot`. The leaders then share those axes, with the winner's band.
 
         Returns
         -------
@@ -136,7 +138,7 @@ class Ranking(list[Fit]):
         # The sizes that did not pay show why the search ended.
         mixtures = (fit for *_, fit in self.left_out if fit and len(fit.family.components) > 1)
         behind = [fit for fit in mixtures if score(fit, self.criterion) > best]
-        return leaders([*self, *behind], self.criterion, path)
+        return leaders([*self, *behind], self.criterion, path, kind)
 
     def __repr__(self) -> str:
         return self.summary()

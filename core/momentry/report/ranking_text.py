@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from momentry.estimate.criteria import CRITERIA
 from momentry.report import fit_text
-from momentry.report.fit_text import html_table, tagged
 from momentry.report.result import Fit
-from momentry.wording import aligned, listed
+from momentry.wording import aligned, for_notebook, html_table, listed, tagged
 
 if TYPE_CHECKING:
     from momentry.report.ranking import Ranking
@@ -95,4 +94,4 @@ def html_of_models(ranking: "Ranking", everything: bool) -> str:
 
 
 def as_html(ranking: "Ranking") -> str:
-    return html_of_models(ranking, False) + fit_text.as_html(ranking[0])
+    return for_notebook(html_of_models(ranking, False) + fit_text.html_of_estimates(ranking[0]))

@@ -41,6 +41,14 @@ def _require_level(level: float) -> None:
         raise ValueError(f"level must lie between 0 and 1, got {level}")
 
 
+def checked_shares(q: Any) -> Array:
+    """The probabilities at which quantiles are asked for."""
+    shares = np.asarray(q, dtype=float)
+    if len(bad := shares[~((shares > 0) & (shares < 1))]):
+        raise DataError(f"a quantile is at a probability between 0 and 1, got {bad[0]:g}")
+    return shares
+
+
 class Derived(NamedTuple):
     """An estimate and the ends of its interval; these are nan where there are no honest ones.
 
@@ -431,9 +439,7 @@ class Fit:
         Derived
             (estimate, low, high), as from `derived`.
         """
-        shares = np.asarray(q, dtype=float)
-        if len(bad := shares[~((shares > 0) & (shares < 1))]):
-            raise DataError(f"a quantile is at a probability between 0 and 1, got {bad[0]:g}")
+        shares = checked_shares(q)
         pairs: list[regions.Quantity] = [
             (near.value, near) for near in map(regions.NearQuantile, shares.flat)
         ]
@@ -511,19 +517,34 @@ class Fit:
         """
         return radius_test(self.family, self.params, self.stderr, epsilon)
 
-    def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
+    def plot(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        kind: str | None = None,
+        *,
+        level: float = USUAL_LEVEL,
+        quantiles: Any = (),
+    ) -> Any:
         """Draw the data and the fit.
 
         Parameters
         ----------
         path
             A file to which the figure is saved.
+        kind
+            "probability", on the paper that suits the family; "cdf"; "tail", on logarithmic axes;
+            "return_level"; or "forest", for values with errors. By default it suits the data.
+        level
+            The chance with which the band should hold the truth, at each point.
+        quantiles
+            Probabilities whose quantiles are marked, each with its interval.
 
         Returns
         -------
         matplotlib.figure.Figure
         """
-        return figure(self, path)
+        _require_level(level)
+        return figure(self, path, kind, level, checked_shares(quantiles).ravel().tolist())
 
     def __repr__(self) -> str:
         return as_text(self)

@@ -24,6 +24,7 @@ from momentry.reading.opening import as_source
 from momentry.reading.source import Source, in_memory
 from momentry.reading.surveys import survey_table
 from momentry.reading.table import Table, Tags
+from momentry.wording import amount
 
 #: The arguments that are one number for each row.
 _PLAIN = ("event", "rounded", "exposure", "errors")
@@ -325,7 +326,7 @@ class Circumstances:
         open_ended = np.isinf(given.low) | np.isinf(given.high)
         censored = open_ended if given.grouped else given.low < given.high
         if count := given.table.respondents @ censored:
-            yield f"{count:,.6g} of them censored"
+            yield f"{amount(float(count))} of them censored"
         if self.rounded is not None:
             yield f"rounded to {self.rounded:g}" if is_one_number(self.rounded) else "rounded"
         if given.truncated:

@@ -7,11 +7,14 @@ import numpy as np
 
 from momentry.data.samples.bins import Bins
 from momentry.data.samples.conditions import Condition
+from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
 #: Rows are merged unless a probe of so many of them finds under this share to be repeats.
 _PROBE, _FEW_REPEATS = 8192, 0.1
+#: An outline of very many rows sorts this share at each end, and only a sample of the others.
+_OUTER = 0.02
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,32 +49,62 @@ class Observations:
     def high(self) -> Array:
         return self.table.values[:, 1]
 
+    def truncates_nothing(self, family: Family) -> bool:
+        """Whether it is said to be truncated, though each row could have had any value."""
+        if not self.truncated or any(condition.blurs for condition in self.conditions):
+            return False
+        (first, last), (low, high) = self.table.values.T[-2:], family.support[0].ends
+        return bool(first.max() <= low and last.min() >= (np.inf if self.conditions else high))
+
     def thinned(self, size: int) -> "Observations":
         """With at most about so many rows, which stand for all.
 
         Exact values and each kind of interval are thinned apart, as a few failures among many
-        censored rows tell the most. Each kind keeps its two extreme rows.
+        censored rows tell the most. Each kind keeps its extreme rows.
         """
         if len(self.table) <= size:
             return self
-        key = np.where(np.isfinite(self.low), self.low, self.high)
-        kinds = (self.low < self.high) * (1 + np.isinf(self.low) + 2 * np.isinf(self.high))
-        groups = sorted((np.flatnonzero(kinds == kind) for kind in np.unique(kinds)), key=len)
-        rows, frequencies = [], []
-        for left, own in zip(range(len(groups), 0, -1), groups, strict=True):
-            whole = own
-            if len(own) > (room := size // left):
-                extremes = np.isin(np.arange(len(own)), [key[own].argmin(), key[own].argmax()])
-                whole, rest = own[extremes], own[~extremes]
-                kept, weights = thinned(self.table.taking(rest), key[rest], room - len(whole))
-                rows.append(rest[kept])
-                frequencies.append(weights)
-            rows.append(whole)
-            frequencies.append(self.table.frequencies[whole])
-            size -= min(len(own), room)
-        order = np.argsort(places := np.concatenate(rows))
-        table = Table(self.table.values[places[order]], np.concatenate(frequencies)[order])
+        low, high = self.low, self.high
+        below, above, exact = low == -np.inf, high == np.inf, low == high
+        masks = (exact, below, above, ~(exact | below | above))
+        groups = sorted((np.flatnonzero(own) for own in masks if own.any()), key=len)
+        parts = []
+        for left, rows in zip(range(len(groups), 0, -1), groups, strict=True):
+            parts.append(_outline(self.table, rows, high if below[rows[0]] else low, size // left))
+            size -= len(parts[-1][0])
+        kept, frequencies = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(kept)
+        table = Table(self.table.values[kept[order]], frequencies[order])
         return replace(self, table=table, bins=None)
+
+
+def _outline(table: Table, rows: Array, key: Array, size: int) -> tuple[Array, Array]:
+    """The middle row and the total frequency of each run, in the order of ``key``.
+
+    Runs get shorter towards both ends, where they are single rows.
+    """
+    weights, most = table.frequencies[rows], 10 * size
+    if len(rows) <= size:
+        return rows, weights
+    if len(rows) > 2 * most and weights.max() < weights.sum() / most:
+        some = np.random.default_rng(0).choice(len(rows), most, replace=False, shuffle=False)
+        values = key[rows]
+        low, high = np.quantile(values[some], [_OUTER, 1 - _OUTER])
+        is_outer = (values < low) | (values > high)
+        outer, some = np.flatnonzero(is_outer), some[~is_outer[some]]
+        factor = (weights.sum() - weights[outer].sum()) / weights[some].sum()
+        rows, weights = (
+            rows[np.append(outer, some)],
+            np.append(weights[outer], factor * weights[some]),
+        )
+    order = np.argsort(key[rows], kind="stable")
+    rows, weights = rows[order], weights[order]
+    totals = np.cumsum(weights)
+    levels = ((totals - weights / 2) / totals[-1]).clip(1e-15, 1 - 1e-15)
+    odds = np.log(levels / (1 - levels))
+    places = np.floor((size - 1) * (3 * levels + (odds - odds[0]) / np.ptp(odds)) / 4)
+    counts = np.add.reduceat(weights, np.flatnonzero(np.diff(places, prepend=-1)))
+    return rows[totals.searchsorted(np.cumsum(counts) - counts / 2).clip(0, len(rows) - 1)], counts
 
 
 def shares(conditions: Sequence[Condition], columns: Array) -> Iterator[tuple[Condition, Array]]:

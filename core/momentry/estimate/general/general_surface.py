@@ -64,6 +64,7 @@ class GeneralSurface(Surface):
                 start = _top(Stage(problem, problem.sample, np.random.default_rng(0)), start)
         self.problem, self._coordinates = problem, (coordinates := problem.coordinates)
         self.family, self.weight = (family := problem.family), problem.weight
+        self.is_truncated = problem.sample.divisor is not None
         self.linear, self.whole = coordinates.linear, coordinates.whole
         self.corners, self.frozen = corners_felt(family, problem.sample)
         self._likelihood = Likelihood(coordinates, problem.sample, corners=self.corners)

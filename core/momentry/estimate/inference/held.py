@@ -121,6 +121,8 @@ class Surface(ABC):
     fixed: Array
     #: Whether the product of spacings stands in for a likelihood that has no bound.
     by_spacings = False
+    #: Whether the rows are truncated, so that the bulk of a member can recede out of sight.
+    is_truncated = False
 
     @abstractmethod
     def expansion(self, z: Array) -> newton.Expansion:

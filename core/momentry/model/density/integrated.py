@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from momentry.model.density.calling import has_jets
+from momentry.model.density.wide_counts import wide_tails
 from momentry.model.family import Family
 from momentry.model.parameters import Values
 from momentry.model.transforms import QUARTILE_SPAN
@@ -24,6 +25,9 @@ _LOG_WEIGHTS = np.log(np.pi / 24 * np.cosh(_STEPS) * _GROWTH)
 _RANGES, _SPARE = 40, 64
 #: A sum is cut to so many atoms, and a tail that still matters is summed to so many more.
 _MOST_ATOMS, _HEAVY_ATOMS = 1 << 21, 1 << 14
+#: Tails are sums over at most so many atoms. Past the second number, there must also be at most
+#: the third of masses for all the members together.
+_SUMMED_ATOMS, _FEW_ATOMS, _SUMMED_MASSES = 1 << 16, 512, 1 << 20
 #: A tail matters while the log of an atom's mass is above this.
 _NEGLIGIBLE = -50.0
 #: An upper tail of at least this size may be found as 1 less the lower.
@@ -137,10 +141,19 @@ def _atoms(family: Family, values: Values, x: Array) -> Array:
     return support.atoms(*ends)
 
 
+def _are_too_many(family: Family, atoms: float, values: Values) -> bool:
+    """Whether a sum over so many atoms gives way to an integral."""
+    (piece, *others), masses = family.support[0].pieces, atoms * int(np.prod(_shape(values)))
+    is_run = not others and piece.interval.whole and (piece.scale, piece.shift) == (1, 0)
+    return is_run and (atoms > _SUMMED_ATOMS or (atoms > _FEW_ATOMS and masses > _SUMMED_MASSES))
+
+
 def _from_first_atom(family: Family, x: Array, values: Values) -> tuple[Array, Array] | None:
     """Both tails from the atoms up to x; None if these are many, or a tail would lose digits."""
     (low, high), last = family.ends(values), np.max(x, where=np.isfinite(x), initial=-np.inf)
     if not (0 <= last - np.min(low) <= _HEAVY_ATOMS and np.max(high) - last > _SPARE):
+        return None
+    if _are_too_many(family, last - np.min(low), values):
         return None
     atoms, shape = family.support[0].atoms(np.min(low), last), _shape(values, x.ndim)
     masses = family.logpdf(atoms.reshape(-1, *(1,) * len(shape)), values)
@@ -157,6 +170,10 @@ def _atom_tails(family: Family, x: Array, values: Values) -> tuple[Array, Array]
     if (found := _from_first_atom(family, x, values)) is not None:
         return found
     atoms, shape = _atoms(family, values, x), _shape(values, x.ndim)
+    if _are_too_many(family, len(atoms), values):
+        below, above, total = wide_tails(family, x, values)
+        known = np.abs(total) < _LOST_MASS
+        return np.where(known, below, np.nan), np.where(known, above, np.nan)
     masses = family.logpdf(atoms.reshape(-1, *(1,) * len(shape)), values)
     masses = np.broadcast_to(masses, (len(atoms), *shape))
     places, tails, rests = np.searchsorted(atoms, x, side="right")[None], [], []

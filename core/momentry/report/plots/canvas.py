@@ -2,9 +2,12 @@
 
 import io
 import os
+import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 from momentry.errors import DataError, MomentryError
+from momentry.report.plots import ticks
 from momentry.report.writing import is_stream, replacing_bytes
 
 #: A file's name or an open file; with None, the figure is left open in pyplot.
@@ -12,12 +15,17 @@ Target = Any
 
 #: How bars of data are drawn.
 BARS = {"color": "0.82", "edgecolor": "0.55", "linewidth": 0.5}
-_DPI, _LONGEST_TITLE = 130, 70
+_DPI, _LONGEST_TITLE, _NOTE_WIDTH = 130, 70, 80
 
 
 def plain_text(text: str) -> str:
-    """Dollar signs would start matplotlib's markup."""
-    return text.replace("$", r"\$")
+    """As matplotlib must be given a user's text, to show it as it is.
+
+    Dollar signs would start its markup, a legend passes over a label that starts with an
+    underscore, and a control character would spoil an SVG file.
+    """
+    text = "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+    return " " * text.startswith("_") + text.replace("$", r"\$")
 
 
 def shortened(text: str, most: int) -> str:
@@ -28,6 +36,22 @@ def shortened(text: str, most: int) -> str:
 
 def class_label(word: str, position: int, weight: float) -> str:
     return f"{word} {position + 1} ({weight:.0%})"
+
+
+def footnote(axes: Any, sentences: Sequence[str]) -> None:
+    """Small print under the label of the horizontal axis."""
+    if sentences:
+        axes.annotate(
+            plain_text(textwrap.fill(" ".join(sentences), _NOTE_WIDTH)),
+            xy=(0.5, 0),
+            xycoords=axes.xaxis.label,
+            xytext=(0, -4),
+            textcoords="offset points",
+            ha="center",
+            va="top",
+            fontsize="x-small",
+            color="0.35",
+        )
 
 
 def new_figure(title: str, size: tuple[float, float], target: Target) -> Any:
@@ -44,8 +68,18 @@ def new_figure(title: str, size: tuple[float, float], target: Target) -> Any:
 
 def finished(canvas: Any, target: Target) -> Any:
     """The figure, saved to the target. The ending chooses the format, and is ``.png`` if absent."""
+    from matplotlib import rcParams
+    from matplotlib.text import Text
+
     for axes in canvas.axes:
         axes.spines[["top", "right"]].set_visible(False)
+        for axis in (axes.xaxis, axes.yaxis):
+            if axis.get_scale() in ("log", "asinh"):
+                ticks.readable(axis)
+    if rcParams["text.usetex"]:
+        # Users' names and labels must not be run as TeX.
+        for text in canvas.findobj(Text):
+            text.set_usetex(False)
     if isinstance(target, str | os.PathLike):
         ending = os.path.splitext(path := os.fspath(target))[1][1:]
         # It is drawn in memory, as matplotlib's writers may hide a full disk behind other errors.

@@ -4,26 +4,31 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from momentry.data.samples.bins import Bins
 from momentry.data.samples.observations import Observations, thinned
 from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Shown
-from momentry.data.summaries.turnbull import turnbull
 from momentry.model.distribution import Distribution
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 from momentry.report.plots import checks
 from momentry.report.plots.canvas import BARS
+from momentry.report.plots.empirical import Empirical, empirical
 from momentry.report.plots.scales import Scale
 
 _MOST_BARS, _CURVE_POINTS = 150, 400
 #: Where rows differ in their conditions, a curve is the mean over so many of them.
 _AVERAGED_ROWS = 40
+#: A bar under this share of the highest is hard to see, and may take up so much of an axis.
+_FAINT, _MOST_FAINT = 0.02, 0.4
 
 
 class Picture(ABC):
     style, shows_components = "-", True
+    #: Whether the data came as counts in cells.
+    has_cells = False
 
     @abstractmethod
     def draw(self, axes: Any) -> None:
@@ -49,7 +54,7 @@ def _masses(member: Distribution, edges: Array) -> Array:
 class Counts(Picture):
     """A bar for each of a few atoms."""
 
-    style = "o-"
+    style, has_cells = "o-", True
 
     def __init__(self, data: Table, atoms: Array) -> None:
         self._atoms, self._step = atoms, np.diff(atoms).min(initial=np.ptp(atoms) or 1)
@@ -72,18 +77,30 @@ class Counts(Picture):
 
 
 class Bars(Picture):
-    """Counts in intervals, as a density along the axis."""
+    """Counts in intervals, as a density: of the logarithm, if that is the axis.
+
+    The density along an asinh axis would have a false hump on each side of 0.
+    """
 
     def __init__(self, low: Array, high: Array, counts: Array, scale: Scale) -> None:
         self._low, self._high, self._counts, self._scale = low, high, counts, scale
 
+    def _widths(self, low: Array, high: Array) -> Array:
+        return np.asarray(np.log10(high / low) if self._scale.name == "log" else high - low)
+
     def draw(self, axes: Any) -> None:
         low, high, scale = self._low, self._high, self._scale
-        heights = self._counts / self._counts.sum() / (scale.forward(high) - scale.forward(low))
+        heights = self._counts / self._counts.sum() / self._widths(low, high)
         axes.bar(low, heights, high - low, align="edge", label="data", **BARS)
         scale.apply(axes.set_xscale)
-        label = "density" if scale.name == "linear" else "density along this axis"
-        axes.set(ylabel=label, ylim=(0, 1.35 * heights.max()))
+        axes.set_ylabel("share per decade" if scale.name == "log" else "density")
+        lengths = scale.forward(high) - scale.forward(low)
+        faint = lengths @ (heights < _FAINT * heights.max()) / lengths.sum()
+        if scale.name != "linear" and faint > _MOST_FAINT:
+            seen = heights[self._counts > 1e-9 * self._counts.max()]
+            axes.set(yscale="log", ylim=(seen.min() / 3, 3 * seen.max()))
+        else:
+            axes.set_ylim(0, 1.35 * heights.max())
 
     def _cell_masses(self, member: Distribution, edges: Array, data: Shown | None) -> Array:
         return _masses(member, edges)
@@ -94,7 +111,7 @@ class Bars(Picture):
             edges = np.unique(np.floor(edges)) + 0.5
         along = self._scale.forward(edges)
         middles = self._scale.backward((along[1:] + along[:-1]) / 2)
-        return middles, self._cell_masses(member, edges, data) / np.diff(along)
+        return middles, self._cell_masses(member, edges, data) / self._widths(edges[:-1], edges[1:])
 
     def _is_blurred(self) -> bool:
         return False
@@ -126,6 +143,8 @@ class Values(Bars):
 
 class Binned(Bars):
     """An open bin is drawn with the usual width."""
+
+    has_cells = True
 
     def __init__(self, sample: Observed, whole: bool) -> None:
         self._ends = sample.ends.values.T - [[0.5], [0]] * (
@@ -192,29 +211,17 @@ class Conditioned(_Averaging, Bars):
 
 
 class Survival(_Averaging):
-    """Kaplan and Meier's curve, or Turnbull's, whose boxes are where it is not determined."""
+    """Kaplan and Meier's curve or Turnbull's, for censored rows that no chart can show."""
 
-    def __init__(self, given: Observations, sample: Observed) -> None:
-        self._given, (low, high) = given, sample.ends.values.T[:2]
-        infinite = np.full(len(low), np.inf)
-        window = sample.ends.values.T[-2:] if sample.truncated else (-infinite, infinite)
-        self._steps = turnbull(low, high, sample.ends.frequencies, *window)
-        self._name = "Kaplan–Meier" if ((low == high) | (high == np.inf)).all() else "Turnbull"
+    def __init__(self, given: Observations, estimate: Empirical) -> None:
+        self._given, self._estimate = given, estimate
         ends = np.concatenate([given.low, given.high])
         self._ends = ends[np.isfinite(ends) & ((ends != 0) | (ends[np.isfinite(ends)] < 0).any())]
         self._scale = Scale.of(self._ends, np.ones(len(self._ends)))
 
     def draw(self, axes: Any) -> None:
-        (low, high, masses), ends = self._steps, (self._ends.min(), self._ends.max())
-        low, high = np.clip(low, *ends), np.clip(high, *ends)
-        after = 1 - np.cumsum(masses)
-        axes.bar(low, masses, high - low, after, align="edge", color="0.85")
-        x, y = (
-            np.column_stack([low, high]).ravel(),
-            np.column_stack([after + masses, after]).ravel(),
-        )
-        last = len(x) - bool(self._steps[1][-1] == np.inf)
-        axes.plot([ends[0], *x[:last]], [1, *y[:last]], color="0.45", label=self._name)
+        x, odds = self._estimate.staircase()
+        axes.plot(x.clip(self._ends.min()), expit(-odds), color="0.45", label=self._estimate.name)
         self._scale.apply(axes.set_xscale)
         axes.set(ylabel="share above", ylim=(-0.02, 1.02))
 
@@ -227,13 +234,13 @@ def picture_of(data: Shown, member: Distribution) -> Picture:
     support = member.family.support[0]
     if not isinstance(data, Table):
         given = Observations.of_bins(data) if isinstance(data, Bins) else data
-        sample, wide = Observed.of(given).under(member.family), given.low < given.high
+        wide = given.low < given.high
         if isinstance(data, Bins) and (wide.all() or support.countable):
-            return Binned(sample, support.has_atoms)
+            return Binned(Observed.of(given).under(member.family), support.has_atoms)
         if wide.any() and not (
             given.grouped and wide.all() and np.isfinite(given.high - given.low).all()
         ):
-            return Survival(given, sample)
+            return Survival(given, empirical(given, member.family))
         if given.conditions or given.truncated:
             return Conditioned(given)
         data = _middles(given)

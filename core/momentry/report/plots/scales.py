@@ -31,6 +31,11 @@ class Scale:
             return Scale()
         return Scale("log") if x.min() > 0 else Scale("asinh", float(high - low) / 2)
 
+    @property
+    def least(self) -> float:
+        """Values must lie above this to be drawn."""
+        return 0.0 if self.name == "log" else -np.inf
+
     def forward(self, x: Array) -> Array:
         if self.name == "linear":
             return x
@@ -49,3 +54,8 @@ class Scale:
         """Given such methods as ``axes.set_xscale``."""
         for setter in setters:
             setter(self.name, **({"linear_width": self.width} if self.name == "asinh" else {}))
+
+
+def has_heavy_tail(x: Array, frequencies: Array) -> bool:
+    """Whether values that are not negative reach far above their bulk."""
+    return bool(x.min() >= 0 and Scale.of(x, frequencies).name != "linear")
