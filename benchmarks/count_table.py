@@ -25,6 +25,7 @@ def cell(spec):
 
 
 def row(name):
+    name += "(dim=3)" * mt.family(name).given_totals
     try:
         variable = mt.moment_count(name, time_limit=0).moments_of
     except mt.FamilyError:

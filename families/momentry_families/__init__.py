@@ -38,6 +38,7 @@ from momentry_families.scipy_families import scipy
 from momentry_families.skewed import skew_normal, skew_t
 from momentry_families.student_t import student_t
 from momentry_families.uniform import uniform
+from momentry_families.von_mises import von_mises
 from momentry_families.weibull import weibull
 
 __all__ = [
@@ -85,6 +86,7 @@ __all__ = [
     "skew_t",
     "student_t",
     "uniform",
+    "von_mises",
     "weibull",
 ]
 
@@ -95,7 +97,7 @@ def momentry_families() -> list[mt.Family]:
         *(beta, chi_squared, exponential, gamma, gaussian, gumbel, inverse_gaussian, laplace),
         *(logistic, loglogistic, lognormal, lomax, pareto, rayleigh, student_t, uniform, weibull),
         *(burr, generalized_gamma, generalized_pareto, gev, gompertz),
-        *(normal_inverse_gaussian, skew_normal, skew_t),
+        *(normal_inverse_gaussian, skew_normal, skew_t, von_mises),
         *(bernoulli, beta_binomial, binomial, categorical, geometric, negative_binomial),
         *(point, poisson, dirichlet, multinomial),
     ]

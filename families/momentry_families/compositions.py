@@ -4,9 +4,11 @@ Their likelihood is that of a row given its total, so rows as they come have no 
 """
 
 from abc import abstractmethod
+from functools import cache
 from typing import Any, NoReturn
 
 import numpy as np
+import sympy
 from scipy.special import gammaln, polygamma, psi, xlogy
 
 import momentry as mt
@@ -51,6 +53,18 @@ def _shares(parts: Array) -> Array:
     return np.asarray(parts / parts.sum(axis=-1, keepdims=True))
 
 
+@cache
+def _dirichlet_shares(dim: int) -> mt.Family:
+    return mt.define(
+        "dirichlet",
+        {"alpha": PositiveVectors(dim)},
+        dim=dim,
+        support=mt.unit_interval,
+        moment=lambda n, alpha: sympy.prod(map(sympy.rf, alpha, n)) / sympy.rf(sum(alpha), sum(n)),
+        deferred=True,
+    )
+
+
 class Dirichlet(_Composition):
     """The density is that of all but one of a row's shares of its total."""
 
@@ -63,6 +77,9 @@ class Dirichlet(_Composition):
             (Support.of(mt.positive),) * dim,
         )
         self.offers = frozenset({"logpdf", "sample"} if dim > 1 else ())
+
+    def of_shares(self) -> mt.Family | None:
+        return _dirichlet_shares(self.dim) if self.dim > 1 else None
 
     def spread(self, values: Values) -> tuple[Array, Array]:
         alpha = np.asarray(values["alpha"])

@@ -129,8 +129,8 @@ class _Classic(_Interface):
         self._is_pearson3 = isinstance(distribution, type(stats.pearson3))
         if distribution is stats.vonmises:
             raise mt.FamilyError(
-                "scipy's vonmises repeats with each turn, so it is no density on the line. Centre "
-                'the angles on 0, in radians, and fit scipy("vonmises_line", scale=1)'
+                "scipy's vonmises repeats with each turn, so it is no density on the line. Fit "
+                "von_mises, which takes angles"
             )
 
     def _shape_domains(self) -> dict[str, mt.Interval]:

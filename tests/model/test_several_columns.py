@@ -268,3 +268,54 @@ def test_each_column_may_have_its_own_support():
         mt.fit(family, x * [1, 1, -1])
     with pytest.raises(mt.FamilyError, match="several columns"):
         mt.define("line", {"alpha": Vectors(2)}, logpdf=lambda x, alpha: x)
+
+
+@pytest.mark.parametrize("empty", [0, 2])
+def test_a_part_that_is_never_seen_is_on_the_boundary(empty):
+    x = np.insert([[3, 1], [10, 6], [0, 2], [5, 0]], empty, 0, axis=1)
+    fit, name = mt.fit("multinomial", x), f"probabilities[{empty}]"
+    assert [(w.code, name in w) for w in fit.warnings] == [("boundary", True)]
+    assert fit.params["probabilities"] == pytest.approx(x.sum(axis=0) / 27, abs=1e-7)
+    errors = np.delete(fit.stderr["probabilities"], empty)
+    assert errors == pytest.approx([np.sqrt(2 / 9 / 27)] * 2, rel=1e-4)
+    low, high = next(row[3:] for row in fit.rows() if row[0] == name)
+    assert (low, high) == pytest.approx((0, 1 - np.exp(-1.9207 / 27)), abs=0.04)
+
+
+def test_only_shares_that_are_all_alike_are_refused():
+    with pytest.raises(mt.DataError, match="same shares"):
+        mt.fit("dirichlet", np.outer([1, 3, 7, 1.1], [0.2, 0.3, 0.5]))
+    assert mt.fit("dirichlet", [[2, 3, 5], [1, 4, 5], [3, 2, 5]]).converged
+
+
+def test_plain_select_knows_shares_and_parts_of_one_total():
+    rng = np.random.default_rng(0)
+    shares = np.vstack([rng.dirichlet(alpha, 60) for alpha in ([20, 8, 8], [8, 8, 20])])
+    for x in (shares, shares.round(2), (100 * shares).round()):
+        assert repr(mt.select(None, x)[0].family) == "mixture(dirichlet(dim=3), k=2)"
+    counts = rng.multinomial(30, [0.2, 0.3, 0.5], 80)
+    assert repr(mt.select(None, counts)[0].family) == "multinomial(dim=3)"
+    assert "gaussian" in repr(mt.select(None, rng.normal(50, 0.1, (60, 2)))[0].family)
+
+
+def test_a_dirichlet_is_counted_in_its_shares():
+    count = mt.moment_count("dirichlet(dim=3)")
+    assert (count.value, count.moments_of) == (2, "X/ΣX")
+    assert count.verify()
+
+
+@pytest.mark.parametrize("spec", ["dirichlet", "multinomial", "student_t(dim=3)"])
+def test_the_built_in_densities_are_checked(spec):
+    assert "logpdf" in mt.check_family(spec)
+
+
+def test_a_density_that_is_not_that_of_the_draws_fails_its_check():
+    wrong = mt.define(
+        "wrong",
+        {"alpha": PositiveVectors(3)},
+        dim=3,
+        logpdf=lambda x, alpha: WAYS["broadcasting"](x, alpha) + gammaln(alpha).sum(axis=-1),
+        sample=lambda rng, n, alpha: rng.dirichlet(alpha, n),
+    )
+    with pytest.raises(mt.FamilyError, match="density of the draws"):
+        mt.check_family(wrong)

@@ -78,6 +78,11 @@ def require_comparable(families: Sequence[Family], data: Data, whole: bool) -> N
                 f"{families[0]} and {family} cannot be ranked together: only one of those "
                 "likelihoods is conditional on each row's total"
             )
+        if family.has_angles != families[0].has_angles:
+            raise FamilyError(
+                f"{families[0]} and {family} cannot be ranked together: only one of those "
+                "likelihoods is the same for any turn of an angle"
+            )
         if has_values and not whole and measure_of(family) != measure_of(families[0]):
             raise FamilyError(
                 f"{families[0]} and {family} cannot be ranked together: where one has a mass "
@@ -110,19 +115,23 @@ def _holds(family: Family, data: Data) -> bool:
     return all((support.contains(column) | np.isnan(column)).all() for support, column in pairs)
 
 
-def suitable(treatment: Treatment, how: Circumstances) -> list[Family]:
-    """The registered families of the right kind that hold every value which is on no atom.
+def _is_of_kind(family: Family, kind: Kind) -> bool:
+    """In several columns, a density at whole numbers stands for a mass, so both suit those."""
+    if kind in (Kind.SHARES, Kind.PARTS):
+        return family.given_totals and is_counts(family) == (kind is Kind.PARTS)
+    if family.dim > 1:
+        # One without moments is given each row's total, or would double the time of a clustering.
+        return family.has_moments and (is_counts(family) or is_density(family))
+    return is_counts(family) if kind is Kind.COUNTS else is_density(family)
 
-    In several columns, a density at whole numbers stands for a mass, so both kinds suit those.
-    """
+
+def suitable(treatment: Treatment, how: Circumstances) -> list[Family]:
+    """The registered families of the right kind that hold every value which is on no atom."""
     data, found = treatment.rest or treatment.data, []
     for base in _registered():
         with contextlib.suppress(DataError, FamilyError):
             family = how.family(in_dimension(base, data.dim))
-            is_of_kind = is_counts(family) if treatment.kind is Kind.COUNTS else is_density(family)
-            is_of_kind |= data.dim > 1 and is_counts(family)
-            # In several columns, one without moments is slow to mix, or is given each row's total.
-            is_of_kind &= data.dim == 1 or family.has_moments
+            is_of_kind = _is_of_kind(family, treatment.kind) and not family.has_angles
             if is_of_kind and "logpdf" in family.offers and _holds(family, data):
                 found.append(family)
     # An atom at 1 shows that the values are proportions.

@@ -31,10 +31,13 @@ _MOST_VALUES = 600
 _FEW_VALUES = 5
 #: Several columns hold labels if each has at most so many values, and half of them so many.
 MOST_LEVELS, _USUAL_LEVELS = 10, 3
+#: The totals of rounded shares have under this share of the variance that independent columns give.
+_LEFT_IN_TOTALS = 0.05
 
 
 class Kind(Enum):
     COUNTS, MEASUREMENTS, LABELS = "counts", "measurements", "labels"
+    SHARES, PARTS = "shares of one total", "counts out of one total"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -75,7 +78,7 @@ def treatments(data: Data) -> list[Treatment]:
     if table is not None and (any(table.labels) or _has_few_levels(table)):
         return [Treatment(kind=Kind.LABELS, data=data)]
     if (given := grids.observations_of(data)) is None:
-        return [Treatment(kind=Kind.MEASUREMENTS, data=data)]
+        return [Treatment(kind=_kind_of_rows(table), data=data)]
     counts = Treatment(kind=Kind.COUNTS, data=data, seen=given)
     measurements = _as_measurements(data, given)
     if len(given.table) == 1 and not (given.conditions or grids.are_whole(given)):
@@ -99,6 +102,19 @@ def treatments(data: Data) -> list[Treatment]:
     if is_small:
         return [counts, replace(measurements, lead_needed=_LEAD_OF_MEASUREMENTS)]
     return [measurements, replace(counts, lead_needed=_LEAD_OF_COUNTS)]
+
+
+def _kind_of_rows(table: Table | None) -> Kind:
+    """In several columns. Shares may have been rounded, to a hundredth of 1 or of 100."""
+    if table is None or not ((x := table.absolute().values) >= 0).all():
+        return Kind.MEASUREMENTS
+    totals = x.sum(axis=1)
+    is_one_total = np.ptp(totals) <= 1e-6 * totals[0] and np.ptp(x, axis=0).all()
+    are_rounded = any(np.abs(totals / whole - 1).max() <= 0.0051 * table.dim for whole in (1, 100))
+    are_rounded = are_rounded and totals.var() < _LEFT_IN_TOTALS * x.var(axis=0).sum()
+    if is_one_total and not (x % 1).any() and not (are_rounded and x.all()):
+        return Kind.PARTS
+    return Kind.SHARES if (is_one_total or are_rounded) and x.all() else Kind.MEASUREMENTS
 
 
 def _has_few_levels(table: Table) -> bool:

@@ -92,6 +92,10 @@ def _general_maxima(
         and leaves[0].family.dim >= family.dim
     ):
         sample = sample.as_shares()
+        if family.size and np.ptp(sample.records.values, axis=0).max() < 1e-14:
+            raise DataError(
+                f"every row has the same shares of its total, and {family} needs some that differ"
+            )
     (problem := Problem(family, sample)).require_enough_data()
     kept, found = kept or Kept.of(problem.data), []
     wanted = (

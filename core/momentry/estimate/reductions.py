@@ -1,4 +1,4 @@
-"""Families that are fitted through others: products, linear images, and exp(Y) or 1/Y."""
+"""Families that are fitted through others: products, linear images, angles, and exp(Y) or 1/Y."""
 
 import itertools
 import math
@@ -15,6 +15,7 @@ from momentry.data.samples.sample import Sample, has_fractions
 from momentry.data.summaries.sketch import Sketch
 from momentry.errors import DataError
 from momentry.estimate import effort
+from momentry.estimate.angles import on_circles
 from momentry.estimate.engine import Data, Estimator, Request
 from momentry.estimate.expected_effects import with_expected_errors
 from momentry.estimate.general.problem import Problem
@@ -44,6 +45,8 @@ def reduction_for(family: Family, data: Data) -> Reduction | None:
             return _factor_by_factor
     elif has_probabilities(family):
         return None
+    if family.has_angles:
+        return on_circles
     return _through_transform if family.underlying and not data.incomplete else None
 
 

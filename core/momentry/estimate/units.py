@@ -121,9 +121,8 @@ def constant_error(columns: tuple[str, ...], dim: int, axes: Array, value: float
     if dim > 1 or columns:
         names = ", ".join(column_name(columns, axis) for axis in axes)
         subject = f"the columns {names} are" if len(axes) > 1 else f"the column {names} is"
-    return DataError(
-        f"{subject} constant: every row holds {value:.15g}, and a fit needs distinct values"
-    )
+    held = f": every row holds {value:.15g}" * (len(axes) == 1)
+    return DataError(f"{subject} constant{held}, and a fit needs distinct values")
 
 
 def are_extreme(numbers: Array) -> Array:

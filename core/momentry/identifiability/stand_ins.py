@@ -189,6 +189,12 @@ def _variable_name(columns: list[list[str]]) -> str:
 def _why_no_moments(family: Family) -> str:
     if family.takes_labels and not isinstance(family, Composite):
         return f"{family} takes its levels from data; give them, as in {family}(levels=3)"
+    if family.given_totals:
+        return (
+            f"{family} leaves each row's total open"
+            if family.dim > 1
+            else f"{family} needs its dim="
+        )
     if not isinstance(family, Composite):
         return f"{family} is defined by its density alone, and its moments need not exist"
     for part in family.families:
@@ -210,6 +216,8 @@ def with_moments(family: Family) -> tuple[Family, str]:
 
     It has the same parameters. `FamilyError` says why there is none.
     """
+    if shares := family.of_shares():
+        return shares, "X/ΣX"
     current = family
     columns: list[list[str]] = [[] for _ in range(family.dim)]
     while not current.has_moments:

@@ -149,6 +149,10 @@ class Composite(Family):
         for part in self.parts if self.ties else ():
             part.family.require_ties(part.values(values))
 
+    def of_shares(self) -> Family | None:
+        parts = [shares for family in self.families if (shares := family.of_shares())]
+        return self.rebuild(parts, self.shared) if len(parts) == len(self.families) else None
+
     def limit(self, name: str) -> str | None:
         for part in self.parts:
             for inner, outer in part.names.items():

@@ -12,7 +12,7 @@ import numpy as np
 from flint import fmpq_poly
 
 from momentry.algebra.extended import cleared
-from momentry.algebra.indices import Index, up_to
+from momentry.algebra.indices import Index, of_order, up_to
 from momentry.algebra.numbers import rational
 from momentry.errors import FamilyError
 from momentry.model.coordinates import Coordinates
@@ -378,13 +378,47 @@ def _applicable(family: Family) -> dict[str, _Check]:
     return {name: check for name, (check, fits) in checks.items() if fits and name not in lacking}
 
 
+def _total_mass(member: _Member) -> Iterator[str]:
+    """Over one turn of an angle; or over the rows of counts that have a total of 3."""
+    family = member.family
+    if period := family.support[0].period:
+        x, cell = np.linspace(0, period, _DRAWS, endpoint=False), period / _DRAWS
+    else:
+        x, cell = np.array(list(of_order(family.dim, 3)), dtype=float), 1.0
+    total = np.exp(family.logpdf(x, member.values)).sum(keepdims=True) * cell
+    return member.compare(total, _QUADRATURE_ERROR)
+
+
+def _density_of_draws(member: _Member) -> Iterator[str]:
+    """Each of two members must give ∫ f·g/(f + g) alike, which tests all but a common factor."""
+    family, rng, coordinates = member.family, np.random.default_rng(0), Coordinates(member.family)
+    z = coordinates.of(family.pack(member.values)) + rng.normal(0, 0.2, family.size)
+    if not coordinates.admissible(theta := coordinates.parameters(z)):
+        return
+    both, shares = (member.values, plain(family.unpack(theta))), []
+    for own, other in (both, both[::-1]):
+        x = family.sample(rng, _DRAWS // 5, own)
+        shares.append(1 / (1 + np.exp(family.logpdf(x, own) - family.logpdf(x, other))))
+    gaps = np.nan_to_num(shares[0] - shares[1])
+    if abs(gaps.mean()) > _STANDARD_ERRORS * gaps.std() / len(gaps) ** 0.5 + _ROUNDING:
+        yield "it is not the density of the draws"
+
+
+def _check_of_density(family: Family) -> tuple[_Check, bool]:
+    if family.dim == 1:
+        return (_total_mass, True) if family.has_angles else (_density, can_integrate(family))
+    if family.given_totals and family.support[0].countable:
+        return _total_mass, True
+    return _density_of_draws, "sample" in family.offers and family.size > 0
+
+
 def _against_density(family: Family) -> dict[str, tuple[_Check, bool]]:
     """Each check, and whether it suits the family."""
     with np.errstate(all="ignore"):
         has_formula = family.mean_and_variance(_members(family)[0].values) is not None
     return {
         "mean_and_variance": (_mean_and_variance, has_formula and can_integrate(family)),
-        "logpdf": (_density, can_integrate(family)),
+        "logpdf": _check_of_density(family),
         "cdf": (_integral_of_density, can_integrate(family)),
         "sample": (_sampler, True),
     }
@@ -425,6 +459,8 @@ def _passed_by(parts: Iterable[Family]) -> list[str]:
 
 def checks_passed(family: Family) -> list[str]:
     """The names of the checks that apply, or a `FamilyError` that describes each failure."""
+    if family.given_totals and family.dim == 1:
+        return checks_passed(family(dim=3))
     if family.underlying:
         return checks_passed(family.underlying[0])
     if family.separable:

@@ -181,7 +181,7 @@ class Distribution:
         if self.family.dim > 1:
             raise FamilyError(f"{what} needs one column, and {self.family} has {self.family.dim}")
         if "cdf" not in self.family.offers:
-            raise FamilyError(f"{self.family} has no distribution function")
+            raise self.family.no_cdf()
         points = self._points(x)
         return points.ravel(), points.shape
 

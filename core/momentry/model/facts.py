@@ -2,9 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from momentry.model.parameters import Values
 from momentry.numeric.ndarrays import Array
+
+if TYPE_CHECKING:
+    from momentry.model.family import Family
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,10 @@ class Facts:
 
     #: Whether `spread` knows where a member lies. Otherwise it gives nan, and a fit asks the rows.
     has_spread = True
+
+    def of_shares(self) -> "Family | None":
+        """For one that is given its totals: the family of a row's shares, if that has moments."""
+        return None
 
     def member_near(self, centres: Array, variances: Array) -> Values | None:
         """Without moments: a start for each row of these, which have a column for each axis."""

@@ -272,6 +272,12 @@ class Pinned(Family):
     def given_formulas(self) -> frozenset[str]:
         return self.base.given_formulas
 
+    def canonical(self, values: Values) -> dict[str, Any]:
+        if not self.has_angles:
+            return super().canonical(values)
+        found = self.base.canonical({**values, **self._floats})
+        return {name: found[name] for name in values}
+
     def spread(self, values: Values) -> tuple[Array, Array]:
         if self.has_moments:
             return super().spread(values)

@@ -69,7 +69,15 @@ class Formulas:
         return None
 
     def cdf(self, x: Array, values: Values) -> Array:
-        raise FamilyError(f"{self} has no distribution function")
+        raise self.no_cdf()
+
+    @property
+    def has_angles(self) -> bool:
+        return any(support.period for support in self.support)
+
+    def no_cdf(self) -> FamilyError:
+        why = ", and no quantiles: an angle has no least value to count from" * self.has_angles
+        return FamilyError(f"{self} has no distribution function{why}")
 
     def quantile(self, q: Array, values: Values, upper: bool) -> Array | None:
         """One member's quantiles, where the family has a formula; nan where that is not accurate.

@@ -65,6 +65,17 @@ class Support:
     has_density: bool
     #: Where the points stand for labels.
     levels: Levels | None = None
+    #: For angles, the length of a turn: values that differ by it are the same.
+    period: float | None = None
+
+    @staticmethod
+    def of_angles(period: float) -> "Support":
+        return replace(Support.of(reals), period=period)
+
+    def wrapped(self, angles: Any) -> Any:
+        """In the turn about 0, which holds its upper end. Those that are in it keep every digit."""
+        assert self.period
+        return angles - self.period * np.nan_to_num(np.ceil(angles / self.period - 0.5))
 
     @staticmethod
     def of_levels(levels: Levels) -> "Support":
@@ -201,7 +212,8 @@ class Support:
             else piece
             for piece in self.pieces
         )
-        return replace(self, pieces=tuple(moved), levels=None)
+        period = self.period and self.period * abs(scale)
+        return replace(self, pieces=tuple(moved), levels=None, period=period)
 
     def __or__(self, other: "Support") -> "Support":
         """The support of a mixture."""
@@ -210,6 +222,7 @@ class Support:
             self.has_atoms or other.has_atoms,
             self.has_density or other.has_density,
             self.levels or other.levels,
+            self.period or other.period,
         )
 
     def __add__(self, other: "Support") -> "Support":

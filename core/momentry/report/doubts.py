@@ -17,6 +17,7 @@ from momentry.estimate.outcome import BY_ROWS, Estimate
 from momentry.estimate.reductions import label
 from momentry.model.distribution import Distribution, class_shares
 from momentry.model.domains import Probabilities
+from momentry.model.entries import number_names
 from momentry.model.family import Family
 from momentry.model.parameters import Values
 from momentry.model.smoothness import EDGE_ORDERS
@@ -247,7 +248,9 @@ def _boundary(estimate: Estimate, profiled: bool) -> Warnings:
         {name for s in family.simplexes for name in (*s.free, s.rest)} if flaws.redundant else set()
     )
     if limits := {
-        name: flaws.limits[name] for name in family.names if name in flaws.limits.keys() - weights
+        name: flaws.limits[name]
+        for name in (*family.names, *number_names(family))
+        if name in flaws.limits.keys() - weights
     }:
         ends = {end: [name for name in limits if limits[name] == end] for end in limits.values()}
         moves = [
@@ -342,7 +345,7 @@ def _errors(estimate: Estimate, explained: bool) -> Warnings:
             "no_sample_size", "Without the sample size there are no standard errors. Give n."
         )
     elif not explained and not estimate.stderr.costly:
-        named = {*flaws.edges, *flaws.limits}
+        named = {name.partition("[")[0] for name in (*flaws.edges, *flaws.limits)}
         lost = [
             n
             for n, error in estimate.stderr.items()

@@ -14,6 +14,7 @@ from momentry.data.samples.memberships import are_exact, observed_shares
 from momentry.data.samples.sample import Shown
 from momentry.data.summaries.sketch import as_count
 from momentry.errors import DataError, suggestion
+from momentry.estimate.angles import angle_parameters
 from momentry.estimate.criteria import penalty
 from momentry.estimate.fitter import surface_at
 from momentry.estimate.inference import derived as regions
@@ -264,6 +265,9 @@ class Fit:
                     place = tuple(int(i) for i in index.split(",") if i)
                     # A matrix is symmetric, and only one of two like entries is a number.
                     pairs[name].T[place] = pairs[name].T[place[::-1]] = profiled
+        for name, turn in angle_parameters(self.family).items() if self.family.has_angles else ():
+            if not pairs[name][1] - pairs[name][0] < turn:
+                pairs[name] = self.params[name] + turn * np.array([-0.5, 0.5])
         return {
             name: tuple(pair.tolist() if pair.ndim == 1 else pair) for name, pair in pairs.items()
         }

@@ -180,7 +180,7 @@ def drawn(like: Sample, members: Sequence[Distribution], count: int, lanes: int)
 
 def is_on_a_line(family: Family) -> bool:
     """Whether its values are numbers in one column, and so have quantiles."""
-    return family.dim == 1 and not family.takes_labels
+    return family.dim == 1 and not (family.takes_labels or family.has_angles)
 
 
 def rows_expected(family: Family) -> int:
@@ -192,8 +192,11 @@ def expected(like: Sample, member: Distribution) -> Sample:
     """Records whose frequencies make a rule of quadrature, for means over rows like these.
 
     The levels are those of evenly spaced Gaussian scores. Where rows differ in how they are seen,
-    they take the levels in turn. Labels, and rows in several columns, are random.
+    they take the levels in turn. Labels, angles and rows in several columns, are random;
+    without a sampler they are the rows that were seen (Severini 1999).
     """
+    if not is_on_a_line(member.family) and "sample" not in member.family.offers:
+        return like
     if not is_on_a_line(member.family):
         return Rows(
             count=float(count := rows_expected(member.family)),

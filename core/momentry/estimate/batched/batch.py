@@ -26,7 +26,7 @@ from momentry.reading.ragged import Ragged
 @lru_cache(maxsize=128)
 def can_be_lanes(family: Family) -> bool:
     """Whether Newton's method alone can finish, and in few parameters."""
-    if family.dim > 1 or family.ties or family.takes_labels:
+    if family.dim > 1 or family.ties or family.takes_labels or family.has_angles:
         return False
     family = family.underlying[0] if family.underlying else family
     support = family.support[0]

@@ -67,7 +67,7 @@ def needs_calibration(family: Family, rows: Sample, params: Values, stderr: Valu
             and size**2 * len(rows.records) <= effort.FOLLOWED_WORK
             and not (family.ties or rows.incomplete or coordinates_of(family).whole.any())
             and rows.needs in family.offers
-            and ("cdf" if is_on_a_line(family) else "sample") in family.offers
+            and ("cdf" in family.offers or not is_on_a_line(family))
         )
     return within_reach and not (
         (rows.count or 0) >= _WALD_ROWS and _is_sharp(family, params, stderr)

@@ -10,8 +10,8 @@ from momentry.estimate.general.problem import ASSUMED_ROWS, Problem
 from momentry.estimate.inference.covariance import Information, Inverse, inverted
 from momentry.estimate.search.degeneracy import EMPTY_ROWS
 from momentry.model.coordinates import Coordinates
-from momentry.model.domains import Interval
-from momentry.model.entries import number_names, numbers_at
+from momentry.model.domains import Interval, PositiveVectors, Probabilities
+from momentry.model.entries import number_domains, number_names, numbers_at
 from momentry.numeric.ndarrays import Array
 
 #: A coordinate runs away if a move of `FAR_OUT` loses less than this.
@@ -61,6 +61,12 @@ def boundary(
             directions.append(np.eye(len(z))[j])
     for _, where in coordinates.simplexes:
         bounded[where] = False
+    for name, domain in family.domains.items():
+        if isinstance(domain, Probabilities):
+            bounded[family.slices[name]] = False
+            for level, axis in _vanishing(domain, family.slices[name], z, height):
+                limits[f"{name}[{level}]"] = 0.0
+                directions.append(axis)
     if problem.rank == family.size:
         axes = np.eye(len(z))[bounded & (information.diagonal() < 1 / precision.FAR_OUT**2)]
         directions += (alone := _running(z, axes, height))
@@ -78,9 +84,10 @@ def boundary(
         directions += together
         for direction in (*alone, *together):
             for j in np.flatnonzero(direction):
-                if isinstance(domain := family.entry_domains[j], Interval):
-                    rising = (direction[j] > 0) == np.isfinite(domain.low)
-                    limits[family.entry_names[j]] = domain.high if rising else domain.low
+                if isinstance(family.entry_domains[j], Interval | PositiveVectors):
+                    own = number_domains(family)[j]
+                    rising = (direction[j] > 0) == np.isfinite(own.low)
+                    limits[family.entry_names[j]] = own.high if rising else own.low
     if directions:
         # Each is held by as much information as any of its coordinates has.
         held = np.array(directions)
@@ -105,6 +112,18 @@ def _empty_weights(problem: Problem, z: Array) -> tuple[dict[str, float], list[A
         if empty[-1]:
             directions.append(axes[~empty[:-1]].sum(axis=0))
     return limits, directions
+
+
+def _vanishing(
+    domain: Probabilities, where: slice, z: Array, height: Callable[[Array], Array]
+) -> list[tuple[int, Array]]:
+    """The probabilities that run to 0, each with its direction. For the last, all others rise."""
+    axes, shares = np.eye(len(z))[where], domain.unpack(domain.constrain(z[where]))
+    return [
+        (level, axis)
+        for level, axis in enumerate([*-axes, axes.sum(axis=0)])
+        if shares[level] < _LOSS and any(own @ axis > 0 for own in _running(z, axis[None], height))
+    ]
 
 
 def _runs_to_infinity(z: Array, j: int, height: Callable[[Array], Array]) -> bool:
@@ -150,4 +169,9 @@ def on_closed_ends(
                 value = height(coordinates.of(nearer[None]))[0]
             if not value < top - _LOSS:
                 theta[j] = end
+    for name, domain in family.domains.items():
+        if isinstance(domain, Probabilities) and any(own.startswith(f"{name}[") for own in limits):
+            kept = [f"{name}[{j}]" not in limits for j in range(domain.dim)]
+            shares = domain.unpack(theta[family.slices[name]]) * kept
+            theta[family.slices[name]] = domain.pack(shares / shares.sum())
     return theta

@@ -210,7 +210,7 @@ class Problem:
         for leaves in all_leaves(self.family):
             leaf, columns = leaves.family, leaves.columns
             anchor, variance = fixed_spreads(leaf)[[0, leaf.dim]]
-            if leaf.support[0].has_density and np.isnan(variance):
+            if leaf.support[0].has_density and np.isnan(variance) and not leaf.given_totals:
                 centred = np.isin(value[columns], [anchor, *leaf.support[0].ends])
                 shrinks[columns] |= centred | (leaf.size > 1)
         if len(constant := np.flatnonzero(shrinks & (data.sd <= 0))):

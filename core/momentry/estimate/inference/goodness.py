@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -39,6 +39,8 @@ _MOST_ROWS, _DESIGNS = 10_000, 24
 _MOST_SUMMARISED = 200_000
 #: In several columns, at most so many axes are tested.
 _MOST_AXES = 8
+#: The density of angles is summed on so many nodes for each component.
+_ANGLE_NODES = 2001
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,8 @@ def goodness_of_fit(
     family = member.family
     if family.takes_labels or (family.dim > 1 and data.exact):
         return _test_of_patterns(member, data, estimated), []
+    if family.dim == 1 and family.has_angles:
+        return _test_of_angles(member, data), []
     if family.dim > 1 or "cdf" not in family.offers or data.offset is not None or not data.points:
         return None, []
     if (ends := data.disjoint_ends(family)) is None:
@@ -112,6 +116,47 @@ def goodness_of_fit(
         tests = score_tests.of_records(members, records, support, not data.exact, ends.powers)
         test = _single(ANDERSON_DARLING, tests)
     return test, cells
+
+
+def _test_of_angles(member: Distribution, data: Sample) -> Test | None:
+    """On the circle cut open where the fitted density is least, which turns with the data."""
+    family, support, coordinates = (
+        member.family,
+        member.family.support[0],
+        coordinates_of(member.family),
+    )
+    assert support.period and data.points
+    period, steps = support.period, np.linspace(-1, 1, _ANGLE_NODES)
+
+    def nodes(part: Distribution) -> Array:
+        """One turn, which crowd where the part's mass lies."""
+        (centre,), (variance,) = part.family.spread(part.params)
+        return np.asarray(
+            centre + variance**0.5 * np.sinh(steps * np.arcsinh(period / 2 / variance**0.5))
+        )
+
+    around = np.concatenate([nodes(part) for _, part in member.components])
+    seam = support.wrapped(around[family.logpdf(around, member.params).argmin()])
+    grid = seam + np.unique([0, *((around - seam) % period), period])
+
+    def cdf(z: Array, x: Array) -> Array:
+        heights = np.exp(
+            family.logpdf(grid, family.unpack(coordinates.parameters(z)[..., None, :]))
+        )
+        masses = np.cumsum((heights[..., 1:] + heights[..., :-1]) * np.diff(grid), axis=-1)
+        levels = [
+            np.interp(x[0], grid, [0, *own / own[-1]]) for own in masses.reshape(-1, len(grid) - 1)
+        ]
+        return np.reshape(levels, (*z.shape[:-1], -1))
+
+    rows = at_effective_size(data.points)
+    if rows.count < LEAST_EXPECTED or (not data.exact and rows.count > _MOST_SUMMARISED):
+        return None
+    rows = rows.with_values(seam + (rows.values - seam) % period).distinct()
+    members = replace(Members.of(family, family.pack(member.params)[None], data.sd), cdf=cdf)
+    arc = Support.of((seam, seam + period))
+    tests = score_tests.of_records(members, Ragged.single(rows), arc, not data.exact, rows.powers)
+    return _single(ANDERSON_DARLING, tests)
 
 
 def _test_of_unlike_rows(member: Distribution, data: Observed, edges: Collection[str]) -> Tests:

@@ -117,6 +117,8 @@ def _moments(family: Family, values: Values) -> tuple[Array, Array]:
         from scipy.linalg import block_diag
 
         return np.concatenate(means), block_diag(*blocks)
+    if family.has_angles:
+        raise FamilyError(f"{family} has no mean or variance, as any turn of an angle is the same")
     if (declared := family.mean_and_covariance(values)) is not None:
         return declared
     if "logpdf" not in family.offers or not can_integrate(family):

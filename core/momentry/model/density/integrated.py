@@ -37,10 +37,10 @@ _BLOCK = 1 << 14
 
 
 def can_integrate(family: Family) -> bool:
-    """Whether all the mass is a density, or all of it on fixed atoms."""
+    """Whether all the mass is a density on a line, or all of it on fixed atoms."""
     support = family.support[0]
     simple = not support.has_atoms or (support.countable and not support.has_density)
-    return family.dim == 1 and simple
+    return family.dim == 1 and simple and not support.period
 
 
 def _shape(values: Values, ndim: int = 0) -> tuple[int, ...]:

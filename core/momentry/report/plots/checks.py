@@ -30,6 +30,8 @@ def quantiles(axes: Any, member: Distribution, data: Table, scale: Scale) -> Non
     else:
         span = np.ptp(data.x) or 1.0
         grid, step = np.linspace(data.x[0] - span, data.x[-1] + span, 6000, retstep=True)
+        if period := member.family.support[0].period:
+            grid, step = np.linspace(-period / 2, period / 2, 6000, retstep=True)
         fitted = np.interp(levels[seen], np.cumsum(member.pdf(grid)) * step, grid)
     axes.plot(fitted, data.x[seen], ".", color="0.3", markersize=4)
     axes.plot(data.x[[0, -1]], data.x[[0, -1]], color="C3", linewidth=1)

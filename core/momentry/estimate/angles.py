@@ -1,0 +1,121 @@
+"""Columns of angles, in which any turn is the same value.
+
+Starts and widths are those of a line. So the search runs on the circle cut open where it is
+emptiest, and its maximum is finished in the turn about 0, which is the one that results show.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from momentry.data.samples.exact_rows import Rows, read_rows, rows_of
+from momentry.errors import DataError, FamilyError
+from momentry.estimate import effort
+from momentry.estimate.engine import Data, Estimator, Request, checked_rows
+from momentry.estimate.outcome import Estimate
+from momentry.model.density.probing import probed_symmetries
+from momentry.model.family import Family
+from momentry.model.leaves import all_leaves
+from momentry.numeric.ndarrays import Array
+from momentry.reading.source import Mapped, Source
+from momentry.reading.table import Table
+
+#: The emptiest place is the middle of the longest arc that holds this share of the rows.
+_ARC_SHARE = 0.03
+#: Values from −180 to 360 look like degrees if they span so many turns, as no real angles do.
+_MOST_TURNS = 8
+
+
+def angle_parameters(family: Family) -> dict[str, float]:
+    """The parameters that turn with a column of angles, each with the length of a turn."""
+    return {
+        family.entry_names[j]: period
+        for leaves in all_leaves(family)
+        if leaves.family.dim == 1 and (period := leaves.family.support[0].period)
+        for i, turns in enumerate(probed_symmetries(leaves.family)[1] or ())
+        if turns
+        for j in leaves.entries[..., i].flat
+    }
+
+
+def _wrapped(family: Family, centres: Array, table: Table) -> Table:
+    """With each angle in the turn about the centre of its column."""
+    table = table.absolute()
+    columns = zip(family.support, centres, table.values.T, strict=True)
+    found = [c + s.wrapped(x - c) if s.period else x for s, c, x in columns]
+    return replace(table, values=np.stack(found, axis=1))
+
+
+def _centre(x: Array, frequencies: Array, period: float | None) -> float:
+    """Opposite the emptiest place."""
+    if not period:
+        return 0.0
+    order = np.argsort(x)[: np.count_nonzero(x == x)]
+    x, shares = np.append(x[order], x[order] + period), np.tile(frequencies[order], 2).cumsum()
+    starts = np.arange(len(order))
+    ends = shares.searchsorted(shares[starts] + _ARC_SHARE * shares[-1] / 2)
+    first = (x[ends] - x[starts]).argmax()
+    first += np.diff(x[first : ends[first] + 1]).argmax()
+    return float(x[first] + x[first + 1] - period) / 2
+
+
+def _turned(family: Family, centres: Array, rows: Rows) -> Rows:
+    points = _wrapped(family, centres, rows.absolute().points)
+    points = points if rows.incomplete else points.distinct()
+    return replace(rows, points=points, offset=None, moments=None, marginals=(), source=None)
+
+
+def _about_zero(family: Family, data: Data) -> Rows:
+    zeros = np.zeros(family.dim)
+    if isinstance(data, Rows):
+        return replace(_turned(family, zeros, data), source=data.source)
+    if not isinstance(data, Source):
+        raise DataError(
+            f"{family} takes exact angles. They have no least value, so no censoring, truncation "
+            "or moments; for bins or rounded angles, give the middles, with any counts as weights"
+        )
+    source = Mapped(data, partial(_wrapped, family, zeros), data.columns, data.dim)
+    if data.dim > 1:
+        rows = rows_of(checked_rows(family, source)[0])
+    else:
+        read = read_rows(source, family, lambda: 1)
+        assert isinstance(read, Rows)
+        rows = read
+    return replace(rows, notes=(*data.notes, *_in_degrees(family, data.table)))
+
+
+def _in_degrees(family: Family, table: Table | None) -> list[str]:
+    """A note for each column that seems to be in the wrong unit."""
+    if table is None:
+        return []
+    return [
+        f"The angles run from {low:g} to {high:g}, and a turn of {family} is {support.period:.6g}. "
+        "If they are degrees, convert them."
+        for support, x in zip(family.support, table.absolute().values.T, strict=True)
+        for low, high in [(np.nanmin(x), np.nanmax(x))]
+        if support.period and -180 <= low < low + _MOST_TURNS * support.period < high <= 360
+    ]
+
+
+def on_circles(
+    family: Family, data: Data, request: Request, _: Estimator, directly: Estimator
+) -> Estimate:
+    """A `Reduction` for a family with some column of angles."""
+    kinds = [component.part.family for component in family.components]
+    if len({tuple(support.period for support in kind.support) for kind in kinds}) > 1:
+        raise FamilyError(f"{family} mixes angles with values of another turn, or on a line")
+    rows, start, rivals = _about_zero(family, data), request.start, None
+    if start is None:
+        pairs = zip(rows.points.values.T, family.support, strict=True)
+        centres = [_centre(x, rows.points.frequencies, support.period) for x, support in pairs]
+        found = directly(family, _turned(family, np.array(centres), rows), Request(request.refine))
+        start, rivals = found.params, found.rivals
+    for _round in range(effort.SHORTLIST):
+        found = directly(family, rows, replace(request, start=family.canonical(start)))
+        # The last climb may have taken an angle across the seam.
+        if (
+            family.pack(start := family.canonical(found.params)) == family.pack(found.params)
+        ).all():
+            break
+    return found if rivals is None else replace(found, rivals=rivals)
