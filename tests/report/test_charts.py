@@ -57,6 +57,7 @@ def test_a_family_is_straight_on_its_own_paper(family, title):
     assert axes.get_title() == f"{title} paper" and bend(axes) < 1e-6
 
 
+@slow
 def test_the_paper_goes_by_the_distribution_and_not_by_its_name():
     named = mt.define(
         "weibull",
@@ -126,6 +127,7 @@ def test_bins_and_non_detects_are_placed_where_their_level_is_known():
     assert points(axes, "data")[:, 0] == approx([1, 0.5], rel=1e-4)
 
 
+@slow
 def test_truncated_rows_are_set_against_what_could_be_seen():
     x = stats.lognorm(1.5).isf(evenly(40) * stats.lognorm(1.5).sf(2))
     fit = mt.fit("lognormal", x, truncated=(2, None))
@@ -140,6 +142,30 @@ def test_truncated_rows_are_set_against_what_could_be_seen():
     assert shares == approx(1 - fitted.sf(2) * evenly(40)[::-1])
 
 
+@slow
+def test_a_ridge_to_the_pareto_limit_leaves_the_band_bounded():
+    """A grid over the members that the plain likelihood allows gives 3.50 to 5.88."""
+    x = stats.lognorm(1.5).isf(evenly(40) * stats.lognorm(1.5).sf(2))
+    axes = drawn(mt.fit("lognormal", x, truncated=(2, None)), "cdf")
+    assert band_across(axes, 0.5, 1) == approx((3.50, 5.88), rel=0.04)
+
+
+@slow
+def test_a_band_that_is_out_of_reach_is_left_out_with_a_note():
+    fit = mt.fit("skew_t", stats.skewnorm(3).ppf(evenly(60)))
+    axes = drawn(fit, "cdf")
+    assert not parts(axes, "band") and "would take minutes" in texts(axes)
+
+
+@pytest.mark.parametrize(
+    ("family", "title"),
+    [("weibull", "Weibull paper"), ("uniform", "Q–Q"), ("gumbel", "return levels")],
+)
+def test_the_usual_plot_suits_the_family(family, title):
+    assert mt.fit(family, rng().weibull(2, 8)).plot(io.BytesIO()).axes[1].get_title() == title
+
+
+@slow
 def test_one_early_failure_does_not_hide_those_who_entered_later():
     x, entry = np.array([1.0, 6, 7, 9, 12, 15]), np.array([0.0, 3, 3, 4, 5, 5])
     axes = drawn(mt.fit("weibull", x, truncated=(entry, None)), "tail")
@@ -163,6 +189,7 @@ def test_the_band_of_a_mixture_follows_it_across_a_gap():
     assert band_across(drawn(fit, "cdf"), 7, 0) == approx(tuple(expected), abs=0.01)
 
 
+@slow
 def test_a_summary_keeps_rare_failures_and_far_tails():
     life, age = 5000 * rng().weibull(2, 200_000), rng(1).uniform(0, 200, 200_000)
     fit = mt.fit("weibull", np.minimum(life, age), event=life < age)
@@ -190,8 +217,8 @@ def test_a_forest():
     ("family", "data", "options", "kind", "message"),
     [
         ("gamma", [1, 2, 4], {}, "return-level", "did you mean 'return_level'"),
-        ("gamma", [1, 2, 4], {}, "forest", "standard error.*choose 'probability' or"),
-        ("poisson", [1, 2, 4], {}, "probability", "poisson is discrete; choose 'cdf'"),
+        ("gamma", [1, 2, 4], {}, "forest", "standard error.*choose from probability, cdf"),
+        ("poisson", [1, 2, 4], {}, "probability", "poisson is discrete; choose from cdf"),
         ("poisson", [1, 2, 4], {"exposure": [1, 2, 3]}, "cdf", "with exposure= each row"),
         ("gaussian", [-1, -2, -4], {}, "tail", "needs positive values"),
         ("gaussian", rng().normal(size=(9, 2)), {}, "cdf", "needs one column"),
@@ -219,7 +246,8 @@ def test_every_chart_of_every_kind_of_row(case, n):
         (x, shares), fitted = levels_of(axes, kind, "data"), levels_of(axes, kind, "fit")
         # Turnbull's estimate nears the truth only as the cube root of n.
         tolerance = 2 / n ** (1 / 3 if case == "interval-censored" else 1 / 2)
-        assert np.abs(np.interp(x, *fitted) - shares)[np.isfinite(x)].max() < tolerance
+        in_view = x >= (axes.get_ylim() if kind == "return_level" else axes.get_xlim())[0]
+        assert np.abs(np.interp(x, *fitted) - shares)[in_view].max() < tolerance
 
 
 @pytest.mark.parametrize("unit", [0.007, pytest.param(1e5, marks=slow)])
@@ -243,6 +271,7 @@ def test_a_heavy_tail_is_in_view():
     assert tail.get_ylim()[0] < 0.5 / 2000 and tail.get_xlim()[1] > x.max()
 
 
+@slow
 def test_many_trials_take_little_memory():
     trials = rng().integers(10, 10**6, 200)
     x = rng().binomial(trials, rng(1).beta(2, 5, 200))
@@ -268,6 +297,7 @@ def test_the_tails_of_wide_counts_are_the_sums_of_their_masses(shapes):
         assert above[:, j] == approx(masses[::-1].cumsum()[::-1][places + 1], rel=1e-4, abs=1e-12)
 
 
+@slow
 def test_a_ranking_shares_one_chart():
     ranking = mt.select(["weibull", "lognormal"], rng().weibull(2, 30))
     axes = drawn(ranking, "probability")

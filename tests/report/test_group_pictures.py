@@ -58,6 +58,7 @@ def test_a_saved_table_keeps_its_quantiles_and_invents_no_others(fits, tmp_path)
         loaded.plot(tmp_path / "plot.png", "cdf")
 
 
+@pytest.mark.slow
 def test_thousands_of_groups_are_drawn_from_few_fits():
     rng = np.random.default_rng(0)
     counts = rng.poisson(rng.uniform(5, 50, 2000), (20, 2000))

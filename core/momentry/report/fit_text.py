@@ -101,7 +101,8 @@ def observed(fit: "Fit") -> list[str]:
 
 def method_of(fit: "Fit") -> str:
     """With the variable whose moments were matched, if that is not the value itself."""
-    _, (transform, *_) = fit.family.underlying or (None, (None,))
+    underlying = fit.family.underlying if fit.family.dim == 1 else None
+    transform = underlying[1][0] if underlying else None
     return (
         f"{fit.method} of {transform.variable}"
         if transform and "moments" in fit.method

@@ -118,7 +118,7 @@ def _image(draw: Callable[[io.BytesIO], object]) -> str:
 
 def _doubts(warnings: Sequence[str], verdicts: Sequence[str] = ()) -> str:
     if not warnings:
-        return tagged("p", ["The fit raised no warning.", *verdicts])
+        return tagged("p", [*verdicts, f"No {'other ' * bool(verdicts)}check raised a doubt."])
     return f'<ul class="doubts">{tagged("li", warnings)}</ul>' + tagged("p", verdicts)
 
 

@@ -38,7 +38,7 @@ _VAGUEST = 2.0
 #: An end that has moved by no more than this share of its distance, in the last half of the steps,
 #: is bounded though the parameters run away.
 _STILL = 1e-3
-#: The same where a threshold or a hidden bulk can recede, along a ridge that is followed only slowly.
+#: The same where a threshold or a hidden bulk can recede, along a ridge that is followed slowly.
 _STILL_ON_RIDGE = 0.1
 #: Where a function is infinite at the estimate, a start is sought this far towards the edge.
 _SHARES_OF_EDGE = (0.6, 0.95)

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 CURVE_POINTS, _MOST_STEPS = 300, 400
 #: The knots of a band where the fit is one smooth arc, and where it may have several bends.
 _KNOTS, _MORE_KNOTS = 11, 17
+#: Where each tail is an integral, there are no more than so many.
+_FEW_KNOTS = 6
 #: An end that is infinite is drawn so many times the length of the curve away.
 _FAR = 10
 #: No end is drawn nearer to the curve than this share of that.
@@ -45,8 +47,21 @@ class Band(NamedTuple):
         return min(len(self.low.x), len(self.high.x)) > len(self.fit.finite().x) / 2
 
 
-def _ends(find: Callable[[], "Derived"], count: int) -> Array:
+def _has_slow_tails(fit: "Fit") -> bool:
+    """Whether some component has no formula for its distribution function."""
+    parts = (component.part.family for component in fit.family.components)
+    return any(part.size and "cdf" not in part.given_formulas for part in parts)
+
+
+def is_out_of_reach(fit: "Fit") -> bool:
+    """Whether a band would take minutes: on a boundary, each interval needs thousands of tails."""
+    return _has_slow_tails(fit) and bool(fit.findings.irregular) and fit.resamples is None
+
+
+def _ends(fit: "Fit", find: Callable[[], "Derived"], count: int) -> Array:
     """Of shape (2, count)."""
+    if is_out_of_reach(fit):
+        return np.full((2, count), np.nan)
     try:
         with progress.watched():
             progress.note("finding the confidence band")
@@ -75,14 +90,17 @@ def _offsets(knots: Array, gaps: Array, odds: Array, far: float) -> Array:
 @np.errstate(all="ignore")
 def _by_levels(fit: "Fit", window: Window, scale: Scale, reach: Array, level: float) -> Band:
     """From intervals for the quantiles."""
-    knots, member = np.linspace(reach[0], reach[1], _KNOTS), fit.distribution
+    count = _FEW_KNOTS if _has_slow_tails(fit) else _KNOTS
+    knots, member = np.linspace(reach[0], reach[1], count), fit.distribution
     knots = np.unique(np.append(knots, reach[2:]).round(9))
     odds = np.union1d(np.linspace(knots[0], knots[-1], CURVE_POINTS), knots)
     x = window.quantiles(member, odds)
     if window == Window():
-        ends = _ends(partial(fit.quantile, expit(knots), level), len(knots))
+        ends = _ends(fit, partial(fit.quantile, expit(knots), level), len(knots))
     else:
-        ends = _ends(partial(fit.derived, partial(window.quantiles, odds=knots), level), len(knots))
+        ends = _ends(
+            fit, partial(fit.derived, partial(window.quantiles, odds=knots), level), len(knots)
+        )
     if fit.family.support[0].ends[0] >= 0:
         # Positive ends stay positive, and far ones are nearly straight in their logarithms.
         scale = Scale("log")
@@ -121,12 +139,12 @@ def _by_values(fit: "Fit", window: Window, scale: Scale, ends: Array, level: flo
     is_own = np.append(np.diff(curve.x) > 0, True) & np.isfinite(curve.odds)
     levels, firsts = np.unique(curve.odds[is_own], return_index=True)
     x = curve.x[is_own][firsts]
-    if len(x) > _MORE_KNOTS:
+    if len(x) > (count := _FEW_KNOTS if _has_slow_tails(fit) else _MORE_KNOTS):
         # Knots are spread evenly along the curve.
         along = sum((own - own[0]) / np.ptp(own) for own in (scale.forward(x), levels))
-        chosen = np.searchsorted(along, np.linspace(0, 2, _MORE_KNOTS)).clip(0, len(x) - 1)
+        chosen = np.searchsorted(along, np.linspace(0, 2, count)).clip(0, len(x) - 1)
         x, levels = x[np.unique(chosen)], levels[np.unique(chosen)]
-    gaps = _ends(partial(fit.derived, partial(window.odds, x=x), level), len(x)) - levels
+    gaps = _ends(fit, partial(fit.derived, partial(window.odds, x=x), level), len(x)) - levels
     if len(x) == 1:
         levels, gaps = np.append(levels, levels + 1), gaps.repeat(2, axis=1)
     sides = curve.odds + _offsets(
@@ -148,7 +166,7 @@ def band_of(
     x = np.append(seen, window.quantiles(member, np.linspace(reach[0], reach[1], _MORE_KNOTS)))
     if window == Window():
         # The band reaches its outermost levels further out than the fit does.
-        x = np.append(x, _ends(partial(fit.quantile, expit(reach[:2]), level), 2))
+        x = np.append(x, _ends(fit, partial(fit.quantile, expit(reach[:2]), level), 2))
     x = x[np.isfinite(x) & (x > scale.least)]
     if not len(x):
         return Band(*[Curve(x, x)] * 3)

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from momentry.errors import DataError
 from momentry.numeric.ndarrays import Array
 from momentry.report.plots import ticks
-from momentry.report.plots.bands import Band, band_of, fitted_curve
+from momentry.report.plots.bands import Band, band_of, fitted_curve, is_out_of_reach
 from momentry.report.plots.canvas import footnote, plain_text
 from momentry.report.plots.empirical import Curve, Empirical, Window, empirical_of
 from momentry.report.plots.papers import Suited, paper_for
@@ -195,7 +195,9 @@ def _draw_data(chart: Chart, layer: Layer, data: Empirical, points: Curve) -> No
             )
 
 
-def _notes(chart: Chart, data: Sequence[Empirical], bands: Sequence[Band]) -> list[str]:
+def _notes(
+    chart: Chart, fits: Sequence["Fit"], data: Sequence[Empirical], bands: Sequence[Band]
+) -> list[str]:
     """What a reader could not tell from the picture."""
     notes, windows = [], {own.window for own in data}
     if windows != {Window()} and chart.kind == PROBABILITY:
@@ -212,7 +214,9 @@ def _notes(chart: Chart, data: Sequence[Empirical], bands: Sequence[Band]) -> li
         )
     if chart.kind != TAIL and any((own.high <= chart.scale.least).any() for own in data):
         notes.append("Values of 0 or less count, but lie off this axis.")
-    if not all(band.is_whole for band in bands):
+    if any(map(is_out_of_reach, fits)):
+        notes.append("A band would take minutes for this fit; mark the quantiles that matter.")
+    elif not all(band.is_whole for band in bands):
         notes.append("There is no band where a fit has no intervals.")
     return notes
 
@@ -239,6 +243,8 @@ def draw_chart(
     if kind == TAIL:
         seen, odds = _in_tail(seen[seen > 0], odds[seen > 0])
         values = values[values >= seen.min(initial=np.inf)]
+    if kind == CDF and not len(seen):
+        seen, odds = values, np.zeros(1)
     if not len(seen):
         lacking = "positive values" if kind == TAIL else "values whose level is known"
         raise DataError(f"the {kind} plot needs {lacking}, and these data have none")
@@ -279,7 +285,7 @@ def draw_chart(
             f"{listed([f'{share:g}' for share in shares])} quantile{'s' * (len(shares) > 1)}"
         )
         notes = [*notes, f"Diamonds mark the {quantiles}, and bars their intervals."]
-    footnote(axes, [*notes, *_notes(chart, data, bands)])
+    footnote(axes, [*notes, *_notes(chart, [own.fit for own in layers], data, bands)])
     return chart
 
 

@@ -75,8 +75,8 @@ def objection(fit: "Fit", kind: str) -> str | None:
 def require_suited(fit: "Fit", kind: str) -> None:
     _require_data(fit)
     if reason := objection(fit, kind):
-        others = [repr(other) for other in KINDS if not objection(fit, other)]
-        advice = f"choose {' or '.join(others)}, or" if others else "for the usual plot,"
+        others = [other for other in KINDS if not objection(fit, other)]
+        advice = f"choose from {', '.join(others)}, or" if others else "for the usual plot,"
         raise DataError(f"the {kind} plot {reason}; {advice} give no kind")
 
 

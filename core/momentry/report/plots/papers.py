@@ -111,7 +111,9 @@ def paper_for(member: Distribution) -> Suited:
     linear, log, bent = (
         np.nan_to_num(np.ptp(own, axis=1), nan=np.inf) for own in (steps, log_steps, np.diff(steps))
     )
-    if len(own := np.flatnonzero(bent < _EQUAL)):
+    # Steps that shrink lead to an upper end, which is at home only among the laws of maxima.
+    is_open = (steps[:, -1] > steps[:, 0] - _EQUAL) | [paper is GUMBEL for paper in _PAPERS]
+    if len(own := np.flatnonzero((bent < _EQUAL) & is_open)):
         paper, is_linear = _PAPERS[own[0]], linear[own[0]] < _EQUAL
         is_log = log[own[0]] < _EQUAL or (paper is WEIBULL and not is_linear and x.min() > 0)
         return Suited(paper, is_log=bool(is_log), is_own=True)
