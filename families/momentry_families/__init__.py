@@ -1,5 +1,6 @@
 """The built-in families and forms. They load as any other plugin does."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import momentry as mt
@@ -143,6 +144,13 @@ def momentry_candidates(families: Sequence[mt.Family], sizes: Sequence[int]) -> 
 @mt.hookimpl
 def momentry_with_atoms(family: mt.Family, places: Sequence[float]) -> list[mt.Family]:
     return [mixture(*(point(at=at) for at in places), family)]
+
+
+@mt.hookimpl
+def momentry_with_low_end(families: Sequence[mt.Family]) -> list[mt.Family]:
+    """Counts with their own share of zeros; and one threshold, as others add little to it."""
+    counts = (f for f in families if f.support[0].is_whole and f.support[0].ends == (0, math.inf))
+    return [*map(hurdle, counts), *(shifted(f) for f in families if f == weibull)]
 
 
 @mt.hookimpl

@@ -26,7 +26,7 @@ from momentry.plugin import (
 from momentry_families.inverses import central
 
 #: Each parameter is tried at those of these values that its domain holds.
-_TRIED = (2.0, 1.0, 0.5, 0.25, 3.0, 7.0, -1.5)
+_TRIED = (2.0, 1.0, 0.5, 0.25, 3.0, 7.0, -1.5, -3.0)
 #: The distance between the quartiles of a Gaussian, in standard deviations.
 _QUARTILE_SPAN = 1.349
 
@@ -103,6 +103,14 @@ class _Interface(ABC):
         """Whether scipy has more than its general method, which takes one point at a time."""
         return True
 
+    def is_relaxed(self, values: Values) -> bool:
+        """A search lets a whole parameter be a fraction, which only the bare formulas accept."""
+        wholes = (values[name] for name, domain in self.domains.items() if domain.whole)
+        return self.discrete and any(np.any(own % 1) for own in wholes)
+
+    def rounded(self, way: Callable[[Array], Array], values: Values) -> Values:
+        return {name: way(own) if self.domains[name].whole else own for name, own in values.items()}
+
     @abstractmethod
     def method(self, name: str, values: Values) -> Callable[..., Any]:
         """That of these members, by its name in an `rv_continuous`."""
@@ -141,7 +149,10 @@ class _Classic(_Interface):
         ]
         declared: list[Any] = getattr(self.distribution, "_shape_info", list)()
         if not len(valid) or (declared and len(declared) != len(self._shapes)):
-            raise mt.FamilyError(f"no numbers were found that {self.name} takes for its parameters")
+            raise mt.FamilyError(
+                f"no numbers were found that {self.name} takes for its parameters; each must be "
+                "one number, and not a list"
+            )
         domains = {}
         for j, (name, own) in enumerate(zip(self._shapes, valid.T, strict=True)):
             whole = bool((own % 1 == 0).all())
@@ -163,7 +174,7 @@ class _Classic(_Interface):
         return getattr(kind, f"_{formula}") is not getattr(self._general, f"_{formula}")
 
     def method(self, name: str, values: Values) -> Callable[..., Any]:
-        if self.discrete and name in ("logpdf", "support") and self._is_relaxed(values):
+        if name in ("logpdf", "support") and self.is_relaxed(values):
             return self._between_whole_numbers(name, values)
         if self._is_pearson3 and name == "support":
             return lambda: _pearson3_ends(**values)
@@ -172,17 +183,19 @@ class _Classic(_Interface):
         )
         return lambda *x, **options: function(*x, **values, **options)
 
-    def _is_relaxed(self, values: Values) -> bool:
-        return any(self.domains[name].whole and np.any(values[name] % 1) for name in self._shapes)
-
     def _between_whole_numbers(self, name: str, values: Values) -> Callable[..., Any]:
-        """A search lets a whole parameter be a fraction, which only the bare formulas accept."""
         shapes, loc = [values[shape] for shape in self._shapes], values["loc"]
         low, high = (end + loc for end in self.distribution._get_support(*shapes))
 
+        invalid = np.isnan(self.distribution.support(**self.rounded(np.ceil, values))[0])
+        low, high = (np.where(invalid, np.nan, end) for end in (low, high))
+
         def log_mass(x: Array) -> Array:
-            logs = self.distribution._logpmf(*np.broadcast_arrays(x - loc, *shapes))
-            return np.where((low <= x) & (x <= high) & (x % 1 == 0), logs, -np.inf)
+            inside = (low <= x) & (x <= high) & (x % 1 == 0)
+            inside, *arguments = np.broadcast_arrays(inside, x - loc, *shapes)
+            logs = np.full(inside.shape, -np.inf)
+            logs[inside] = self.distribution._logpmf(*(own[inside] for own in arguments))
+            return logs
 
         return log_mass if name == "logpdf" else lambda: (low, high)
 
@@ -218,11 +231,28 @@ class _RandomVariable(_Interface):
                 )
 
     def method(self, name: str, values: Values) -> Callable[..., Any]:
+        if name in ("logpdf", "support") and self.is_relaxed(values):
+            return self._between_whole_numbers(name, values)
         member = self.member(values)
         if name == "rvs":
             return lambda size, random_state: member.sample(size, rng=random_state)
         name = "logpmf" if self.discrete and name == "logpdf" else dict(self._NAMES).get(name, name)
         return getattr(member, name)  # type: ignore[no-any-return]
+
+    def _between_whole_numbers(self, name: str, values: Values) -> Callable[..., Any]:
+        """The support is what the whole members on either side share."""
+        sides = (self.member(self.rounded(way, values)).support() for way in (np.floor, np.ceil))
+        lows, highs = zip(*sides, strict=True)
+        low, high = np.maximum(*lows), np.minimum(*highs)
+
+        def log_mass(x: Array) -> Array:
+            x, *each = np.broadcast_arrays(x, *values.values())
+            bare = self.distribution(
+                **dict(zip(values, each, strict=True)), validation_policy="skip_all"
+            )
+            return np.where((low <= x) & (x <= high) & (x % 1 == 0), bare.logpmf(x), -np.inf)
+
+        return log_mass if name == "logpdf" else lambda: (low, high)
 
     def member(self, values: Values) -> Any:
         return self.distribution(**values)
@@ -279,7 +309,7 @@ class Scipy(mt.Family):
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             try:
                 return self.interface.method(name, arrays | self._fixed)(*x, **options)
-            except OverflowError:
+            except (OverflowError, RuntimeError):
                 if not x:
                     raise
         # One far-fetched member must not cost the others their values.

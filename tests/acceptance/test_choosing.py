@@ -493,3 +493,14 @@ def test_json_examines_the_fits_that_are_printed(cli, tmp_path):
             whole["params"],
             None,
         )
+
+
+def test_counts_without_zeros_get_a_hurdle():
+    x = np.random.default_rng(0).negative_binomial(2, 0.3, 1500)
+    assert repr(mt.select(None, x[x > 0])[0].family) == "hurdle(negative_binomial)"
+    assert repr(mt.select(None, x)[0].family) == "negative_binomial"
+
+
+def test_a_threshold_is_not_imitated_by_a_mixture():
+    x = 100 + 20 * stats.weibull_min.ppf((np.arange(600) + 0.5) / 600, 1.5)
+    assert repr(mt.select(None, x)[0].family) == "shifted(weibull)"

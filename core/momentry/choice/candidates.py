@@ -55,6 +55,11 @@ def with_atoms(family: Family, places: Sequence[float]) -> Family:
     return _built(registry(), "momentry_with_atoms", family=family, places=tuple(places))[0]
 
 
+def with_low_end(bases: Sequence[Family]) -> tuple[Family, ...]:
+    """What plugins make of these families for rows that lack the lowest values."""
+    return _built(registry(), "momentry_with_low_end", families=tuple(bases))
+
+
 def with_sizes(family: Family, sizes: Sequence[int] | None) -> list[Family]:
     """A candidate that the user named, with each number of components."""
     if sizes is None:

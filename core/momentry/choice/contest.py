@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from momentry.choice import rules
-from momentry.choice.candidates import built_from
+from momentry.choice.candidates import built_from, with_low_end
 from momentry.choice.entries import Entries, Entry, in_order
-from momentry.choice.evidence import rows_beyond
+from momentry.choice.evidence import rows_beyond, shortfall_at_low_end
 from momentry.choice.rules import Verdict
 from momentry.choice.traits import (
     flexibility,
@@ -37,6 +37,8 @@ _UNEXPLAINED = 8.0
 _MISSHAPEN = 2 * _UNEXPLAINED
 #: Rows end abruptly if the best smooth fit expects so many more beyond them.
 _BEYOND = 2.0
+#: Low values are lacking past this deviance, which is that of three rows expected and none seen.
+_SHORTFALL = 6.0
 #: With this much mass above twice their median, positive values rule out a symmetric family.
 _MIRRORED = 0.04
 #: A search goes so many sizes past the best one; and across a plateau, so many.
@@ -98,6 +100,35 @@ class Contest:
             and rules.lead_of(self.verdict.ranked[0], single) < _MISSHAPEN + single.unexplained / 2
         )
         self._add_if(hopeful, [base for base in singles if flexibility(base) > 1])
+        if self._grows and self._lacks_low_values():
+            self._add_if_leading(with_low_end(list(filter(is_mixable, simple))))
+
+    def _lacks_low_values(self) -> bool:
+        """Whether the best smooth family expects them, and no other model has settled the matter."""
+        treatment, ranked = self.treatment, self.verdict.ranked
+        if not (seen := treatment.seen) or seen.conditions or seen.truncated or treatment.atoms:
+            return False
+        singles = (e for e in ranked if e.size == 1 and "cdf" in e.family.offers)
+        plain = (e for e in singles if is_regular(e.family) and not flexibility(e.family))
+        if not (smooth := next(plain, None)):
+            return False
+        winner = ranked[0]
+        if is_density(winner.family):
+            is_near = rules.lead_of(winner, smooth) < _MISSHAPEN + smooth.unexplained / 2
+            if not (is_near if winner.size > 1 else not is_explained(winner)):
+                return False
+        elif not winner.family.takes_labels and "cdf" in winner.family.offers:
+            smooth = winner
+        return shortfall_at_low_end(smooth.member, smooth.rows) > _SHORTFALL
+
+    def _add_if_leading(self, families: Sequence[Family]) -> None:
+        """Forms that were suggested by the rows themselves need a clear lead."""
+        winner = self.verdict.ranked[0]
+        for entry in self.entries.add(families):
+            if rules.lead_of(entry, winner) < rules.CLEAR_LEAD:
+                del self.entries.found[entry.family]
+                self.spared[entry.family] = rules.UNEARNED
+        self._add([])
 
     def _in_any_unit(self, families: Sequence[Family]) -> list[Family]:
         """Those that are not `unit_bound`. That takes long to find, so ask only before a fit."""

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import rel_entr
+from scipy.special import kl_div, rel_entr
 
 from momentry.data.samples.exact_rows import Rows, read_rows
 from momentry.data.samples.observed import Observed
@@ -79,6 +79,17 @@ def rows_beyond(member: Distribution, sample: Sample) -> float:
         return np.inf
     low, high = _levels(member, sample)
     return float(sample.records.count * (low.min() + 1 - high.max()))
+
+
+def shortfall_at_low_end(member: Distribution, sample: Sample) -> float:
+    """The deviance by which the member expects too many rows at 0, or below the least row."""
+    low, high = _levels(member, sample)
+    counts, zeros = sample.records.frequencies, sample.records.values[:, :2].max(axis=1) == 0
+    seen, expected = (
+        counts @ zeros,
+        counts.sum() * (high[zeros].max() if zeros.any() else low.min()),
+    )
+    return float(2 * kl_div(seen, expected) / sample.records.weighting_effect * (seen < expected))
 
 
 def can_spike(family: Family) -> bool:

@@ -58,6 +58,8 @@ class Coordinates:
             if name in weights or isinstance(domain, Probabilities):
                 limit[family.slices[name]] = _LOGIT_LIMIT
             elif isinstance(domain, Interval):
+                if np.isinf([domain.low, domain.high]).all():
+                    limit[j] = np.inf
                 if np.isfinite(domain.low):
                     self._gaps[0, :, j] = -domain.low, 1
                 if np.isfinite(domain.high):
@@ -131,6 +133,10 @@ class Coordinates:
         """θ and ∂θ/∂z for a batch, by a complex step, which is exact to rounding."""
         moved = self._smooth(z[:, None, :] + 1e-30j * np.eye(z.shape[1]))
         return self.parameters(z), 1e30 * moved.imag.mT
+
+    def rounded(self, z: Array) -> Array:
+        """With each whole parameter at the nearest whole number."""
+        return np.where(self.whole, self.of(np.rint(self.parameters(z))), z)
 
     def roundings(self, z: Array, j: int) -> Array:
         """z with parameter j at each whole number next to it that its domain holds."""

@@ -11,6 +11,11 @@ from momentry.numeric.ndarrays import Array
 
 #: Second differences are compared at this step and four times it, in widths of the density.
 _STEP = 1e-3
+#: Where the log density is larger than this in size, its differences say nothing.
+_DEPTH = 100.0
+#: Kinks are sought at so many points within two widths of the middle, as a change of slope per
+#: width of at least the second number.
+_POINTS, _KINK = 801, 0.02
 #: Ends are probed at so many random members.
 _MEMBERS = 12
 #: Between these orders an end is an edge: the density neither vanishes there nor has a pole.
@@ -108,7 +113,7 @@ def probed_corners(leaf: Family, z: Array) -> tuple[Array, Array]:
         x = x[np.isfinite(x)]
         x = x[np.abs(x[:, None] - ends).min(axis=1) > 100 * _STEP * variance**0.5]
     steps = _STEP * np.where(
-        coordinates.linear, np.sqrt(variance), min(1, variance**0.5 / abs(mean or 1e-9))
+        coordinates.linear, min(1, variance**0.5), min(1, variance**0.5 / abs(mean or 1e-9))
     )
     moved = coordinates.parameters(z + np.array([0, 1, -1, 4, -4])[:, None, None] * np.diag(steps))
     with np.errstate(all="ignore"):
@@ -117,5 +122,28 @@ def probed_corners(leaf: Family, z: Array) -> tuple[Array, Array]:
         )
         near, far = logs[1] + logs[2] - 2 * logs[0], (logs[3] + logs[4] - 2 * logs[0]) / 16
         smooth = np.abs(near - far) < 0.3 * np.abs(far) + _STEP / 100 + 1e-8 * np.abs(logs[0])
-    corners = (~smooth & np.isfinite(logs[0])).any(axis=1) & ~coordinates.whole
+    corners = (~smooth & (np.abs(logs[0]) < _DEPTH)).any(axis=1) & ~coordinates.whole
     return corners, corners & (_ends(leaf, moved[1]) != ends).any(axis=1) & (not has_moving_ends)
+
+
+@lru_cache(maxsize=256)
+@np.errstate(all="ignore")
+def has_kink(leaf: Family) -> bool:
+    """Whether a density without moments bends sharply, or vanishes, inside its support.
+
+    That shows on a fine grid, as a second difference far above those a few points away.
+    """
+    if leaf.has_moments or leaf.underlying or leaf.corners is not None or leaf.edges:
+        return False
+    if not leaf.size or "logpdf" not in leaf.given_formulas or leaf.support[0].has_atoms:
+        return False
+    theta = coordinates_of(leaf).parameters(_members_with_ends(leaf)[:4])
+    middles, variances = leaf.spread(leaf.unpack(theta))
+    grid, step = np.linspace(-2, 2, _POINTS, retstep=True)
+    x, ends = middles + np.sqrt(variances) * (grid + step / np.pi), _ends(leaf, theta)
+    logs = leaf.logpdf(x, leaf.unpack(theta[:, None]))
+    margin = 10 * step * np.sqrt(variances)
+    inside = (x > ends[:, :1] + margin) & (x < ends[:, 1:] - margin) & (np.abs(logs) < _DEPTH)
+    bends = np.abs(np.diff(np.where(inside, logs, np.nan), 2))
+    own, aside = bends[:, 4:-4], np.maximum(bends[:, :-8], bends[:, 8:])
+    return bool(((own > 5 * aside) & (own > _KINK * step)).any())

@@ -76,11 +76,11 @@ class Bounds:
     #: are taken, as a threshold does with a scale. Only in logarithms is such a ridge straight.
     receding: Array | None = None
 
-    def far(self, z: Array) -> Array | None:
+    def far(self, z: Array, least: Array | float = _FAR) -> Array | None:
         """Marks the receding coordinates that are far out; None if none is."""
         if self.receding is None:
             return None
-        far = self.receding & (np.abs(z) > _FAR)
+        far = self.receding & (np.abs(z) > least)
         return far if far.any() else None
 
 
@@ -122,6 +122,16 @@ def _principal(here: Expansion, free: Array | None, floor: float) -> tuple[Array
     curvatures, axes = np.linalg.eigh(basis.mT @ here.hessian @ basis)
     basis = basis @ axes
     return basis, (here.gradient[:, None] @ basis)[:, 0], np.abs(curvatures)
+
+
+@np.errstate(all="ignore")
+def full_steps(here: Expansion, z: Array, far: Array | None) -> tuple[Array, Array]:
+    """Each lane's undamped step, as `moved` takes it, and the gain that it promises."""
+    basis, slopes, curvatures = _principal(
+        here if far is None else here.in_logarithms(z, far), None, 1e-10
+    )
+    lengths = slopes / curvatures
+    return (basis @ lengths[:, :, None])[:, :, 0], np.vecdot(lengths, slopes) / 2
 
 
 def ascend(
@@ -170,7 +180,10 @@ def ascend(
             stuck = np.where(here.gradient < 0, at <= bounds.low, at >= bounds.high)
             stuck = stuck if held is None else stuck | held[live]
             reach = bounds.reach
-            if (far := bounds.far(at)) is not None:
+            # In a slow climb it may also be shrinking in proportion, once it is clearly not 0.
+            slow = iteration >= _PATIENCE and bounds.receding is not None
+            least = np.minimum(here.metric.diagonal(0, 1, 2) ** -0.5, _FAR) if slow else _FAR
+            if (far := bounds.far(at, least)) is not None:
                 here, reach = here.in_logarithms(at, far), np.where(far, LOG_REACH, reach)
             logarithmic = np.isfinite(reach)
             basis, slopes, curvatures = _principal(

@@ -37,6 +37,11 @@ def momentry_with_atoms(family: Family, places: Sequence[float]) -> Iterable[Fam
 
 
 @hookspec
+def momentry_with_low_end(families: Sequence[Family]) -> Iterable[Family]:  # type: ignore[empty-body]
+    """For `select`: forms of these families that suit rows which lack the lowest values."""
+
+
+@hookspec
 def momentry_in_columns(family: Family, dim: int) -> Iterable[Family]:  # type: ignore[empty-body]
     """For `select`: families for so many columns of labels, built from this one for one column."""
 

@@ -56,6 +56,11 @@ class Hurdle(WithFurtherParameter):
 
     def __init__(self, base: mt.Family, pin: object = None) -> None:
         super().__init__(base, pin)
+        if (atoms := base.support[0].size) is not None and base.size > max(atoms - 2, 0):
+            raise mt.FamilyError(
+                f"{self} is not identifiable: without its zeros, {base} has too few values to "
+                f"tell its parameters. Fit {base} itself"
+            )
         self.support, self.has_moments = base.support, False
         if pin is None:
             self.domains = {**self.domains, "zero": mt.unit_interval}

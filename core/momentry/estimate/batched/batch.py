@@ -11,6 +11,7 @@ from momentry.estimate import effort
 from momentry.estimate.batched.stacked import RaggedLikelihood
 from momentry.estimate.general.corners import corners_and_edges
 from momentry.estimate.general.moving_ends import movers_of
+from momentry.estimate.general.rough_likelihoods import is_rough
 from momentry.estimate.general.stage import CHEAP_NEWTON_PARAMETERS
 from momentry.estimate.general.widths import plainly_degenerate
 from momentry.estimate.units import Frame, are_extreme, row_weights
@@ -35,6 +36,7 @@ def can_be_lanes(family: Family) -> bool:
         and 0 < family.size <= CHEAP_NEWTON_PARAMETERS
         and not (support.has_atoms and support.has_density)
         and not (corners_and_edges(family)[0].any() or coordinates_of(family).whole.any())
+        and not is_rough(family)
         and distinguishable(family) == family.size
     )
 

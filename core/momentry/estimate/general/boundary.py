@@ -5,17 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momentry.estimate import precision
+from momentry.estimate import effort, precision
 from momentry.estimate.general.problem import ASSUMED_ROWS, Problem
+from momentry.estimate.general.stage import Stage
 from momentry.estimate.inference.covariance import Information, Inverse, inverted
 from momentry.estimate.search.degeneracy import EMPTY_ROWS
 from momentry.model.coordinates import Coordinates
 from momentry.model.domains import Interval, PositiveVectors, Probabilities
 from momentry.model.entries import number_domains, number_names, numbers_at
 from momentry.numeric.ndarrays import Array
+from momentry.numeric.newton import Ascent, full_steps
 
 #: A coordinate runs away if a move of `FAR_OUT` loses less than this.
 _LOSS = 1e-3
+#: At a maximum Newton's step is far shorter than this, and towards a limit it is about 1.
+_LONG_STEP = 0.1
 
 
 class Boundary(NamedTuple):
@@ -94,6 +98,29 @@ def boundary(
         sizes = 1 + (np.abs(information.diagonal()) * (held != 0)).max(axis=1)
         information = information + (held.T * sizes) @ held
     return Boundary(limits, _inverted(problem, information, free) if directions else inverse)
+
+
+def ridge_limits(stage: Stage, ascent: Ascent) -> dict[str, float]:
+    """Where a climb has not come to rest: the parameters that run away along a bent ridge.
+
+    No straight probe stays on one. It shows as a step of Newton's that is long, yet gains nothing.
+    """
+    family, far = stage.family, stage.coordinates.bounds.far(ascent.z)
+    # Beside the crest the bend hides how flat the ridge is, so the climb first settles across it.
+    along = np.abs(full_steps(ascent.expansion, ascent.z, far)[0][0] * ~stage.coordinates.linear)
+    held = np.arange(family.size) == along.argmax()
+    crest = stage.ascended(ascent.z, 0.0, effort.ROUGH_STEPS, 0.0, held, warm=True)
+    (z,), ((step,), (promise,)) = crest.z, full_steps(crest.expansion, crest.z, far)
+    limits: dict[str, float] = {}
+    if not promise < effort.NEGLIGIBLE:
+        return limits
+    for j in np.flatnonzero(np.abs(step) > _LONG_STEP):
+        name, domain = family.entry_names[j], family.entry_domains[j]
+        if far is not None and far[0, j] and step[j] > 0:
+            limits[name] = float(np.copysign(np.inf, z[j]))
+        elif isinstance(domain, Interval) and not domain.unbounded and step[j] * z[j] > 0:
+            limits[name] = domain.high if (step[j] > 0) == np.isfinite(domain.low) else domain.low
+    return limits
 
 
 def _empty_weights(problem: Problem, z: Array) -> tuple[dict[str, float], list[Array]]:

@@ -7,6 +7,7 @@ import numpy as np
 from momentry.estimate import effort
 from momentry.estimate.general.corners import bounds_with_walls
 from momentry.estimate.general.placement import Shapes
+from momentry.estimate.general.rough_likelihoods import evolved, needs_evolution
 from momentry.estimate.general.stage import Stage
 from momentry.estimate.search.maxima import Maximum
 from momentry.model.coordinates import Coordinates
@@ -121,13 +122,29 @@ def finished(stage: Stage, z: Array) -> Maximum[Point]:
 
     Of those, only one that the data leave certain is held: the others' doubt belongs in the errors.
     """
+    if stage.coordinates.whole.any() and stage.likelihood.value(z[None])[0] == -np.inf:
+        # The last step of a climb is not checked, and may have passed a wall.
+        z = stage.coordinates.rounded(z)
     best, certain = _climbed(stage, z, np.zeros(len(z), dtype=bool)), ~stage.coordinates.whole
     if not np.isfinite(best.value):
         return best
     for j in np.flatnonzero(stage.coordinates.whole).tolist():
         best, certain[j] = _made_whole(stage, best.state, j)
+    if needs_evolution(stage) and not stage.is_degenerate(_HELD_WIDTH, best.state.z[None])[0]:
+        best = _evolved(stage, best)
     point = replace(best.state, held=best.state.held & certain)
     return replace(best, state=point, **stage.diagnose(point.theta[None]).flags())
+
+
+def _evolved(stage: Stage, best: Maximum[Point]) -> Maximum[Point]:
+    """A higher point of a rough likelihood, if there is one that is no spike."""
+    assert best.state.ascent
+    z = evolved(stage, best.state.z, best.state.ascent.expansion.metric[0])
+    other = _climbed(stage, z, stage.coordinates.whole)
+    if other.value < best.value or stage.diagnose(other.state.theta[None]).collapsed.any():
+        return best
+    # On a kink no step of Newton's can confirm a maximum.
+    return replace(other, converged=True)
 
 
 def _made_whole(stage: Stage, relaxed: Point, j: int) -> tuple[Maximum[Point], bool]:

@@ -10,7 +10,13 @@ import numpy as np
 from momentry import progress
 from momentry.estimate import effort, precision
 from momentry.estimate.engine import Engine, Kept
-from momentry.estimate.general.boundary import Boundary, boundary, information_at, on_closed_ends
+from momentry.estimate.general.boundary import (
+    Boundary,
+    boundary,
+    information_at,
+    on_closed_ends,
+    ridge_limits,
+)
 from momentry.estimate.general.corners import bounds_with_walls
 from momentry.estimate.general.data_likelihood import (
     lacks_density,
@@ -203,8 +209,10 @@ def _examined(stage: Stage, best: Maximum[Point]) -> tuple[Information, Flaws]:
     gone = np.flatnonzero(receded(problem.family, best.state.theta[None], stage.sample)[0])
     if len(gone):
         limits = {names[j]: float(np.copysign(np.inf, best.state.theta[j])) for j in gone}
+    if rising := stage.k == 1 and not (best.converged or limits):
+        limits = ridge_limits(stage, ascent)
     # On a ridge that still rises, the curvature where the climb stopped says nothing.
-    if piled_up or len(gone) or (stage.k == 1 and not (best.converged or limits)):
+    if piled_up or len(gone) or rising:
         given = dict.fromkeys(range(len(information.chain)), np.nan)
     flaws = Flaws(
         limits={} if piled_up else limits,

@@ -51,7 +51,9 @@ def maximise(last: Stage) -> list[Maximum[Point]]:
     if not problem.coordinates.whole.any():
         return maxima
     # The race let whole parameters be fractions, so its leaders are compared again once whole.
-    maxima[1:] = map(finish, maxima[1 : 1 + effort.USUAL.finalists])
+    rivals = maxima[1 : 1 + effort.USUAL.finalists]
+    near = (own for own in rivals if problem.k > 1 or own.value > maxima[0].value - effort.NOISE)
+    maxima[1:] = map(finish, near)
     distinct = {round(own.value, 1): own for own in maxima[::-1] if np.isfinite(own.value)}
     return sorted(distinct.values(), key=lambda maximum: -maximum.value)
 

@@ -17,6 +17,8 @@ from momentry.numeric.ndarrays import Array
 _QUANTILES = logit((np.arange(9) + 0.5) / 9) / logit(0.75)
 #: Guesses at a number without units; at a share of a bounded domain; at a multiple of a width.
 PURE, SHARES, _MULTIPLES = (0.5, 1, 2, 5), (0.2, 0.5, 0.8), (0.25, 0.7, 2, 6)
+#: Guesses at a whole parameter, as multiples of the greatest value.
+_POPULATIONS = np.array([2, 4])
 #: At most so many combinations of guesses are tried.
 _MOST_GUESSES = 600
 
@@ -92,11 +94,11 @@ def guesses_around(leaf: Family, extremes: Array, centre: float, width: float) -
             more = np.log(lengths)
         else:
             more = lengths ** (1 if grading is None else int(grading[j].numerator))
-        options.append(
-            np.unique(
-                np.append(own, more[domain.contains(np.ceil(more) if domain.whole else more)])
-            )
-        )
+        if domain.whole:
+            # It may set an end of the support, or be a population that holds all the counts.
+            more = np.r_[np.ceil(more), extremes, extremes[1] + 1, extremes[1] * _POPULATIONS]
+            own, more = np.ceil(own), np.ceil(more)
+        options.append(np.unique(np.append(own, more[domain.contains(more)])))
     return np.column_stack(
         [own[i] for own, i in zip(options, _choices(options, 4 * _MOST_GUESSES).T, strict=True)]
     )

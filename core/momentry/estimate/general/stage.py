@@ -262,7 +262,8 @@ class Stage(Climber):
             tolerance=tolerance,
             iterations=iterations,
             damping=newton.WARM if warm else newton.COLD,
-            creep=max(tolerance / 10, 1e-7),
+            # One density creeps only towards a limit, and loses its digits on the way.
+            creep=max(tolerance / 10, 1e-7 if self.k > 1 else 1e-5),
             frozen=frozen,
             halt=partial(self.is_degenerate, narrowest),
             rivalry=rivalry,

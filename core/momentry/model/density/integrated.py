@@ -28,6 +28,8 @@ _MOST_ATOMS, _HEAVY_ATOMS = 1 << 21, 1 << 14
 #: Tails are sums over at most so many atoms. Past the second number, there must also be at most
 #: the third of masses for all the members together.
 _SUMMED_ATOMS, _FEW_ATOMS, _SUMMED_MASSES = 1 << 16, 512, 1 << 20
+#: A tail is tried at so many further atoms, in turn.
+_FURTHER = np.r_[0, _HEAVY_ATOMS >> np.arange(8, -1, -1)]
 #: A tail matters while the log of an atom's mass is above this.
 _NEGLIGIBLE = -50.0
 #: An upper tail of at least this size may be found as 1 less the lower.
@@ -120,6 +122,15 @@ def _density_tails(family: Family, x: Array, values: Values) -> tuple[Array, Arr
     return below, above
 
 
+def _rough_spread(family: Family, values: Values, low: float) -> tuple[Array, Array]:
+    """`quartile_spread`, which is spared where the first few atoms hold nearly all the mass."""
+    if np.isfinite(low):
+        first = family.support[0].atoms(low, low + _SPARE).reshape(-1, *(1,) * len(_shape(values)))
+        if not (np.exp(family.logpdf(first, values)).sum(axis=0) < 0.99).any():
+            return np.array([low]), np.zeros(1)
+    return quartile_spread(family, values)
+
+
 def _atoms(family: Family, values: Values, x: Array) -> Array:
     """Those that hold nearly all the mass of each member, and of its tails beyond the points."""
     support = family.support[0]
@@ -128,13 +139,15 @@ def _atoms(family: Family, values: Values, x: Array) -> Array:
     low, high = family.ends(values)
     if np.max(high) - np.min(low) <= _SPARE:
         return support.atoms(np.min(low), np.max(high))
-    median, variance = quartile_spread(family, values)
+    median, variance = _rough_spread(family, values, float(np.min(low)))
     reach = np.nanmax(_RANGES * QUARTILE_SPAN * np.sqrt(variance), initial=0) + _SPARE
     middle = float(np.nan_to_num(np.nanmedian(median)))
     near = np.append(x[np.abs(x - middle) < _MOST_ATOMS / 2], np.nan_to_num(median, nan=middle))
     ends = np.array([near.min() - reach, near.max() + reach])
-    heavy = [np.max(family.logpdf(np.rint(end), values)) > _NEGLIGIBLE for end in ends]
-    ends += np.multiply(heavy, [-_HEAVY_ATOMS, _HEAVY_ATOMS])
+    further = np.rint(ends[:, None] + np.outer([-1, 1], _FURTHER))
+    logs = family.logpdf(further.reshape(2, -1, *(1,) * len(_shape(values))), values)
+    heavy = np.asarray((logs.reshape(*further.shape, -1) > _NEGLIGIBLE).any(axis=2))
+    ends += _FURTHER[heavy[:, :-1].sum(axis=1)] * [-1, 1]
     ends = np.clip(
         ends, max(np.min(low), middle - _MOST_ATOMS), min(np.max(high), middle + _MOST_ATOMS)
     )
@@ -149,9 +162,11 @@ def _are_too_many(family: Family, atoms: float, values: Values) -> bool:
 
 
 def _from_first_atom(family: Family, x: Array, values: Values) -> tuple[Array, Array] | None:
-    """Both tails from the atoms up to x; None if these are many, or a tail would lose digits."""
+    """Both tails from the atoms up to x; None if these are many, or many tails lose digits."""
     (low, high), last = family.ends(values), np.max(x, where=np.isfinite(x), initial=-np.inf)
-    if not (0 <= last - np.min(low) <= _HEAVY_ATOMS and np.max(high) - last > _SPARE):
+    # Where a search makes a whole parameter a fraction, the masses need not sum to 1.
+    relaxed = any(np.any(values[name] % 1) for name, own in family.domains.items() if own.whole)
+    if not (0 <= last - np.min(low) <= _HEAVY_ATOMS and (relaxed or np.max(high) - last > _SPARE)):
         return None
     if _are_too_many(family, last - np.min(low), values):
         return None
@@ -160,15 +175,24 @@ def _from_first_atom(family: Family, x: Array, values: Values) -> tuple[Array, A
     masses = np.concatenate([np.full((1, *shape), -np.inf), masses + np.zeros(shape)])
     places = np.searchsorted(atoms, x, side="right")[None]
     below = np.take_along_axis(np.logaddexp.accumulate(masses, axis=0), places, axis=0)[0]
-    if not ((below < -_LEAST_COMPLEMENT) | (x >= high)).all():
+    lost = ~((below < -_LEAST_COMPLEMENT) | (x >= high))
+    if lost.sum() > np.prod(shape):
         return None
-    below = np.where(x >= high, 0.0, below)
-    return below, log_complement(below)
+    above = log_complement(below := np.where(x >= high, 0.0, below))
+    if lost.any():
+        # These are summed alone, as the atoms that a wider member needs may be millions.
+        points, *own = (np.broadcast_to(a, lost.shape)[lost] for a in (x, *values.values()))
+        below[lost], above[lost] = _from_all_atoms(
+            family, points, dict(zip(values, own, strict=True))
+        )
+    return below, above
 
 
 def _atom_tails(family: Family, x: Array, values: Values) -> tuple[Array, Array]:
-    if (found := _from_first_atom(family, x, values)) is not None:
-        return found
+    return _from_first_atom(family, x, values) or _from_all_atoms(family, x, values)
+
+
+def _from_all_atoms(family: Family, x: Array, values: Values) -> tuple[Array, Array]:
     atoms, shape = _atoms(family, values, x), _shape(values, x.ndim)
     if _are_too_many(family, len(atoms), values):
         below, above, total = wide_tails(family, x, values)

@@ -26,17 +26,20 @@ def _agreeing(leaf: Family, x: Array, theta: Array, expected: Array) -> Array:
     if not len(theta):
         return np.zeros(0, dtype=bool)
     logs = np.broadcast_to(leaf.logpdf(x, leaf.unpack(theta[..., None, :])), (len(theta), *x.shape))
-    return np.asarray(np.isclose(logs, expected, rtol=_ACCURACY, atol=_ACCURACY).all(axis=(1, 2)))
+    same = np.isclose(logs, expected, rtol=_ACCURACY, atol=_ACCURACY).all(axis=2)
+    return np.asarray((same & coordinates_of(leaf).valid(theta)).all(axis=1))
 
 
 @lru_cache(maxsize=256)
 def probed_symmetries(leaf: Family) -> tuple[list[fmpq] | None, list[fmpq] | None]:
     """The grading and the shift of a univariate density, as in `Symmetry`."""
-    usable = "logpdf" in leaf.offers and not leaf.support[0].has_atoms and not leaf.constraints
+    usable = "logpdf" in leaf.offers and not leaf.support[0].has_atoms
     if not usable or not 0 < leaf.size <= _MOST_PARAMETERS:
         return None, None
     coordinates, domains = coordinates_of(leaf), leaf.entry_domains
     theta = coordinates.parameters(coordinates.random(np.random.default_rng(0), _MEMBERS, 0.4))
+    if len(theta) < _MEMBERS:
+        return None, None
     if np.isnan(leaf.ends(leaf.unpack(theta))).any():
         # The family refuses some points of its domain, as scipy's do where parameters are ordered.
         theta = coordinates.parameters(coordinates.random(np.random.default_rng(0), 32, 0.4))

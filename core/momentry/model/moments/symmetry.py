@@ -168,9 +168,13 @@ def _of_leaf(leaf: Family, order: int) -> tuple[Symmetry, ...]:
         return symmetries(leaf, order)
     none = (Symmetry(None, None),) * leaf.dim
     try:
-        return none if symmetries(leaf, _FIRST_ORDERS) == none else symmetries(leaf, order)
+        found = none if symmetries(leaf, _FIRST_ORDERS) == none else symmetries(leaf, order)
     except FamilyError:
         return none
+    if leaf.dim == 1 and found[0].grading is None and "logpdf" in leaf.given_formulas:
+        # A root of parameters hides their unit from the cumulants' polynomials.
+        return (Symmetry(probed_symmetries(leaf)[0], found[0].shift),)
+    return found
 
 
 @lru_cache(maxsize=256)
