@@ -31,6 +31,23 @@ def test_the_peers_likelihood_is_reached(case, cli):
     assert float(shown) == approx(fit.log_likelihood, abs=1e-3)
 
 
+@pytest.mark.parametrize(
+    "case", shared_cases("data/more_peers.json", lambda case: case["topic"] == "wider")
+)
+@pytest.mark.slow
+def test_the_peers_likelihood_of_a_wider_family_is_reached(case, cli):
+    path = shared_path(f"data/{case['data']}")
+    options = {name: case[name] for name in case.keys() & {"columns", "event", "weights"}}
+    fit = mt.fit(case["family"], pd.read_csv(path), **options)
+    assert fit.log_likelihood > case["log_likelihood"] - 0.01
+    assert fit.df == case["df"]
+    given = (
+        part for n, own in options.items() for part in (f"--{n}".replace("columns", "column"), own)
+    )
+    printed = cli("fit", case["family"], path, *given, "--json").json
+    assert printed["log_likelihood"] == approx(fit.log_likelihood, abs=1e-3)
+
+
 def flags(case):
     found = [part for name in case.get("columns", ()) for part in ("--column", name)]
     for name in case.keys() & {"exposure", "errors", "rounded"}:
