@@ -2,7 +2,7 @@
 
 How often the default 95% intervals held the truth, in 200 seeded samples: the least share among the
 three parameters, and that of one quantile. A share near 95% has a standard error of 1.5 points.
-The times are for 50 values on one core, with standard errors. `Rscript` must be on `PATH`, with evd.
+Times are for 50 values on one core, with standard errors. `Rscript` must be on `PATH`, with evd.
 """
 
 import shutil

@@ -104,7 +104,7 @@ class Contest:
             self._add_if_leading(with_low_end(list(filter(is_mixable, simple))))
 
     def _lacks_low_values(self) -> bool:
-        """Whether the best smooth family expects them, and no other model has settled the matter."""
+        """Whether the best smooth family expects them, and no other model settles the matter."""
         treatment, ranked = self.treatment, self.verdict.ranked
         if not (seen := treatment.seen) or seen.conditions or seen.truncated or treatment.atoms:
             return False
