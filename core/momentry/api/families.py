@@ -9,6 +9,7 @@ from momentry.model.contract import checks_passed
 from momentry.model.distribution import Distribution, member
 from momentry.model.family import Family
 from momentry.model.parameters import Values
+from momentry.model.regression import Regression
 from momentry.registry.discovery import BUILT_IN, registry
 from momentry.registry.specification import Lookup, parse
 
@@ -42,6 +43,8 @@ def family(spec: str | Family) -> Family:
     >>> family("mixture(gaussian, k=2)").parameters
     (weight_1, mean_1, variance_1, mean_2, variance_2)
     """
+    if isinstance(spec, Regression):
+        spec.refuse()
     if isinstance(spec, Family):
         return spec
     kinds = spec.__mro__ if isinstance(spec, type) else type(spec).__mro__

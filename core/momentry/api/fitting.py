@@ -48,6 +48,7 @@ def fit(
     errors: Any = None,
     known: Mapping[str, Any] | None = None,
     rounded: Any = None,
+    covariates: Mapping[str, Any] | None = None,
     missing: str | None = None,
     separator: str | None = None,
     skip: int | None = None,
@@ -92,6 +93,10 @@ def fit(
         Parameters that each row gives, by name, such as a binomial's ``trials``.
     rounded
         The step to which values were rounded.
+    covariates
+        For each parameter that depends on some, the names of their columns, or a mapping from names
+        to arrays. It is linear in them as itself, its logarithm or its logit, as its domain asks.
+        Text is a factor. ``"weight"`` means a mixture's weights, which are so in their log-ratios.
     missing
         "drop" leaves out each row with a missing cell, and says how many. "keep" uses every cell
         that was seen. By default files drop such rows, and other data are refused.
@@ -118,6 +123,7 @@ def fit(
         errors=errors,
         known=known,
         rounded=rounded,
+        covariates=covariates,
         sampling_weights=sampling_weights,
         missing=missing,
         separator=separator,
@@ -136,7 +142,8 @@ def fit(
         limits.whole_number("bootstrap", bootstrap, 2, limits.RESAMPLES, DataError)
     with progress.watched():
         if moments is None:
-            given = prepared(data, weights, columns, columns_expected(chosen), how, [chosen])
+            dim = columns_expected(chosen)
+            given = prepared(data, weights, columns, dim, how, [chosen], long=True)
         else:
             how.require_rows("moments")
             given = _published(moments, n, chosen.dim)
@@ -152,10 +159,12 @@ def prepared(
     how: Circumstances | None = None,
     families: Sequence[Family] = (),
     or_labels: bool = False,
+    long: bool = False,
 ) -> Data:
     """Any kind of data, as the estimator takes it. ``families`` say which columns are labels.
 
-    With ``or_labels``, so are all those of a table that holds words and no numbers.
+    With ``or_labels``, so are all those of a table that holds words and no numbers. With
+    ``long``, observed rows that are too many to hold are left where they are.
     """
     how = how or Circumstances()
     if isinstance(data, Sketch | Bins) and (weights is not None or columns):
@@ -167,7 +176,7 @@ def prepared(
         return data
     weights = how.weights(weights)
     if how.arguments or isinstance(data, Bins) or is_censored(data):
-        return how.of_data(data, weights, columns)
+        return how.of_data(data, weights, columns, dim, label_columns(families), long)
     more: dict[str, Any] = {
         "labels": label_columns(families),
         "survey": how.is_survey,
@@ -179,7 +188,7 @@ def prepared(
     by_column = families and all(len(family.factors) == source.dim for family in families)
     if source.table is not None and source.dim > 1 and not by_column:
         source.table.as_floats()  # Columns that are fitted together have no offset.
-    return how.of_source(source, 1) if source.has_limits else source
+    return how.of_source(source, 1, long=long) if source.has_limits else source
 
 
 def reusable(data: Data) -> Data:

@@ -266,7 +266,7 @@ class Fitting(Job):
         ):
             try:
                 given = single(rows, block.width, self.how, self.ends)
-                data = given if isinstance(given, Sample) else Rows.of_table(rows)
+                data: Sample = given if isinstance(given, Sample) else Rows.of_table(rows)
                 family, data = data.pinned(self.family)
                 one = _estimate(family, own, i, data.under(family), rows.count)
                 if self.as_winner and spikes_in(one, data):

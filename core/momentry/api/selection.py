@@ -85,6 +85,7 @@ def select(
         raise DataError("give the data, as in select(candidates, data) or select(data=data)")
     listed = [candidates] if isinstance(candidates, str | Family) else list(candidates or ())
     named, how = list(map(find_family, listed)), Circumstances(**observed)
+    how.refuse_covariates("select", "Fit each family with them, and compare their aic or bic")
     dim = columns_expected(named[0]) if named else None
     if by is not None:
         opened = partial(grouped, data, by, weights, columns, dim, how)

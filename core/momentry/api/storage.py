@@ -26,7 +26,7 @@ from momentry.report.storage import (
     saved_sketches,
     saved_tables,
 )
-from momentry.report.storage.records import Record, as_json, family_record
+from momentry.report.storage.records import Record, as_json, family_record, with_links
 from momentry.report.writing import check_json_name, replacing
 
 #: In formats 1 to 3, these names always mean a built-in.
@@ -109,7 +109,7 @@ def save(result: Fit | Ranking | Fits | Sketch | Count, path: str | os.PathLike[
         if isinstance(result, cls):
             record: Record = {"format": "momentry", "format_version": version, "kind": kind}
             if isinstance(result, Fit | Count):
-                record["providers"] = providers_of(result.family)
+                record["providers"] = providers_of(result.family.unlinked)
             text = json.dumps(as_json(record | write(result)), allow_nan=False)
             with replacing(path) as file:
                 file.write(text + "\n")
@@ -186,4 +186,4 @@ def _family(record: Record, version: int) -> Family:
             f"the file's {family} has the parameters {', '.join(record['names'])}, and the "
             f"registered one has {', '.join(family.names)}"
         )
-    return family
+    return with_links(record, family)

@@ -7,6 +7,7 @@ import numpy as np
 
 from momentry import limits
 from momentry.conversion.typed_cells import distinct_cells
+from momentry.data.samples.rows_with_covariates import RowsWithCovariates
 from momentry.errors import DataError
 from momentry.estimate.engine import Data
 from momentry.estimate.fitter import in_dimension
@@ -14,7 +15,7 @@ from momentry.model.family import Family
 from momentry.model.labels import Labels, Levels
 from momentry.reading.labelled import ADVICE, coded, too_many_labels
 from momentry.reading.recoding import as_points
-from momentry.reading.source import Source, in_hand
+from momentry.reading.source import Source, in_hand, in_memory
 from momentry.reading.suspect_labels import ENOUGH_ROWS, suspect_labels
 from momentry.reading.table import Table, column_name, empty_column
 
@@ -27,6 +28,12 @@ def label_columns(families: Sequence[Family]) -> tuple[bool, ...]:
 
 def levels_from_data(families: Sequence[Family], data: Data) -> tuple[list[Family], Data]:
     """The families with the levels that they left to the data, and the data in their numbers."""
+    if isinstance(data, RowsWithCovariates):
+        found, source = levels_from_data(families, in_memory(data.points, data.notes))
+        assert isinstance(source, Source) and source.table is not None
+        return found, RowsWithCovariates.of(
+            source.table, data.own, data.condition, tuple(source.notes)
+        )
     own = [support.levels for family in families for support in family.support]
     unsettled = Levels() in own
     if not isinstance(data, Source):

@@ -8,7 +8,7 @@ from typer import Option
 from momentry.api.storage import save
 from momentry.cli import options
 from momentry.cli.bundles import bundled
-from momentry.cli.help_pages import ANSWERS
+from momentry.cli.help_pages import ANSWERS, COVARIATES
 from momentry.cli.json_fields import fit_fields, ranking_fields
 from momentry.cli.output import print_json, warn
 from momentry.errors import DataError
@@ -20,6 +20,7 @@ from momentry.report.page import write_page
 from momentry.report.plots.figures import KINDS, require_kind
 from momentry.report.ranking import Ranking
 from momentry.report.result import Fit, checked_shares
+from momentry.wording import aligned
 
 Quantile = Annotated[
     list[float] | None,
@@ -37,6 +38,13 @@ TailMean = Annotated[
 LimitedMean = Annotated[
     list[float] | None,
     Option(help="Add the mean of the values, each cut off at this limit.", rich_help_panel=ANSWERS),
+]
+At = Annotated[
+    list[str] | None,
+    Option(
+        help="COLUMN=VALUE,COLUMN=VALUE: show the member there, and ask the answers of it.",
+        rich_help_panel=COVARIATES,
+    ),
 ]
 Plot = Annotated[
     str | None, Option(help="Draw the data and the fit to this file.", rich_help_panel=ANSWERS)
@@ -61,6 +69,7 @@ _PRINTED = 20
 class Answers:
     """The options that ask something of a result, by the same names."""
 
+    at: At = None
     quantile: Quantile = None
     tail_mean: TailMean = None
     limited_mean: LimitedMean = None
@@ -94,20 +103,59 @@ class Answers:
         """By their flags, the options that a table of groups does not take."""
         return {"--tail-mean": self.tail_mean, "--limited-mean": self.limited_mean}
 
+    def require_at(self, has_covariates: bool) -> None:
+        """Refuse, before any work, what could not be answered."""
+        if self.at and not has_covariates:
+            raise DataError("--at goes with one fit that has covariates (--covariate)")
+        if (
+            has_covariates
+            and not self.at
+            and (self.quantile or self.tail_mean or self.limited_mean)
+        ):
+            raise DataError("with covariates, say where a quantile or a mean is wanted, with --at")
+
+    @property
+    def _places(self) -> list[dict[str, str]]:
+        """Each --at begins a new one if it names a covariate again."""
+        places: list[dict[str, str]] = []
+        for text in self.at or ():
+            own = options.assignments(options.items(text), "COLUMN=VALUE")
+            if not places or places[-1].keys() & own.keys():
+                places.append({})
+            places[-1] |= own
+        return places
+
+    def _of_member(self, fit: Fit) -> tuple[list[str], dict[str, Any]]:
+        """The quantiles and the means, as lines and as fields."""
+        shares, means = self.quantile or [], MeanAnswers.of(fit, self.tail_mean, self.limited_mean)
+        lines = fit_text.quantile_lines(fit, shares) if self.report or not self.json else []
+        quantiles = [{"q": q} | fit.quantile(q)._asdict() for q in shares if self.json]
+        return lines + means.lines(), means.fields() | (
+            {"quantiles": quantiles} if quantiles else {}
+        )
+
     def of_fit(
         self, fit: Fit, command: str, saved: str | None = None, region: Region | None = None
     ) -> None:
         """Print it and write its files, of which ``saved`` is one. A report cites ``command``."""
         for message in fit.warnings:
             warn(message)
-        shares = self.quantile or []
-        lines = fit_text.quantile_lines(fit, shares) if self.report or not self.json else []
-        means = MeanAnswers.of(fit, self.tail_mean, self.limited_mean)
-        lines += means.lines()
+        lines, fields = ([], {}) if self.at else self._of_member(fit)
+        for place in self._places:
+            own_lines, own = self._of_member(member := fit.at(place))
+            header, rows = fit_text.table(member)
+            lines += ["", member.remarks[-1], *aligned([header, *rows], True), *own_lines]
+            numbers = {
+                "params": member.params,
+                "stderr": member.stderr,
+                "intervals": member.intervals(),
+            }
+            for name, entries in {"at": [numbers], **own}.items():
+                fields.setdefault(name, []).extend(
+                    {"covariates": place} | entry for entry in entries
+                )
         if self.json:
-            more = means.fields() | ({"region": region.fields()} if region else {})
-            quantiles = [{"q": q} | fit.quantile(q)._asdict() for q in shares]
-            print_json(fit_fields(fit) | more | ({"quantiles": quantiles} if shares else {}))
+            print_json(fit_fields(fit) | fields | ({"region": region.fields()} if region else {}))
         else:
             text = "\n".join([fit_text.as_text(fit, with_warnings=False), *lines])
             print(text + (f"\n\n{region}" if region else ""))

@@ -10,9 +10,11 @@ from momentry.cli.class_files import ClassFiles, writes_classes
 from momentry.cli.inputs import Given, Input, reads_data
 from momentry.cli.output import warn
 from momentry.cli.saved_results import Group, Saved, saved_fit
+from momentry.data.samples.covariate_columns import wanted_again
 from momentry.data.samples.memberships import require_conditions
 from momentry.data.samples.observations import Observations
 from momentry.errors import DataError
+from momentry.model.regression import covariates_in
 from momentry.reading.gaps import KEEP
 from momentry.reading.paths import expand
 from momentry.reading.source import Source
@@ -22,7 +24,7 @@ from momentry.report.writing import check_outputs
 _FILES = "CSV, TSV, workbook or Parquet files, patterns, or - for standard input."
 
 
-@reads_data("weights", "no_weights", "sampling_weights", "scheduler")
+@reads_data("weights", "no_weights", "sampling_weights", "scheduler", "covariate")
 @writes_classes
 def classify(
     given: Given,
@@ -47,7 +49,7 @@ def classify(
                 "Some of the fitted rows were censored, and all of these were taken as exact. If "
                 "they are not, give --event, or --low, --high and --censored."
             )
-        _, numbered = levels_from_data([fit.family], rows)
+        numbered = rows if source.how.wanted.columns else levels_from_data([fit.family], rows)[1]
         class_files.write(fit, source, numbered, printed)
         for note in numbered.notes:
             warn(note)
@@ -60,6 +62,7 @@ def _like_the_fit(source: Input, fit: Fit) -> Input:
         column=None if source.low and not source.column else _columns(source.column or [], fit),
         missing=source.missing or (KEEP if fit.family.dim > 1 else None),
         no_weights=True,
+        also=wanted_again(covariates_in(fit.family)),
     )
 
 

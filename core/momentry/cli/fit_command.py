@@ -76,9 +76,12 @@ def fit(
     )
     if certify != bool(limits):
         raise FamilyError("--certify and --box NAME=LOW:HIGH go together")
+    source = given(files)
+    if certify:
+        source.how.refuse_covariates("--certify", "A guarantee is for one distribution")
+    answers.require_at(bool(source.covariate))
     if bool(files) == bool(moments):
         raise DataError("name a file of data, or give --moments, and not both")
-    source = given(files)
     source.check_outputs(output, table, *class_files.flags.values(), *answers.files)
     chosen = source.how.family(chosen)
     if moments:
@@ -106,7 +109,7 @@ def fit(
     with logged(verbose), opened as rows:
         # Data that cannot be classified are refused before the work of fitting them.
         class_files.require_rows(source, rows)
-        data: Any = None if rows is None else source.observed(rows)
+        data: Any = None if rows is None else source.observed(rows, [chosen], long=True)
         if isinstance(data, Source):
             (chosen,), data = levels_from_data([chosen], data)
         published = literal(f"[{moments}]") if moments else None

@@ -5,9 +5,10 @@ from typing import Any
 from typer.core import TyperCommand
 
 #: An option names one of these as its ``rich_help_panel``. They are listed in this order.
-SUBJECTS = DATA, OBSERVED, FITTING, CHOOSING, ANSWERS, CLASSES, GROUPS, OUTPUT, GUARANTEE, FILES = (
+SUBJECTS = (
     "Which data",
     "How the rows were observed",
+    "Covariates",
     "Fitting",
     "Choosing",
     "Answers and pictures",
@@ -17,6 +18,8 @@ SUBJECTS = DATA, OBSERVED, FITTING, CHOOSING, ANSWERS, CLASSES, GROUPS, OUTPUT, 
     "A guaranteed region",
     "Reading files",
 )
+DATA, OBSERVED, COVARIATES, FITTING, CHOOSING, ANSWERS, CLASSES, GROUPS, *_LAST = SUBJECTS
+OUTPUT, GUARANTEE, FILES = _LAST
 #: A command with no more options than this lists them under one heading.
 _FEW = 8
 

@@ -16,6 +16,7 @@ from momentry.cli.bundles import Command, bundled
 from momentry.cli.output import progress_bar
 from momentry.data.samples.bins import Bins
 from momentry.data.samples.circumstances import Circumstances
+from momentry.data.samples.covariate_columns import Wanted, wanted_from
 from momentry.data.samples.sample import Sample
 from momentry.data.summaries.sketch import Sketch
 from momentry.errors import DataError, MomentryError
@@ -41,6 +42,7 @@ OBSERVING = (
     "errors",
     "known",
     "rounded",
+    "covariate",
     "missing",
 )
 
@@ -73,6 +75,7 @@ class Input:
     errors: options.Errors = None
     known: options.Known = None
     rounded: options.Rounded = None
+    covariate: options.Covariate = None
     missing: options.Missing = None
     separator: options.Separator = None
     skip: options.Skip = None
@@ -81,6 +84,8 @@ class Input:
     encoding: options.Encoding = "utf-8"
     sheet: options.Sheet = None
     scheduler: options.Scheduler = None
+    #: Covariates that are to be read, besides those of the option.
+    also: Wanted | None = None
 
     def __post_init__(self) -> None:
         if self.weights and self.no_weights:
@@ -107,6 +112,7 @@ class Input:
             errors=_number_or_name(self.errors),
             known={name: _number_or_name(text) for name, text in known.items()},
             rounded=_number_or_name(self.rounded),
+            covariates=wanted_from(options.links(self.covariate)) | wanted_from(self.also),
             sampling_weights=self.sampling_weights,
             missing=self.missing,
         )
@@ -131,10 +137,12 @@ class Input:
     ) -> Iterator[Source | Sketch | Bins | Sample]:
         """The `rows`, as they were `observed`."""
         with self.rows(dim, families, **more) as rows:
-            yield self.observed(rows)
+            yield self.observed(rows, families)
 
-    def observed(self, rows: Source | Sketch) -> Source | Sketch | Bins | Sample:
-        """The data that a fit takes."""
+    def observed(
+        self, rows: Source | Sketch, families: Sequence[Family], long: bool = False
+    ) -> Source | Sketch | Bins | Sample:
+        """The data that a fit takes; with ``long``, as `Circumstances.of_source` has it."""
         how = self.how
         if isinstance(rows, Sketch):
             return rows
@@ -142,7 +150,10 @@ class Input:
             bins = _bins(rows)
             return how.of_data(bins, None, ()) if how.arguments or how.is_survey else bins
         is_exact = not (self.ends or how.arguments or rows.has_limits)
-        return rows if is_exact else how.of_source(rows, len(self.ends) or 1)
+        if is_exact:
+            return rows
+        labelled = any(label_columns(families))
+        return how.of_source(rows, len(self.ends) or 1, labelled=labelled, long=long)
 
     @contextlib.contextmanager
     def rows(
@@ -154,14 +165,14 @@ class Input:
             yield self._sketches(paths)
             return
         weights = how.weights(False if self.no_weights else self.weights)
-        dim = None if ends else 1 if how.arguments else dim
+        is_observed = bool(ends or (how.arguments and not how.has_only_covariates))
+        dim = None if ends else 1 if is_observed else dim
         columns, open_ends = ends or self.column or (), ends + how.open_ends
         if self.id:
             more["tags"] = [*(more.get("tags") or ()), self.id]
-        more["labels"] = () if ends or how.arguments else label_columns(families)
-        more["survey"] = how.is_survey
+        more["labels"] = () if is_observed else label_columns(families)
         more["or_labels"] = more.get("or_labels", False) and not (ends or how.arguments)
-        request = Request(columns, weights, dim, how.columns, open_ends, how.missing, **more)
+        request = Request(columns, weights, dim, open_ends=open_ends, **how.request, **more)
         with self.source(paths, request) as source:
             yield source
 
@@ -202,7 +213,7 @@ def reads_data(*left_out: str) -> Callable[[Command], Command]:
     def given(**own: Any) -> Given:
         return lambda patterns: Input(patterns=patterns, **own)
 
-    return bundled("given", Input, given, ("patterns", *left_out))
+    return bundled("given", Input, given, ("patterns", "also", *left_out))
 
 
 def _bins(source: Source) -> Bins:

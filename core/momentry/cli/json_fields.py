@@ -5,6 +5,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from momentry.model.regression import Regression
 from momentry.report import ranking_text
 from momentry.report.class_tables import is_by_class, records
 from momentry.report.ranking import Ranking
@@ -29,10 +30,12 @@ def fit_fields(result: Fit, examined: bool = True) -> dict[str, Any]:
             dict(zip(cells, row, strict=True)) for row in result.findings.expected
         ],
     }
+    family = result.family
     if is_by_class(result):
         costly["table"] = partial(records, result)
     return (
-        {"family": repr(result.family)}
+        {"family": repr(family.unlinked)}
+        | ({"covariates": family.depends_on} if isinstance(family, Regression) else {})
         | {name: getattr(result, name) for name in plain.split()}
         | ({name: getattr(result, name) for name in _OF_SURVEYS} if result.design else {})
         | ({} if result.icl is None else {"icl": result.icl})

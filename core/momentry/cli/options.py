@@ -1,10 +1,20 @@
 """Arguments and options that several commands share."""
 
+import csv
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from momentry.cli.help_pages import CHOOSING, DATA, FILES, FITTING, GUARANTEE, OBSERVED, OUTPUT
+from momentry.cli.help_pages import (
+    CHOOSING,
+    COVARIATES,
+    DATA,
+    FILES,
+    FITTING,
+    GUARANTEE,
+    OBSERVED,
+    OUTPUT,
+)
 from momentry.errors import FamilyError
 from momentry.registry.specification import literal
 
@@ -93,6 +103,13 @@ Known = Annotated[
     list[str] | None,
     Option(help="PARAMETER=COLUMN, for one that each row gives.", rich_help_panel=OBSERVED),
 ]
+Covariate = Annotated[
+    list[str] | None,
+    Option(
+        help="PARAMETER=COLUMN,COLUMN: what it depends on. Text is a factor.",
+        rich_help_panel=COVARIATES,
+    ),
+]
 Rounded = Annotated[
     str | None, Option(help="The step to which values were rounded.", rich_help_panel=OBSERVED)
 ]
@@ -142,6 +159,22 @@ def assignments(texts: list[str] | None, shape: str = "NAME=VALUE") -> dict[str,
         if name in found:
             raise FamilyError(f"{name} is given twice")
         found[name] = value
+    return found
+
+
+def items(text: str) -> list[str]:
+    """Those of a list with commas. One that holds a comma is in double quotes."""
+    return [item.strip() for item in next(csv.reader([text], skipinitialspace=True), [])]
+
+
+def links(texts: list[str] | None) -> dict[str, list[str]]:
+    """Of --covariate, which may be repeated for one parameter too."""
+    found: dict[str, list[str]] = {}
+    for text in texts or ():
+        ((name, columns),) = assignments([text], "PARAMETER=COLUMN,COLUMN").items()
+        if not (named := list(filter(None, items(columns)))):
+            raise FamilyError(f"expected {name}=COLUMN,COLUMN, got {text!r}")
+        found.setdefault(name, []).extend(named)
     return found
 
 

@@ -16,6 +16,7 @@ from momentry.cli.saved_results import Group, saved_fit
 from momentry.data.samples.observations import Observations
 from momentry.errors import DataError
 from momentry.model.distribution import Distribution
+from momentry.model.regression import covariates_in
 from momentry.registry.specification import literal
 from momentry.report import group_tables
 from momentry.report.writing import check_outputs, csv_cell
@@ -26,7 +27,10 @@ _CHUNK_VALUES = 1 << 20
 def sample(
     spec: Annotated[str, Argument(help='A saved fit; or a family, such as "gamma".')],
     values: Annotated[
-        list[str] | None, Argument(help="For a family: NAME=VALUE for each parameter.")
+        list[str] | None,
+        Argument(
+            help="For a family: NAME=VALUE for each parameter; for a fit, for each covariate."
+        ),
     ] = None,
     n: Annotated[int, Option("-n", "--n", help="The number of rows.")] = 1000,
     seed: Annotated[int | None, Option(min=0, help="Makes the sample repeatable.")] = None,
@@ -41,13 +45,15 @@ def sample(
     check_outputs([output], [spec] * is_saved)
     if output and json:
         raise DataError("give --output or --json, and not both")
-    if is_saved and values:
-        raise DataError(f"{spec} has its own parameters, so it takes no {values[0]!r}")
     if group is not None and not is_saved:
         raise DataError("--group goes with a saved table of groups")
     write_table = group_tables.writer_for(output) if output else None
-    given = {name: literal(text) for name, text in assignments(values).items()}
-    member = _fitted(spec, group) if is_saved else distribution(spec, given)
+    given = assignments(values)
+    member = (
+        _fitted(spec, group, given)
+        if is_saved
+        else distribution(spec, {name: literal(text) for name, text in given.items()})
+    )
     dim, rng = member.family.dim, np.random.default_rng(seed)
     limits.whole_number("n", n, 0, limits.SAMPLE_VALUES // dim, DataError)
     if json:
@@ -61,13 +67,15 @@ def sample(
             _write_csv(member, n, rng, file)
 
 
-def _fitted(path: str, group: str | None) -> Distribution:
+def _fitted(path: str, group: str | None, values: dict[str, str]) -> Distribution:
     fit = saved_fit(path, group)
+    if values and not covariates_in(fit.family):
+        raise DataError(f"{path} has its own parameters, so it takes no value for {min(values)!r}")
     if isinstance(rows := fit.summary, Observations):
-        remarks = [condition.described for condition in rows.conditions]
+        remarks = [condition.described for condition in rows.conditions if condition.described]
         if remarks := ["before truncation"] * rows.truncated + remarks:
             warn(f"The draws are from the fitted distribution itself: {', '.join(remarks)}.")
-    return fit.distribution
+    return (fit.at(values) if covariates_in(fit.family) else fit).distribution
 
 
 def _names(member: Distribution) -> list[str]:

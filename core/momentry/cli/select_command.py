@@ -17,7 +17,7 @@ from momentry.errors import FamilyError
 from momentry.estimate.fitter import columns_expected
 
 
-@reads_data()
+@reads_data("covariate")
 @gives_answers
 def select(
     context: Context,
@@ -49,6 +49,7 @@ def select(
         if not (ends := re.fullmatch(r"(\d{1,9})(?:[-:](\d{1,9}))?", k)):
             raise FamilyError(f"--k is a number or a range such as 1:5, got {k!r}")
         sizes = range(int(ends[1]), int(ends[2] or ends[1]) + 1)
+    answers.require_at(False)
     source = given([file])
     source.check_outputs(output, table, *answers.files)
     dim = columns_expected(candidates[0]) if candidates else None

@@ -15,6 +15,7 @@ from momentry.errors import DataError
 from momentry.identifiability.count import Count
 from momentry.report.fits import Fits
 from momentry.report.ranking import Ranking
+from momentry.report.regression_fits import RegressionFit
 from momentry.report.result import Fit
 from momentry.report.writing import check_outputs
 
@@ -42,6 +43,7 @@ def show(
         raise DataError(f"--all lists the models of a ranking, and {saved} holds none")
     if table and not isinstance(result, Fits):
         raise DataError(f"--table writes a table of groups, and {saved} holds none")
+    answers.require_at(isinstance(result, RegressionFit))
     if isinstance(result, Fit):
         answers.of_fit(result, context.obj)
     elif isinstance(result, Ranking):

@@ -9,6 +9,7 @@ import numpy as np
 
 from momentry import progress
 from momentry.data.samples.exact_rows import Rows, read_rows
+from momentry.data.samples.long_rows import LongRows
 from momentry.data.samples.masked_rows import MaskedRows
 from momentry.data.samples.sample import Sample
 from momentry.errors import DataError, FamilyError
@@ -24,7 +25,11 @@ from momentry.estimate.general.moment_engine import MomentEngine
 from momentry.estimate.general.moment_solutions import is_solvable
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.inference.held import Surface
+from momentry.estimate.linked.linked_engine import LinkedEngine
+from momentry.estimate.linked.linked_problem import LinkedProblem, problem_of
+from momentry.estimate.linked.linked_surface import LinkedSurface
 from momentry.estimate.outcome import Estimate
+from momentry.estimate.passes import Passes, kept_of, leads_on, suits_passes
 from momentry.estimate.search.maxima import Maximum
 from momentry.estimate.tabulated.tabulated_engine import TabulatedEngine, suits_tables
 from momentry.estimate.units import row_weight
@@ -32,16 +37,43 @@ from momentry.model.family import Family
 from momentry.model.leaves import all_leaves
 from momentry.model.moments.ranks import order_needed
 from momentry.model.parameters import Values
+from momentry.model.regression import Regression
 from momentry.reading.source import Source
 
 
 def estimate(family: Family, data: Data, request: Request) -> Estimate:
     family = in_dimension(family, data.dim)
+    if isinstance(data, LongRows):
+        return _in_passes(family, data, request) or estimate(family, data.held(), request)
     if isinstance(data, Sample):
         family, data = data.pinned(family)
     if reduction := reductions.reduction_for(family, data):
         return reduction(family, data, request, estimate, _unreduced)
     return _unreduced(family, data, request)
+
+
+def _in_passes(family: Family, data: LongRows, request: Request) -> Estimate | None:
+    """The fit to a part of the rows, finished on them all; None if they must all be in memory."""
+    family, part = data.part.pinned(family)
+    if not suits_passes(family) or request.resamples:
+        return None
+    try:
+        if not leads_on(first := estimate(family, part, request)):
+            return None
+    except DataError:
+        # The part may lack what the whole has, such as an event. If not, the whole says so too.
+        return None
+    problem = problem_of(family, part := part.under(family))
+    engine = _by_likelihood(problem, kept_of(data, part))
+    engine.pass_over(Passes(problem, data), data.count or 0)
+    found = engine.maxima(first.params)
+    return conclude(engine, found, request) if found else None
+
+
+def _by_likelihood(problem: Problem, kept: Kept) -> LikelihoodEngine:
+    if isinstance(problem, LinkedProblem):
+        return LinkedEngine(problem, kept, estimate)
+    return LikelihoodEngine(problem, kept)
 
 
 def _unreduced(family: Family, data: Data, request: Request) -> Estimate:
@@ -53,6 +85,13 @@ def maxima_of(
 ) -> tuple[Engine[Any], list[Maximum[Any]]]:
     """The first engine that suits, and what it finds."""
     engine: Engine[Any]
+    if isinstance(family, Regression):
+        assert isinstance(data, Sample)
+        request.require_likelihood(family.base, "covariates")
+        problem = LinkedProblem(family, data.under(family))
+        problem.require_enough_data()
+        engine = _by_likelihood(problem, Kept.of(problem.data))
+        return engine, engine.maxima(request.start)
     layout, by_columns = layout_for(family), all_leaves(family)[0].family.dim == 1
     has_rows = isinstance(data, Source) or data.points is not None
     if layout and (not by_columns or (request.refine and has_rows)):
@@ -134,6 +173,8 @@ def surface_at(family: Family, sample: Sample, params: Values, free_edges: bool 
     if family.size - family.ties > effort.MOST_PARAMETERS:
         raise DataError(f"profile intervals are limited to {effort.MOST_PARAMETERS} parameters")
     with np.errstate(all="ignore"):
+        if isinstance(family, Regression):
+            return LinkedSurface(LinkedProblem(family, sample), params)
         if layout := layout_for(family):
             return EllipticalEngine.alone(layout, sample, estimate, Request()).surface(params)
         rows = MaskedRows.of(sample.records) if sample.incomplete else sample

@@ -32,6 +32,8 @@ class Flaws:
     edges: tuple[str, ...] = ()
     #: Where they move an end that is not regular: α, for a density like distance^(α − 1) there.
     end_order: float | None = None
+    #: Such an end had no maximum short of some rows, which were therefore taken as censored.
+    censored_at_end: bool = False
     converged: bool = True
     #: No member gave every row a positive density, so that moments had to serve.
     impossible_rows: bool = False

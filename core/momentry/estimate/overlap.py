@@ -31,7 +31,7 @@ def overlap(member: Distribution, data: Source | Sample) -> float:
         return 0.0
     if isinstance(data, Source):
         return float(data.reduce(partial(_of_rows, member), add))
-    if (sample := data.absolute()).dim > 1:
+    if (sample := data.absolute()).dim > 1 and not sample.covariates:
         return _of_rows(member, sample.records)
     sample = sample.under(family)
     return overlap_of(classes_of(member, sample), sample.records.frequencies)
@@ -39,7 +39,7 @@ def overlap(member: Distribution, data: Source | Sample) -> float:
 
 @np.errstate(all="ignore")
 def classes_of(member: Distribution, sample: Sample) -> Array:
-    """The class probabilities of the records of one column, of shape (components, records)."""
+    """The class probabilities of the records, of shape (components, records)."""
     family = member.family
     theta, likelihood = family.pack(member.params)[None], Likelihood(coordinates_of(family), sample)
     posterior(classes := likelihood.terms(theta, np.log(weights_of(family)(theta))))

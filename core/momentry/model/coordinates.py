@@ -87,12 +87,16 @@ class Coordinates:
 
     def slopes(self, theta: Array) -> tuple[Array, Array]:
         """θ′ and θ″ for each coordinate that moves one parameter alone. For others, 1 and 0."""
-        (a, b), (c, d) = self._gaps
-        above, below = a + b * theta, c + d * theta
-        first = above * below
-        second = first * (b * below + d * above)
+        first, second = self.slopes_along(slice(None), theta)
         first[..., self._unbounded] = self.unit
         return first, second
+
+    def slopes_along(self, which: int | slice, theta: Array) -> tuple[Array, Array]:
+        """`slopes` for the values of some parameters, with a unit of 1."""
+        (a, b), (c, d) = self._gaps[..., which]
+        above, below = a + b * theta, c + d * theta
+        first = above * below
+        return first, first * (b * below + d * above)
 
     def _smooth(self, z: Array) -> Array:
         theta = np.empty_like(z)

@@ -177,6 +177,11 @@ class Family(ExactMoments, Formulas, Facts, ABC):
         return None
 
     @property
+    def unlinked(self) -> "Family":
+        """The family of one row: itself, unless its parameters are coefficients of covariates."""
+        return self
+
+    @property
     def enclosure(self) -> "Enclosure | None":
         """Where parameters are tied, the families from which bounds on the count are inherited."""
         return None

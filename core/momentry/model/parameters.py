@@ -1,6 +1,7 @@
 """The parameters of a family: their names, domains and packing."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -111,6 +112,17 @@ class Parameters:
 
     def require_ties(self, values: Values) -> None:
         """Refuse values that break the equations that tie them."""
+
+    def meant_by(self, name: str, among: Sequence[str], purpose: str) -> list[str]:
+        """Those of some parameters that a name stands for: ``rate`` is ``rate_1`` too."""
+        if name in among:
+            return [name]
+        if meant := [own for own in among if re.fullmatch(rf"{re.escape(name)}(_\d+)*", own)]:
+            return meant
+        stems = dict.fromkeys(re.sub(r"(_\d+)+$", "", own) for own in among)
+        raise FamilyError(
+            f"{self} has no free parameter {name!r} {purpose}; {suggestion(name, stems)}"
+        )
 
     def require(self, name: str) -> None:
         if name not in self.names:

@@ -56,7 +56,7 @@ def differenced(
 ) -> tuple[Array, list[Array], dict[tuple[int, int], Array]]:
     """The values, slopes and second derivatives of log densities, row by row.
 
-    ``function`` takes points of shape (..., 1, size) to logs of shape (..., rows). ``room`` is how
+    ``function`` takes points (..., 1 or rows, size) to logs of shape (..., rows). ``room`` is how
     far each entry of ``point`` may move. Steps follow the slopes at the rows of highest density, so
     they shrink with the density's width. Results at another ``stretch`` of them show their error.
     """

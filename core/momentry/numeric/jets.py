@@ -65,7 +65,11 @@ class Jet:
 
 def variables(values: Sequence[Any]) -> list[Jet]:
     """Each value as the variable of its position."""
-    return [Jet(np.asarray(value), {i: _ONE}, {}) for i, value in enumerate(values)]
+    return [variable(value, i) for i, value in enumerate(values)]
+
+
+def variable(value: Any, number: int) -> Jet:
+    return Jet(np.asarray(value), {number: _ONE}, {})
 
 
 def unwrapped(x: Any) -> Any:

@@ -13,7 +13,7 @@ from momentry.conversion.typed_cells import aligned, cells_of, distinct_cells, n
 from momentry.errors import DataError
 from momentry.numeric.ndarrays import Array
 from momentry.reading.assembly import Assembler
-from momentry.reading.columns import INDEX, SIGNS, Request, choose
+from momentry.reading.columns import DURATIONS, INDEX, SIGNS, Request, choose
 from momentry.reading.gaps import Gaps
 from momentry.reading.layout.rows import HEAD_ROWS, mostly
 from momentry.reading.table import Table
@@ -40,6 +40,7 @@ def as_table(
         choice = choose(names, head, unweighted, reserves)
         notes += choice.notes
         assembler.names, assembler.open_axes = choice.names, choice.open_axes
+        assembler.factor_axes = choice.factor_axes
         columns, tags = [native[i] for i in choice.columns], [native[i] for i in choice.tags]
         weights = weights if choice.weights is None else native[choice.weights]
     elif request.names:
@@ -90,7 +91,7 @@ def _head(column: Any) -> tuple[Array | None, str]:
             head = cells_of([cell for cell in cells if not isinstance(cell, str)])
         values, _, are_durations = numbers_of(head)
         if values.ndim == 1:
-            return (None, "durations") if are_durations else (values[~np.isnan(values)], "")
+            return (None, DURATIONS) if are_durations else (values[~np.isnan(values)], "")
     return None, ""
 
 

@@ -35,6 +35,8 @@ class Assembler:
     gaps: Gaps
     #: The axes on which an empty cell is an open end.
     open_axes: Sequence[int] = ()
+    #: Those of covariates that hold text.
+    factor_axes: Sequence[int] = ()
     weights_name: str = "weights"
     #: A file's name. Its rows are numbered on from block to block, and incomplete ones left out.
     origin: str = ""
@@ -47,15 +49,26 @@ class Assembler:
         rows = range(first, first + len(columns[0]))
         where = Table(np.empty((0, len(columns))), None, self.names, None, self.origin, rows)
         own = len(columns) - len(request.extras)
-        labels: list[Labels | None] = [None] * len(columns) if request.labels else []
+        labels: list[Labels | None] = (
+            [None] * len(columns) if request.labels or request.covariates else []
+        )
         parts = []
         for axis, column in enumerate(columns):
-            if axis < own and request.is_labelled(axis):
+            is_covariate = axis >= len(columns) - request.covariates
+            if (
+                self._is_factor(column, axis)
+                if is_covariate
+                else axis < own and request.is_labelled(axis)
+            ):
                 labels[axis], positions = self._labels(column, column_name(self.names, axis))
                 parts.append(Table(positions[:, None]))
             else:
                 parts.append(self._numbers(column, where, axis, may_be_limits=axis < own))
-        values = np.hstack([part.values for part in parts]) if parts[1:] else parts[0].values
+        values = parts[0].values
+        if parts[1:]:
+            # Circumstances are used one column at a time, so each then stays in one piece.
+            whole = np.empty((len(values), len(parts)), order="F" if request.extras else "C")
+            values = np.concatenate([part.values for part in parts], axis=1, out=whole)
         table = replace(where, values=values, labels=tuple(labels))
         if any(part.remainders is not None for part in parts):
             table = replace(table, remainders=np.hstack(list(map(remainders_of, parts))))
@@ -70,6 +83,11 @@ class Assembler:
         if own > 1 and not (request.in_groups and request.tags is None):
             table.require_exact()
         return table if request.in_groups else table.centred()
+
+    def _is_factor(self, column: Any, axis: int) -> bool:
+        """Text is, and so are a frame's categories and truth values."""
+        kind = str(getattr(column, "dtype", getattr(column, "type", ""))).lower()
+        return axis in self.factor_axes or kind.startswith(("bool", "categor", "dictionary"))
 
     def _numbers(self, column: Any, where: Table, axis: int, may_be_limits: bool) -> Table:
         name = where.columns[axis] if where.columns else None
@@ -128,6 +146,10 @@ class Assembler:
             absent[:, axis] = is_gap
         if weights is not None:
             absent = np.column_stack([absent, np.isnan(weights)])
+        first = table.dim - self.request.covariates
+        self.gaps.covariates |= {
+            self.names[j] for j in range(first, table.dim) if absent[:, j].any()
+        }
         if not (lost := self.gaps.lost(absent, own, self.request.missing, self.names)).any():
             return table, weights
         return table.taking(~lost), None if weights is None else weights[~lost]

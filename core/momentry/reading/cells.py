@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from momentry.conversion import spelling
 from momentry.errors import DataError
-from momentry.reading.columns import SIGNS, Request
+from momentry.reading.columns import DURATIONS, SIGNS, Request
 from momentry.reading.contents import Block, Contents
 from momentry.reading.gaps import MISSING_VALUE
 from momentry.reading.layout.footers import TOTAL, footer
@@ -65,7 +65,7 @@ class Grid:
     ) -> Contents:
         """``batches`` reads every column."""
         notes, columns = list(self.layout.notes), self.layout.columns
-        if not asked.columns or not self.layout.has_numbers:
+        if not asked.columns or asked.covariates or not self.layout.has_numbers:
             columns = self._with_late_cells(columns, batches)
         if not (asked.labels or self.layout.has_numbers or any(map(_has_value, columns))):
             raise _without_numbers(self.layout, columns)
@@ -198,7 +198,7 @@ def common_mark(columns: Sequence[Sequence[str]]) -> str | None:
 def _kind(cells: Sequence[str]) -> str:
     """What a column that is not of numbers holds, unless that is mere text."""
     if mostly(cells, spelling.is_value):
-        return "true or false" if mostly(cells, str.isalpha) else "durations"
+        return "true or false" if mostly(cells, str.isalpha) else DURATIONS
     if mostly(cells, spelling.unit_of):
         return f"text with the unit {mode(filter(None, map(spelling.unit_of, cells)))!r}"
     return SIGNS if spelling.are_signs(cells) else ""

@@ -16,6 +16,8 @@ from momentry.reading.identifiers import DOUBTFUL, are_counts, orders_rows, why_
 
 #: Among the reserves of `choose`, the labels of the rows; and < or > apart from their numbers.
 INDEX, SIGNS = "the index", "signs"
+#: And values that are read as numbers, though they are not written as plain ones.
+DURATIONS = "durations"
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _COUNT_WORDS = {"count", "counts", "freq", "freqs", "frequency", "frequencies", "tally"}
@@ -48,6 +50,8 @@ class Request:
     in_groups: bool = False
     #: Whether the weights are a survey's, and no frequencies.
     survey: bool = False
+    #: So many of the last columns are covariates: numbers, or labels if they hold text.
+    covariates: int = 0
     #: What `choose` made of the earlier files or chunks: each column's axis, and the identifiers.
     axes: dict[str, int] = field(default_factory=dict, compare=False)
     identifiers: set[str] = field(default_factory=set, compare=False)
@@ -97,6 +101,8 @@ class Choice:
     names: tuple[str, ...]
     open_axes: Sequence[int]
     tags: Sequence[int]
+    #: The positions among the ``columns`` of covariates that hold text.
+    factor_axes: Sequence[int]
 
 
 def _positions(names: Sequence[str]) -> dict[tuple[object, str], list[int]]:
@@ -189,7 +195,17 @@ def choose(
     columns, open_ends = columns + extras, set(map(find, request.open_ends))
     open_axes = [axis for axis, i in enumerate(columns) if i in open_ends]
     own_names = tuple(names[i] or str(i + 1) for i in columns)
-    return Choice(columns, weights, notes, own_names, open_axes, tags)
+    first = len(columns) - request.covariates
+    for i in set(columns[first:]).intersection(
+        columns[: len(columns) - len(extras)] if extras else ()
+    ):
+        raise DataError(f"the column {names[i]!r} cannot be both the values and a covariate")
+    factor_axes = [
+        axis
+        for axis, i in enumerate(columns)
+        if axis >= first and head[i] is None and reserves.get(i) not in (DURATIONS, SIGNS)
+    ]
+    return Choice(columns, weights, notes, own_names, open_axes, tags, factor_axes)
 
 
 def _identifiers(

@@ -51,6 +51,7 @@ class Contents:
         weights = [] if choice.weights is None else [choice.weights]
         assembler = Assembler(choice.names, request, self.notes, gaps, choice.open_axes)
         assembler.origin, assembler.convention = origin, self.convention
+        assembler.factor_axes = choice.factor_axes
         assembler.weights_name = "".join(self.names[i] for i in weights)
         # One who says what to do with missing cells gets the count that a frame would give.
         blank_rows = request.blank_rows or request.missing is not None

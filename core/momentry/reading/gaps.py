@@ -8,6 +8,7 @@ import numpy as np
 from momentry.errors import DataError
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import column_name
+from momentry.wording import listed
 
 MISSING_VALUE = "a missing value"
 #: Leave out each row with a missing cell; or use its other cells.
@@ -29,6 +30,8 @@ class Gaps:
     first: int = 0
     #: The names of the columns in which no cell has been seen.
     unseen: tuple[str, ...] = ()
+    #: Those of the covariates that had a missing cell.
+    covariates: frozenset[str] = frozenset()
 
     def lost(self, absent: Array, own: int, missing: str | None, names: Sequence[str]) -> Array:
         """Mark the rows of the next block that are left out, and count them.
@@ -55,14 +58,18 @@ class Gaps:
     def __add__(self, later: "Gaps") -> "Gaps":
         first = self.first or (later.first and self.total + later.first)
         unseen = self._still_unseen(later.unseen) if later.total else self.unseen
-        return Gaps(self.total + later.total, self.left_out + later.left_out, first, unseen)
+        counts = self.total + later.total, self.left_out + later.left_out
+        return Gaps(*counts, first, unseen, self.covariates | later.covariates)
 
     def notes(self, origin: str = "the data", gap: str = MISSING_VALUE) -> list[str]:
         if not self.left_out:
             return []
         empty = [f"Every cell of the column {name} is missing." for name in self.unseen[:1]]
+        where = f" Cells are missing in {listed(list(map(repr, sorted(self.covariates))))}."
         return [
             *empty,
             f"{self.left_out:,} of the {self.total:,} rows of {origin} had {gap} and "
-            f"{'was' if self.left_out == 1 else 'were'} left out; the first is row {self.first}.",
+            f"{'was' if self.left_out == 1 else 'were'} left out; the first is row {self.first}."
+            + where
+            * bool(self.covariates),
         ]

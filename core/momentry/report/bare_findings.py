@@ -5,6 +5,7 @@ from typing import Any
 
 from momentry.estimate.inference.goodness import Cells, Test
 from momentry.estimate.inference.profile import Intervals
+from momentry.numeric.ndarrays import Array
 from momentry.report.doubts import FitWarning
 from momentry.report.findings import Findings, without_rows
 from momentry.report.result import Fit
@@ -13,7 +14,8 @@ from momentry.report.result import Fit
 class BareFindings(Findings):
     """``sentences`` are those of the warnings, by their codes."""
 
-    summary_is_data, correlations = False, None
+    summary_is_data = False
+    correlations: Array | None = None
     irregular: frozenset[str] = frozenset()
 
     def __init__(self, method: str, sentences: Mapping[str, str]) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from momentry.model.leaves import kinds
+from momentry.model.regression import Regression
 from momentry.reading.table import names_or_positions
 from momentry.report.findings import USUAL_LEVEL
 
@@ -32,7 +33,7 @@ class Cell(NamedTuple):
 
 def is_by_class(fit: "Fit") -> bool:
     """Whether its estimates are shown by column and label."""
-    family = fit.family
+    family = fit.family.unlinked
     factors = family.components[0].part.family.factors
     return (
         family.takes_labels
@@ -48,12 +49,19 @@ def column_names(fit: "Fit") -> tuple[str, ...]:
 
 def cells(fit: "Fit", level: float = USUAL_LEVEL) -> Iterator[list[Cell]]:
     """Line by line, each with one cell for each class. The weights come first, in no column."""
-    components, intervals = fit.family.components, fit.intervals(level)
+    family, intervals = fit.family, fit.intervals(level)
+    components = family.unlinked.components
 
     def lines(
         column: str, labels: tuple[str, ...], names: list[str], shares: bool
     ) -> Iterator[list[Cell]]:
-        table = np.array([[fit.params[n], fit.stderr[n], *intervals[n]] for n in names])
+        # The last class is the one to which log-ratios refer, so its coefficients are 0.
+        table = np.array(
+            [
+                [fit.params[n], fit.stderr[n], *intervals[n]] if n in fit.params else [0.0] * 4
+                for n in names
+            ]
+        )
         for label, own in zip(
             labels, table.reshape(len(names), 4, -1).transpose(2, 0, 1).tolist(), strict=True
         ):
@@ -62,7 +70,13 @@ def cells(fit: "Fit", level: float = USUAL_LEVEL) -> Iterator[list[Cell]]:
                 for c, (a, b, low, high) in enumerate(own, start=1)
             ]
 
-    if len(components) > 1:
+    if isinstance(family, Regression):
+        for term in dict.fromkeys(
+            term for link in family.links.values() for term in family.terms(link)
+        ):
+            names = [f"{component.weights[0]}: {term}" for component in components]
+            yield from lines("", (f"weight: {term}",), names, False)
+    elif len(components) > 1:
         yield from lines("", ("weight",), [component.weights[0] for component in components], True)
     for column, factor in zip(column_names(fit), components[0].part.family.factors, strict=True):
         levels = factor.family.support[0].levels

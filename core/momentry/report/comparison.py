@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from scipy.special import chdtrc
+
 from momentry.estimate.batched.likelihood_ratio import TOLERANCE
 from momentry.numeric.ndarrays import Array
 from momentry.report.fit_text import column_lines
@@ -22,6 +24,8 @@ class Comparison:
         The same for each sample that was drawn from the fit of the smaller family.
     design_effect : float or None
         With ``sampling_weights``: what the gain was divided by, to give the statistic.
+    df : int or None
+        Where further covariates are tested by the χ² law, and nothing is drawn: its degrees.
     """
 
     smaller: Fit
@@ -29,10 +33,13 @@ class Comparison:
     statistic: float
     resampled: Array
     design_effect: float | None = None
+    df: int | None = None
 
     @property
     def p_value(self) -> float:
         """The share of the samples, the data among them, whose statistic is at least the data's."""
+        if self.df is not None:
+            return float(chdtrc(self.df, max(self.statistic, 0)))
         reached = self.resampled >= self.statistic - TOLERANCE
         return (1 + int(reached.sum())) / (1 + len(self.resampled))
 
@@ -42,9 +49,9 @@ class Comparison:
         lines = [
             f"{f.family.brief}: log-likelihood {f.log_likelihood:.4f}, df {f.df}" for f in fits
         ]
+        law = f"{count:,} resamples{least}" if self.df is None else f"the χ² law on {self.df} df"
         lines.append(
-            f"likelihood-ratio statistic {self.statistic:.4g}, p = {self.p_value:.3g} from "
-            f"{count:,} resamples{least}"
+            f"likelihood-ratio statistic {self.statistic:.4g}, p = {self.p_value:.3g} from {law}"
         )
         gain = 2 * ((self.larger.log_likelihood or 0) - (self.smaller.log_likelihood or 0))
         if self.design_effect is not None:

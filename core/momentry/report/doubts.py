@@ -14,12 +14,14 @@ from momentry.data.samples.sample import Sample
 from momentry.estimate.inference import extremes
 from momentry.estimate.inference.goodness import Test
 from momentry.estimate.outcome import BY_ROWS, Estimate
+from momentry.estimate.overlap import classes_of
 from momentry.estimate.reductions import label
 from momentry.model.distribution import Distribution, class_shares
 from momentry.model.domains import Probabilities
 from momentry.model.entries import number_names
 from momentry.model.family import Family
 from momentry.model.parameters import Values
+from momentry.model.regression import Regression
 from momentry.model.smoothness import EDGE_ORDERS
 from momentry.reading.ragged import Ragged
 from momentry.reading.table import Table, column_name
@@ -134,7 +136,7 @@ def about_estimate(estimate: Estimate, profiled: bool) -> Warnings:
     """All that follows from the estimate's own flaws, and whether it is ``profiled`` unasked."""
     found = [
         *_components(estimate),
-        *_boundary(estimate, profiled),
+        *(list(_separation(estimate)) or _boundary(estimate, profiled)),
         *_empty_levels(estimate, profiled),
     ]
     if estimate.df < estimate.family.size - estimate.family.ties:
@@ -168,11 +170,17 @@ def about_estimate(estimate: Estimate, profiled: bool) -> Warnings:
 
 def _place(estimate: Estimate, i: int) -> tuple[str, str]:
     """About how many rows a component holds, and where."""
-    weight, part = Distribution(estimate.family, estimate.params).components[i]
-    mean = part.family.spread(part.params)[0]
-    if not part.family.has_spread and isinstance(shown := estimate.shown, Table):
-        shares = class_shares(Distribution(estimate.family, estimate.params), shown.values)[:, i]
-        mean = np.average(shown.values, axis=0, weights=shares * shown.frequencies + 1e-300)
+    member, sample = Distribution(estimate.family, estimate.params), estimate.sample
+    if sample and sample.covariates and sample.points:
+        masses = classes_of(member, sample)[i] * sample.points.frequencies + 1e-300
+        weight = masses.sum() / sample.points.count
+        mean = np.average(sample.points.values, axis=0, weights=masses)
+    else:
+        weight, part = member.components[i]
+        mean = part.family.spread(part.params)[0]
+        if not part.family.has_spread and isinstance(shown := estimate.shown, Table):
+            masses = class_shares(member, shown.values)[:, i] * shown.frequencies + 1e-300
+            mean = np.average(shown.values, axis=0, weights=masses)
     where = ", ".join(f"{x:.6g}" for x in mean[:4]) + ", …" * (len(mean) > 4)
     if estimate.fractional or not estimate.n:
         return f"{weight:.2%} of the rows", where
@@ -241,6 +249,21 @@ def _in_place_of_errors(estimate: Estimate, profiled: bool) -> str:
     return "their intervals are nan until `intervals(method='profile')` asks for them"
 
 
+def _separation(estimate: Estimate) -> Warnings:
+    family, limits = estimate.family, estimate.flaws.limits
+    slopes = family.covariate_of if isinstance(family, Regression) else {}
+    if names := list(dict.fromkeys(repr(slopes[name]) for name in slopes if name in limits)):
+        lost = [name for name in family.names if np.isnan(estimate.stderr[name]).any()]
+        subject = "covariates {} separate" if len(names) > 1 else "covariate {} separates"
+        yield FitWarning(
+            "separation",
+            f"The {subject.format(listed(names))} some rows perfectly from the others, as when a "
+            "label's counts are all 0 or its times all censored. The likelihood keeps rising as "
+            "coefficients run to infinity, so the search merely stopped at these values of "
+            f"{listed(list(map(repr, lost)))}. Merge such labels, or leave the covariate out.",
+        )
+
+
 def _boundary(estimate: Estimate, profiled: bool) -> Warnings:
     family, flaws = estimate.family, estimate.flaws
     # A weight of 0 has been named already, as a redundant component.
@@ -271,7 +294,7 @@ def _boundary(estimate: Estimate, profiled: bool) -> Warnings:
 
 
 def _empty_levels(estimate: Estimate, profiled: bool) -> Warnings:
-    family, found = estimate.family, []
+    family, found = estimate.family.unlinked, []
     for c, component in enumerate(family.components if family.takes_labels else (), start=1):
         for axis, factor in enumerate(component.part.family.factors):
             if (levels := factor.family.support[0].levels) and factor.family.size:
@@ -327,6 +350,13 @@ def _errors(estimate: Estimate, explained: bool) -> Warnings:
     flaws = estimate.flaws
     if flaws.end_order is not None:
         yield _irregular_end(estimate, flaws.end_order)
+    elif flaws.censored_at_end:
+        yield FitWarning(
+            "support_edge",
+            f"An end of the support moves with {listed(flaws.edges)}, and the likelihood has no "
+            "maximum short of that end meeting some rows. So those were taken as censored there, "
+            "AIC and BIC are rough, and these parameters have no standard errors.",
+        )
     elif estimate.method == "spacings":
         yield FitWarning(
             "spacings",

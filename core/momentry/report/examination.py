@@ -13,6 +13,7 @@ import numpy as np
 from momentry import progress
 from momentry.data.samples.exact_rows import Rows, rows_of
 from momentry.data.samples.observations import Observations
+from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Sample
 from momentry.estimate import effort, fitter
 from momentry.estimate.batched.screening import are_cleared
@@ -26,6 +27,7 @@ from momentry.estimate.inference import goodness
 from momentry.estimate.inference.goodness import Cells, Test
 from momentry.estimate.inference.held import is_on_labels
 from momentry.estimate.inference.profile import Intervals, is_affordable, profile_intervals
+from momentry.estimate.linked.linked_problem import in_working_terms
 from momentry.estimate.outcome import BY_ROWS, Estimate, Flaws
 from momentry.estimate.reductions import label
 from momentry.model.distribution import Distribution
@@ -37,6 +39,7 @@ from momentry.reading.table import Table
 from momentry.report import doubts
 from momentry.report.doubts import FitWarning
 from momentry.report.findings import Findings, without_rows
+from momentry.report.regression_fits import fit_class
 from momentry.report.result import Fit
 
 #: Of the solutions for a product, which multiply, so many are listed.
@@ -46,7 +49,7 @@ _MOST_SOLUTIONS = 64
 def fit_of(estimate: Estimate, lazily: bool = False) -> Fit:
     """Standard errors wait until they are read if they are costly, or ``lazily``."""
     family, flaws = estimate.family, estimate.all_flaws()
-    return Fit(
+    return fit_class(family)(
         family=family,
         params=estimate.params,
         stderr=cast("dict[str, Any]", estimate.stderr)
@@ -114,7 +117,9 @@ class _Examined(Findings):
         shown, n = self.estimate.shown, self.estimate.n or 0
         sample = self.estimate.sample
         if isinstance(shown, Observations):
-            return sample is not None and len(sample.records) == len(shown.table)
+            return sample is not None and sample.exact and len(sample.records) == len(shown.table)
+        if sample is not None and sample.covariates:
+            return False
         if not isinstance(shown, Table):
             return shown is not None
         kept = shown.dim > 1 or (
@@ -166,22 +171,23 @@ class _OfSample(_Examined):
         family, sample = self.estimate.family, self._sample
         if sample is None or sample.incomplete or self.estimate.df > effort.MOST_PARAMETERS:
             return None
-        if family.takes_labels:
+        if family.takes_labels or sample.covariates:
             return None
         many = layout_for(family) or self.estimate.df > moment_solutions.SOLVED_PARAMETERS
         return None if elliptical_of(family) and many else Problem(family, sample)
 
     @property
     def rows(self) -> Sample | None:
-        return self._sample if self.estimate.method in BY_ROWS else None
+        is_part = isinstance(self._sample, Observed) and not self._sample.exact
+        return self._sample if self.estimate.method in BY_ROWS and not is_part else None
 
     @cached_property
     def _against_cdf(self) -> tuple[Test | None, Cells]:
         estimate, flaws = self.estimate, self.estimate.flaws
         if estimate.sample is None or flaws.no_density or flaws.collapsed:
             return None, []
-        member = Distribution(estimate.family, estimate.params)
-        return goodness.goodness_of_fit(member, estimate.sample, estimate.df, flaws.edges)
+        fitted = in_working_terms(Distribution(estimate.family, estimate.params), estimate.sample)
+        return goodness.goodness_of_fit(*fitted, estimate.df, flaws.edges)
 
     @property
     def test_of_fit(self) -> Test | None:
@@ -279,6 +285,8 @@ class _OfSample(_Examined):
         estimate, family, flaws = self.estimate, self.estimate.family, self.estimate.flaws
         if estimate.is_rival or flaws.collapsed or flaws.redundant or flaws.no_density:
             return False
+        if flaws.edges and family is not family.unlinked:
+            return False
         if not flaws.converged and len(family.components) == 1:
             return False
         entries = zip(family.entry_names, family.entry_domains, shifts_of(family), strict=True)
@@ -289,12 +297,12 @@ class _OfSample(_Examined):
 
     def _affords(self, names: Collection[str]) -> bool:
         """Whether these numbers are profiled without being asked for."""
-        sample = self._sample
+        sample = self.rows
         return sample is not None and is_affordable(self.estimate.df, sample, len(names))
 
     def profile(self, names: Collection[str], level: float, unasked: bool = False) -> Intervals:
         estimate = self.estimate
-        if (sample := self._sample) is None or estimate.method not in BY_ROWS:
+        if (sample := self.rows) is None:
             return without_rows(estimate.method, unasked)
         if unasked and not self._affords(names):
             return {}

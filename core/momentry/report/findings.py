@@ -116,5 +116,5 @@ def without_rows(method: str, unasked: bool) -> Intervals:
         raise DataError(f"profile intervals need a fit by likelihood, and this one is by {method}")
     raise DataError(
         "profile intervals need the rows, and this fit has not kept them: it was loaded from a "
-        "file, or has too many in several columns. Fit again, or use a bootstrap"
+        "file, or has too many. Fit again, or use a bootstrap"
     )

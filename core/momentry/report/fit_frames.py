@@ -15,7 +15,7 @@ class Namer:
     """Gives a family's numbers the names of the data's ``columns``."""
 
     def __init__(self, family: Family, columns: tuple[str, ...]) -> None:
-        self._family, self._is_named = family, bool(columns)
+        self._family, self._is_named = (family := family.unlinked), bool(columns)
         self._names = names_or_positions(columns, family.dim)
         #: The columns of each parameter. One that several factors share has none.
         self._axes: dict[str, range] = {}

@@ -94,8 +94,7 @@ def is_truncated(fit: "Fit") -> bool:
 def observed(fit: "Fit") -> list[str]:
     """Phrases: how many rows there were, if that is known, and how they were observed."""
     noun = "survey-weighted observation" if fit.design else "observation"
-    remarks = getattr(fit.summary, "remarks", ())
-    remarks = [remark for remark in remarks if remark != "truncated" or is_truncated(fit)]
+    remarks = [remark for remark in fit.remarks if remark != "truncated" or is_truncated(fit)]
     return remarks if fit.n is None else [counted(fit.n, noun), *remarks]
 
 

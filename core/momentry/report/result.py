@@ -176,6 +176,30 @@ class Fit:
         """The fitted member, with its density, tails, quantiles and sampler."""
         return Distribution(self.family, self.params, self.columns)
 
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """Phrases that say how the data were observed.
+
+        :meta private:
+        """
+        return getattr(self.summary, "remarks", ())
+
+    def at(self, covariates: Any = None, /, **more: Any) -> "Fit":
+        """For a fit with covariates, the member at given values of them.
+
+        Parameters
+        ----------
+        covariates, **more
+            A value for each covariate by its name: a mapping, one row of a frame, or keywords.
+
+        Returns
+        -------
+        Fit
+            With the family's own parameters. Its intervals, those of `quantile` and `derived`
+            too, hold the uncertainty of all the coefficients.
+        """
+        raise DataError(f"at needs a fit with covariates, and {self.family.brief} has none")
+
     def _criterion(self, name: str) -> float | None:
         if self.log_likelihood is None or (self.n is None and name != "aic"):
             return None
@@ -251,7 +275,8 @@ class Fit:
             )
             pairs = {name: np.array([low[name], high[name]]) for name in self.params}
         else:
-            reach, errors = NormalDist().inv_cdf((1 + level) / 2), self.stderr
+            reach = self._reach(level) if method is None else Fit._reach(self, level)
+            errors = self.stderr
             if self.design and method is None:
                 errors = self.design.widened_errors(self.family, level)
             pairs = {name: self._wald(name, reach * errors[name]) for name in self.params}
@@ -261,7 +286,10 @@ class Fit:
                     findings.usual_profiles if level == USUAL_LEVEL else findings.profiles_at(level)
                 )
                 for number, profiled in found.items():
-                    name, _, index = number.rstrip("]").partition("[")
+                    # The name of a coefficient may hold brackets of its own.
+                    name, _, index = (
+                        (number, "", "") if number in pairs else number[:-1].partition("[")
+                    )
                     place = tuple(int(i) for i in index.split(",") if i)
                     # A matrix is symmetric, and only one of two like entries is a number.
                     pairs[name].T[place] = pairs[name].T[place[::-1]] = profiled
@@ -271,6 +299,10 @@ class Fit:
         return {
             name: tuple(pair.tolist() if pair.ndim == 1 else pair) for name, pair in pairs.items()
         }
+
+    def _reach(self, level: float) -> float:
+        """How many standard errors to either side an interval goes, where it is Wald's."""
+        return NormalDist().inv_cdf((1 + level) / 2)
 
     def _wald(self, name: str, margin: Any) -> Array:
         value, domain = self.params[name], self.family.domains.get(name, unit_interval)
@@ -459,7 +491,8 @@ class Fit:
             judged by its others. Also `censored` values.
         **observed
             How these rows were observed: ``event``, ``exposure``, ``errors`` and the others, as for
-            `fit`. Any ``exposure``, ``errors`` or ``known`` columns that the fit had are needed.
+            `fit`. Any ``exposure``, ``errors`` or ``known`` columns that the fit had are needed. So
+            are its covariates: as columns of the frame, or in ``covariates``, by their names.
 
         Returns
         -------

@@ -9,6 +9,7 @@ from momentry.data.samples.circumstances import Circumstances
 from momentry.data.samples.condensed import condensed
 from momentry.data.samples.many_samples import ObservedSamples, Samples
 from momentry.data.samples.observed import Observed
+from momentry.data.samples.sample import Sample
 from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
 from momentry.reading.gaps import KEEP
@@ -67,7 +68,7 @@ def samples_of(
             yield groups[sound], fitted, own
 
 
-def single(table: Table, width: int, how: Circumstances, ends: bool) -> Source | Observed:
+def single(table: Table, width: int, how: Circumstances, ends: bool) -> Source | Sample:
     """One group's rows, of ``width`` values each, or of the two ``ends`` of an interval."""
     source = in_memory((survey_table(table) if how.is_survey else table).centred())
     if ends or how.arguments or table.has_limits:

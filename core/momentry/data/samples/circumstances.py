@@ -1,9 +1,8 @@
 """How the rows were observed, as a user says it; and the `Observations` that this makes of them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,11 @@ import numpy as np
 from momentry.conversion.typed_cells import aligned, cells_of, is_one_number, numbers_of
 from momentry.data.samples.bins import Bins, names_of_ends
 from momentry.data.samples.conditions import Condition, Errors, Exposure, Known, with_known
-from momentry.data.samples.observations import Observations, merged
-from momentry.data.samples.observed import Observed
-from momentry.data.samples.row_checks import WINDOW, exposed, observed_rows, off_the_grid
+from momentry.data.samples.covariate_columns import Wanted, wanted_from
+from momentry.data.samples.gathering import gathered, rows_with_covariates
+from momentry.data.samples.observations import Observations
+from momentry.data.samples.row_checks import COVARIATE, WINDOW, observed_rows
+from momentry.data.samples.sample import Sample
 from momentry.errors import DataError
 from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
@@ -22,9 +23,7 @@ from momentry.reading.columns import Reading, Request
 from momentry.reading.gaps import check_choice
 from momentry.reading.opening import as_source
 from momentry.reading.source import Source, in_memory
-from momentry.reading.surveys import survey_table
 from momentry.reading.table import Table, Tags
-from momentry.wording import amount
 
 #: The arguments that are one number for each row.
 _PLAIN = ("event", "rounded", "exposure", "errors")
@@ -60,6 +59,7 @@ class Circumstances:
     errors: Any = None
     known: Mapping[str, Any] | None = None
     rounded: Any = None
+    covariates: Any = None
     #: Read as ``weights`` are, in whose place they stand.
     sampling_weights: Any = None
     missing: str | None = None
@@ -100,16 +100,42 @@ class Circumstances:
         return {} if self.known is None else self.known
 
     @cached_property
-    def _varying(self) -> tuple[str, ...]:
+    def varying(self) -> tuple[str, ...]:
+        """The known parameters that differ from row to row."""
         return tuple(name for name, value in self._known.items() if not is_one_number(value))
+
+    @cached_property
+    def wanted(self) -> Wanted:
+        return wanted_from(self.covariates)
+
+    @property
+    def has_only_covariates(self) -> bool:
+        """Whether they are all that is said of the rows, which may then have several columns."""
+        return 0 < len(self.wanted.columns) == len(self.arguments)
+
+    @property
+    def is_truncated(self) -> bool:
+        return any(end in self.arguments for end in WINDOW)
+
+    def refuse_covariates(self, purpose: str, instead: str) -> None:
+        if self.wanted.columns:
+            raise DataError(f"{purpose} takes no covariates. {instead}")
 
     @cached_property
     def arguments(self) -> dict[str, Any]:
         """Each that was given, by its name in messages."""
         found = {name: getattr(self, name) for name in _PLAIN}
-        found |= {f"known {name}": self._known[name] for name in self._varying}
+        found |= {f"known {name}": self._known[name] for name in self.varying}
         found |= dict(zip(WINDOW, () if self.truncated is None else self.truncated, strict=False))
+        found |= {f"{COVARIATE}{name!r}": own for name, own in self.wanted.columns.items()}
         return {name: value for name, value in found.items() if value is not None}
+
+    @property
+    def request(self) -> dict[str, Any]:
+        """The fields of a `Request` that say how the named `columns` are read."""
+        covariates = sum(isinstance(own, str) for own in self.wanted.columns.values())
+        fields = {"extras": self.columns, "covariates": covariates}
+        return fields | {"missing": self.missing, "survey": self.is_survey}
 
     @property
     def columns(self) -> list[str]:
@@ -147,20 +173,31 @@ class Circumstances:
 
     def family(self, family: Family) -> Family:
         """With the parameters pinned that are known to be the same in every row."""
-        same = {name: float(v) for name, v in self._known.items() if name not in self._varying}
+        same = {name: float(v) for name, v in self._known.items() if name not in self.varying}
         return with_known(family, same) if same else family
 
     @property
     def conditions(self) -> tuple[Condition, ...]:
         found = [
-            self._varying and Known(self._varying),
+            self.varying and Known(self.varying),
             self.exposure is not None and Exposure(),
             self.errors is not None and Errors(),
         ]
         return tuple(condition for condition in found if isinstance(condition, Condition))
 
-    def of_data(self, data: Any, weights: Any, columns: Any) -> Observed:
-        """From data of any kind that `momentry.fit` takes, but for a sketch."""
+    def of_data(
+        self,
+        data: Any,
+        weights: Any,
+        columns: Any,
+        dim: int | None = 1,
+        labels: Sequence[bool] = (),
+        long: bool = False,
+    ) -> Sample:
+        """From data of any kind that `momentry.fit` takes, but for a sketch.
+
+        ``dim`` and ``labels`` are as in a `Request`, and count where there are only covariates.
+        """
         if isinstance(data, Bins):
             if self.is_survey:
                 raise DataError(
@@ -171,14 +208,16 @@ class Circumstances:
             table = Table(ends, data.counts, data.columns, tags=Tags(range(len(ends))))
             return self.of_source(in_memory(table, data.notes), ends=2, bins=data)
         if not is_censored(data):
-            return self.of_source(self.source(data, weights, columns), 1, data)
+            dim, labels = (dim, labels) if self.has_only_covariates else (1, ())
+            source = self.source(data, weights, columns, dim, labels=labels)
+            return self.of_source(source, 1, data, labelled=any(labels), long=long)
         if columns:
             raise DataError("censored data take their columns from censored(low, high, data)")
         pairs, left_out = (
             (data, None) if isinstance(data, Censored) else self._of_scipy(data, weights)
         )
         source, like = self.source_of_ends(pairs, weights)
-        found = self.of_source(source, 2, like, left_out=left_out)
+        found = self.of_source(source, 2, like, left_out=left_out, long=long)
         return (
             found
             if pairs.data is not None
@@ -186,15 +225,19 @@ class Circumstances:
         )
 
     def source(
-        self, data: Any, weights: Any, columns: Any, dim: int | None = 1, ends: Sequence[str] = ()
+        self,
+        data: Any,
+        weights: Any,
+        columns: Any,
+        dim: int | None = 1,
+        ends: Sequence[str] = (),
+        labels: Sequence[bool] = (),
     ) -> Source:
         """The values or the named ``ends``, and then the named `columns`."""
         # With tags, a table knows how many rows there were before any was left out.
-        more: dict[str, Any] = {"missing": self.missing, "tags": (), "reading": self.reading}
-        more["survey"] = self.is_survey
-        return as_source(
-            data, weights, columns, dim, self.columns, [*ends, *self.open_ends], **more
-        )
+        more = self.request
+        more.update(tags=(), reading=self.reading, labels=labels)
+        return as_source(data, weights, columns, dim, open_ends=[*ends, *self.open_ends], **more)
 
     def source_of_ends(self, pairs: Censored, weights: Any) -> tuple[Source, Any]:
         """Also the data to whose rows any arrays are matched."""
@@ -239,9 +282,10 @@ class Circumstances:
             raise DataError(cause)
         if ends == 2 and self.event is not None:
             raise DataError("give event or the ends of intervals, and not both")
-        return partial(observed_rows, self.arguments, self._arrays(source, data), ends, left_out)
+        return partial(observed_rows, self.arguments, self.arrays(source, data), ends, left_out)
 
-    def _arrays(self, source: Source, data: Any) -> dict[str, Array]:
+    def arrays(self, source: Source, data: Any) -> dict[str, Table]:
+        """The arguments that are arrays, each as one column for the rows that the source kept."""
         return {
             name: _column(name, value, data, source)
             for name, value in self.arguments.items()
@@ -250,8 +294,8 @@ class Circumstances:
 
     def complete(self, source: Source, data: Any) -> Source:
         """Under ``missing``, without the rows for which an array has a gap, as a column may."""
-        arrays = self._arrays(source, data) if self.missing else {}
-        gaps = np.isnan([own for name, own in arrays.items() if name not in WINDOW])
+        arrays = self.arrays(source, data) if self.missing else {}
+        gaps = np.isnan([own.x for name, own in arrays.items() if name not in WINDOW])
         lost = np.asarray(gaps.any(axis=0))
         if source.table is None or not lost.any():
             return source
@@ -265,34 +309,25 @@ class Circumstances:
         data: Any = None,
         bins: Bins | None = None,
         left_out: Array | None = None,
-    ) -> Observed:
-        """The arguments are those of `rows`; and the ``bins``, if that is what the source holds."""
+        *,
+        labelled: bool = False,
+        long: bool = False,
+    ) -> Sample:
+        """The arguments are those of `rows`; and the ``bins``, if that is what the source holds.
+
+        Its values may be ``labelled``. A caller that can take `LongRows` allows ``long`` ones.
+        """
         if bins is not None and self.rounded is not None:
             raise DataError("bins are intervals already, so they cannot also be rounded")
         source = self.complete(source, data)
+        if (
+            ends == 1
+            and self.has_only_covariates
+            and (labelled or source.dim > 1 + len(self.columns))
+        ):
+            return rows_with_covariates(self, source, data)
         build = self.rows(source, ends, data, left_out if bins is None else bins.open_above)
-        blocks = source.reduce(lambda table: [build(table)], add)
-        table = blocks[0]
-        if len(blocks) > 1 or table.weights is not None:
-            values = np.concatenate([block.values.T for block in blocks], axis=1).T
-            table = Table(values, np.concatenate([block.frequencies for block in blocks]))
-        conditions, notes = self.conditions, list(source.notes)
-        if self.exposure is not None:
-            table = exposed(table, 3 + len(self._varying), notes)
-        if self.is_survey:
-            table = survey_table(table)
-        if is_one_number(self.rounded) and self.rounded > 0 and ends == 1:
-            notes += off_the_grid(table, float(self.rounded))
-        given = Observations(
-            table=merged(table)[0],
-            conditions=conditions,
-            truncated=any(end in self.arguments for end in WINDOW),
-            grouped=bins is not None or self.rounded is not None,
-            bins=None if self.arguments else bins,
-        )
-        remarks = (*self._remarks(given), *(condition.described for condition in conditions))
-        names = source.columns[:ends]
-        return Observed.of(replace(given, remarks=remarks), names, tuple(notes))
+        return gathered(self, source, build, ends, bins, long)
 
     def of_rows(self, table: Table, ends: int) -> tuple[Observations, Array]:
         """Row by row, where no argument is an array; and marks for the rows at fault."""
@@ -305,9 +340,9 @@ class Circumstances:
             rows = observed_rows(self.arguments, {}, ends, None, table, mark)
         if self.exposure is not None:
             # Such rows are to be left out, with a note.
-            faults |= rows.values[:, 3 + len(self._varying)] == 0
-        truncated = any(end in self.arguments for end in WINDOW)
-        return Observations(table=rows, conditions=self.conditions, truncated=truncated), faults
+            faults |= rows.values[:, 3 + len(self.varying)] == 0
+        found = Observations(table=rows, conditions=self.conditions, truncated=self.is_truncated)
+        return found, faults
 
     def with_columns(self) -> tuple["Circumstances", dict[str, Any]]:
         """With the name of a column in place of each array; and those arrays, by these names."""
@@ -321,16 +356,6 @@ class Circumstances:
             return key if (key := f"the {name} argument") in arrays else value
 
         return replace(self, **self._changed(named)), arrays
-
-    def _remarks(self, given: Observations) -> Iterable[str]:
-        open_ended = np.isinf(given.low) | np.isinf(given.high)
-        censored = open_ended if given.grouped else given.low < given.high
-        if count := given.table.respondents @ censored:
-            yield f"{amount(float(count))} of them censored"
-        if self.rounded is not None:
-            yield f"rounded to {self.rounded:g}" if is_one_number(self.rounded) else "rounded"
-        if given.truncated:
-            yield "truncated"
 
 
 def is_censored(data: Any) -> bool:
@@ -356,14 +381,18 @@ def ends_as_frame(pairs: Censored) -> dict[str, Any]:
     }
 
 
-def _column(name: str, value: Any, data: Any, source: Source) -> Array:
+def _column(name: str, value: Any, data: Any, source: Source) -> Table:
     """An argument's array, with one number for each row that the source has kept."""
     if (table := source.table) is None or table.origin or not table.tags:
         raise DataError(f"with files or chunks, {name} must be a number or the name of a column")
-    if (cells := cells_of(aligned(value, data, name))).ndim != 1:
+    if (cells := cells_of(value := aligned(value, data, name))).ndim != 1:
         raise DataError(f"{name} must be one number, a column of them, or the name of a column")
-    found = as_table({name: cells}, None, Request([name], False))[0].as_floats()
+    is_covariate = name.startswith(COVARIATE)
+    # A frame's own column knows the order of its categories.
+    column = value if is_covariate and hasattr(value, "dtype") else cells
+    request = Request([name], False, covariates=is_covariate)
+    found = as_table({name: column}, None, request)[0].as_floats()
     found.require_exact()
     if len(found) != len(table.tags.rows):
         raise DataError(f"{name} has {len(found):,} values for {len(table.tags.rows):,} rows")
-    return found.x[table.places]
+    return found.taking(table.places)

@@ -1,23 +1,25 @@
 """What differs from row to row besides the value: an exposure, an error, or known parameters."""
 
-import re
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
-from momentry.errors import DataError, FamilyError, suggestion
+from momentry.errors import DataError
 from momentry.model.coordinates import coordinates_of
+from momentry.model.distribution import Distribution
 from momentry.model.family import Family, Pinned
 from momentry.model.moments.symmetry import accrual, thinning, widening
 from momentry.model.noise import takes_noise
 from momentry.model.parameters import Values
 from momentry.model.views import View
 from momentry.numeric.ndarrays import Array
+
+if TYPE_CHECKING:
+    from momentry.data.samples.sample import Scorers
 
 #: In a start, a row counts as if it had at least this share of the mean exposure.
 _LEAST_EXPOSURE = 0.1
@@ -27,7 +29,7 @@ _MEMBERS = 6
 _LEAST_ERROR = 1e-9
 
 
-class Condition(ABC):
+class Condition:
     """Methods take its own numbers for each row, as ``own``, along a last axis of ``width``."""
 
     #: The argument of `momentry.fit` that gives it.
@@ -49,18 +51,26 @@ class Condition(ABC):
         """The same condition on log X or 1/X; None if it has no such form."""
         return None
 
-    @abstractmethod
+    def member(self, member: Distribution, own: Array) -> Distribution:
+        """The member before any `view` of its leaves. Its values may differ from row to row."""
+        return member
+
+    def scorers(self, plain: "Scorers", own: Array, formula: str) -> "Scorers":
+        """Those of the fitted family's leaves, from those of the leaves of that `member`."""
+        return plain
+
     def view(self, view: View, own: Array) -> View:
         """A leaf as each row sees it. Raises a `DataError` if the leaf cannot be seen so."""
+        return view
 
-    @abstractmethod
     def stand_ins(self, family: Family, x: Array, own: Array) -> tuple[Array, Array]:
         """Values like those of the fitted family, and what each lacks of its variance."""
+        return x, np.zeros(len(x))
 
     @property
-    @abstractmethod
     def described(self) -> str:
-        """A phrase for the title of a fit."""
+        """A phrase for the title of a fit, if it needs one."""
+        return ""
 
 
 def _unpinned(view: View) -> View:
@@ -237,12 +247,7 @@ def meanings(family: Family, names: tuple[str, ...]) -> dict[str, int]:
     ]
     found: dict[str, int] = {}
     for j, name in enumerate(names):
-        if not (meant := [n for n in own if re.fullmatch(rf"{re.escape(name)}(_\d+)*", n)]):
-            stems = dict.fromkeys(re.sub(r"(_\d+)+$", "", n) for n in own)
-            raise FamilyError(
-                f"{family} has no free parameter {name!r} to be known; {suggestion(name, stems)}"
-            )
-        found |= dict.fromkeys([name] if name in own else meant, j)
+        found |= dict.fromkeys(family.meant_by(name, own, "to be known"), j)
     return found
 
 

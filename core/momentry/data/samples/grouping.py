@@ -48,6 +48,7 @@ def grouped(
     """``by`` names columns of labels, or holds them. Without it, each column is a group."""
     if isinstance(data, Sketch | Bins) or (is_censored(data) and not isinstance(data, Censored)):
         raise DataError(f"groups need rows, and a {type(data).__name__} is one sample; use `fit`")
+    how.refuse_covariates("a fit in groups", "Name the column of the groups among them instead")
     if how.reading and not is_piecemeal(data.data if isinstance(data, Censored) else data):
         raise not_a_file()
     opener = opener or (lambda own, request: as_source(own, reading=how.reading, **vars(request)))

@@ -91,8 +91,18 @@ def log_likelihoods(leaf: Family, conditions: Sequence[Condition], records: Arra
     for kind in present:
         needed = (mask := kinds == kind).reshape(-1, kinds.shape[-1]).any(axis=0)
         logs = _of_kind(leaf, conditions, kind, records[..., needed, :])
-        parts.append((mask, np.maximum(np.cumsum(needed) - 1, 0), logs))
+        parts.append((mask, np.maximum(np.cumsum(needed) - 1, 0), partial(_on, needed, logs)))
     return partial(_joined, parts)
+
+
+def _on(rows: Array, logs: Logs, values: Values) -> Array:
+    return logs(in_rows(values, rows))
+
+
+def in_rows(values: Values, rows: Array) -> Values:
+    """With those that differ from row to row cut down to the marked ``rows``."""
+    differ = (name for name, own in values.items() if getattr(own, "shape", ())[-1:] == rows.shape)
+    return {**values, **{name: values[name][..., rows] for name in differ}}
 
 
 def _joined(parts: Sequence[tuple[Array, Array, Logs]], values: Values) -> Array:

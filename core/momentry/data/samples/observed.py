@@ -10,8 +10,9 @@ import numpy as np
 from momentry.data.samples import intervals, plausibility
 from momentry.data.samples.bins import Bins
 from momentry.data.samples.conditions import Condition
+from momentry.data.samples.linked_rows import Covariates
 from momentry.data.samples.observations import Observations, merged, shares, thinned
-from momentry.data.samples.sample import SHOWN_ROWS, Sample, Scorer, has_fractions
+from momentry.data.samples.sample import SHOWN_ROWS, Sample, Scorer, Scorers, has_fractions
 from momentry.data.samples.spans import are_disjoint, just_below
 from momentry.errors import DataError
 from momentry.model.density.density import Density
@@ -108,20 +109,23 @@ class Observed(Sample):
     def under(self, family: Family) -> "Observed":
         if self.given is None:
             return self
-        if family.dim != 1:
+        if (family := family.unlinked).dim != 1:
             raise DataError(
                 "bins, and censored, truncated or other such observations, need a family of one "
                 f"column, and {family} has {family.dim}"
             )
-        table, support = self.given.table, self._support(family)
-        ends = table.with_values(self.as_records(table.values, family))
-        found = replace(self, ends=ends)
-        for formula in {found.needs, *["logpdf"] * found._any_exact} - family.offers:
+        ends = self.given.table.with_values(self.as_records(self.given.table.values, family))
+        (found := replace(self, ends=ends)).require_possible(family)
+        return found._with_points(ends, family, self._support(family))
+
+    def require_possible(self, family: Family, whole: bool = True) -> None:
+        """Refuse records that the family cannot have given. They may be less than the ``whole``."""
+        for formula in {self.needs, *["logpdf"] * self._any_exact} - family.offers:
             raise DataError(
                 f"these observations need a family with a {formula}, and {family} has none"
             )
-        plausibility.require_possible(family, self.conditions, ends.values, support)
-        return found._with_points(ends, family, support)
+        support = self._support(family)
+        plausibility.require_possible(family, self.conditions, self.ends.values, support, whole)
 
     def _support(self, family: Family) -> Support:
         return Support.of(reals) if self.blurred else family.support[0]
@@ -215,7 +219,39 @@ class Observed(Sample):
         return 0.0 if self.lacking is None else self.lacking
 
     def scorer(self, density: Density, columns: Array, records: Array) -> Scorer:
-        return Scorer(intervals.log_likelihoods(density.family, self.conditions, records))
+        def plain(density: Density) -> Scorer:
+            return Scorer(intervals.log_likelihoods(density.family, self.conditions, records))
+
+        scorers: Scorers = plain
+        for condition, own in shares(self.conditions, records[..., 2:]):
+            scorers = condition.scorers(scorers, own, self.formula)
+        return scorers(density)
+
+    def member_in(self, member: Distribution, records: Array) -> Distribution:
+        """With the values that any covariates give it in each of these records."""
+        for condition, own in shares(self.conditions, records[..., 2:]):
+            member = condition.member(member, own)
+        return member
+
+    @property
+    def covariates(self) -> Covariates | None:
+        """They are the last of the conditions."""
+        return next((own for own in self.conditions if isinstance(own, Covariates)), None)
+
+    def covariates_in(self, records: Array) -> Array:
+        return records[..., self._covariate_columns]
+
+    @property
+    def _covariate_columns(self) -> slice:
+        stop = 2 + sum(condition.width for condition in self.conditions)
+        return slice(stop - (self.covariates.width if self.covariates else 0), stop)
+
+    def with_covariates(self, covariates: Covariates) -> "Observed":
+        return replace(self, conditions=(*self.conditions[:-1], covariates))
+
+    def without_covariates(self, family: Family) -> Sample:
+        ends = Table(np.delete(self.ends.values, self._covariate_columns, 1), self.ends.frequencies)
+        return replace(self, conditions=self.conditions[:-1]).with_records(merged(ends)[0], family)
 
     def _windows(self, records: Array) -> Array:
         """The records of the intervals within which these could be seen."""
@@ -239,6 +275,7 @@ class Observed(Sample):
         """At points of shape (..., rows), for these records as they would be if not truncated."""
         terms = []
         with np.errstate(all="ignore"):
+            member = self.member_in(member, rows)
             for component in member.family.components:
                 part, weight = component.part, component.weight(member.params)
                 view = intervals.view_of(part.family, self.conditions, rows)

@@ -14,9 +14,12 @@ from momentry.numeric.ndarrays import Array
 
 
 def require_possible(
-    family: Family, conditions: Sequence[Condition], records: Array, support: Support
+    family: Family, conditions: Sequence[Condition], records: Array, support: Support, whole: bool
 ) -> None:
-    """``support`` holds what can be observed, unless a condition moves its ends."""
+    """``support`` holds what can be observed, unless a condition moves its ends.
+
+    Only the ``whole`` of the data must leave the likelihood a maximum.
+    """
     low, high = records[:, 0], records[:, 1]
     exact, (first, last) = low == high, support.ends
     leaves = dict.fromkeys(component.part.family for component in family.components)
@@ -48,7 +51,7 @@ def require_possible(
             f"the bin from {low[i]:.6g} to {high[i]:.6g} has no probability under {family}, "
             f"where {where}"
         )
-    if family.size:
+    if family.size and whole:
         _require_a_maximum(family, conditions, records, low <= first, high >= last)
 
 

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from momentry.conversion.typed_cells import UNBOUNDED
 from momentry.errors import DataError
+from momentry.model.labels import Labels
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 
 #: The two ends of ``truncated``, as messages name them.
 WINDOW = ("the low end of truncated", "the high end of truncated")
+#: How the name of each covariate begins among the arguments.
+COVARIATE = "the covariate "
 #: A rounded value may lie this share of a step from its grid, as one written in few digits does.
 _OFF_GRID = 0.02
 
@@ -27,7 +31,7 @@ def _require(table: Table, fine: Array, message: str, *columns: Array) -> None:
 
 def observed_rows(
     arguments: Mapping[str, Any],
-    arrays: Mapping[str, Array],
+    arrays: Mapping[str, Table],
     ends: int,
     left_out: Array | None,
     table: Table,
@@ -37,7 +41,8 @@ def observed_rows(
 
     ``left_out`` is the third of those for all the rows that were read, if they came with one.
     """
-    columns, own = iter(table.as_floats().values.T), dict[str, Array]()
+    floats = table.as_floats()
+    columns = iter(floats.values.T)
     low = high = next(columns)
     if ends == 1 and require is _require:
         replace(table, values=low[:, None], columns=table.columns[:1], offset=None).require_finite()
@@ -54,17 +59,7 @@ def observed_rows(
         low = np.where(beyond <= -UNBOUNDED, -np.inf, low)
         high = np.where(beyond >= UNBOUNDED, np.inf, high)
         left_out = -np.sign(beyond) * np.isinf(beyond)
-    for name, value in arguments.items():
-        given = next(columns) if isinstance(value, str) else arrays.get(name, value)
-        own[name] = np.broadcast_to(np.asarray(given, dtype=float), low.shape)
-        if name not in WINDOW:
-            label = name.replace("{", "{{").replace("}", "}}")
-            require(
-                table,
-                np.isfinite(own[name]),
-                f"{label} is {{}} in {{row}}, and must be a finite number",
-                own[name],
-            )
+    own, labels = _arguments(arguments, arrays, floats, ends, require)
     for name in own.keys() & {"exposure", "errors", "rounded"}:
         require(
             table, own[name] >= 0, f"{name} is {{}} in {{row}}, and cannot be negative", own[name]
@@ -97,7 +92,40 @@ def observed_rows(
         left_out = left_out * np.where(left_out > 0, high <= window[1], low >= window[0])
         low, high = np.maximum(low, window[0]), np.minimum(high, window[1])
     known = [own.pop(name) for name in list(own) if name.startswith("known ")]
-    return Table(np.array([low, high, left_out, *known, *own.values(), *window]).T, table.weights)
+    values = np.array([low, high, left_out, *known, *own.values(), *window]).T
+    factors = (*[None] * (3 + len(known)), *map(labels.get, own), *[None] * len(window))
+    return Table(values, table.weights, labels=factors * bool(labels))
+
+
+def _arguments(
+    arguments: Mapping[str, Any],
+    arrays: Mapping[str, Table],
+    table: Table,
+    first: int,
+    require: Callable[..., None],
+) -> tuple[dict[str, Array], dict[str, Labels]]:
+    """Each one's number in each row, and the labels of factors. Columns begin at the ``first``."""
+    own, labels, axes = dict[str, Array](), dict[str, Labels](), count(first)
+    for name, value in arguments.items():
+        holder, axis = (table, next(axes)) if isinstance(value, str) else (arrays.get(name), 0)
+        own[name] = np.full(len(table), value, float) if holder is None else holder.values[:, axis]
+        if holder is not None and holder.labels and (factor := holder.labels[axis]) is not None:
+            labels[name] = factor
+        if name not in WINDOW and not (finite := np.isfinite(own[name])).all():
+            label = name.replace("{", "{{").replace("}", "}}")
+            message = f"{label} is {{}} in {{row}}, and must be a finite number"
+            if name.startswith(COVARIATE) and np.isnan(own[name][finite.argmin()]):
+                message = f'{label} is missing (missing="drop" leaves such rows out) in {{row}}'
+            require(table, finite, message, own[name])
+    return own, labels
+
+
+def covariate_table(
+    arguments: Mapping[str, Any], arrays: Mapping[str, Table], table: Table, dim: int
+) -> Table:
+    """Of rows that have ``dim`` values and then only covariates: those, checked."""
+    own, labels = _arguments(arguments, arrays, table, dim, _require)
+    return Table(np.array(list(own.values())).T, table.weights, labels=tuple(map(labels.get, own)))
 
 
 def rounded_window(first: Array, last: Array, value: Any, step: Any) -> list[Array]:
@@ -136,24 +164,14 @@ def _check_window(
     )
 
 
-def exposed(table: Table, column: int, notes: list[str]) -> Table:
-    """Without the rows of no exposure, which say nothing."""
-    if (kept := table.values[:, column] > 0).all():
-        return table
-    if not kept.any():
-        raise DataError("every exposure is 0")
-    notes.append(f"Rows with an exposure of 0 say nothing, and {(~kept).sum():,} were left out.")
-    return table.taking(kept)
-
-
 def off_the_grid(table: Table, step: float) -> list[str]:
     """A note, if rounded values are not a whole number of steps apart."""
     low, high = table.values.T[:2]
     cells = low[np.abs(high - low - step) < _OFF_GRID * step]
     steps = (cells - cells[:1]) / step
-    if not (count := int((np.abs(steps - np.rint(steps)) > _OFF_GRID).sum())):
+    if not (strays := int((np.abs(steps - np.rint(steps)) > _OFF_GRID).sum())):
         return []
     return [
-        f"The values are said to be rounded to {step:g}, but {count:,} of them are not a whole "
+        f"The values are said to be rounded to {step:g}, but {strays:,} of them are not a whole "
         "number of such steps from the first. Too large a step understates the spread."
     ]

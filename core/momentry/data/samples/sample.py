@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from momentry.model.parameters import Values
 from momentry.model.transforms import Transforms
 from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
+
+if TYPE_CHECKING:
+    from momentry.data.samples.linked_rows import Covariates
 
 _BLOCK = 1 << 14
 #: Less the variance that errors have added, data keep at least this share of their own.
@@ -44,6 +47,9 @@ class Scorer(NamedTuple):
     places: Array | None = None
     #: In closed form, if the family has them.
     derivatives: Callable[[Values], Derivatives | None] = lambda values: None
+
+
+Scorers = Callable[[Density], Scorer]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -87,6 +93,10 @@ class Sample:
     def dim(self) -> int:
         held = self.moments if self.points is None else self.points
         return held.dim if held else 0
+
+    @property
+    def covariates(self) -> "Covariates | None":
+        return None
 
     # The likelihood
 
@@ -189,13 +199,25 @@ class Sample:
         """Without any hold on the caller's data."""
         return self
 
+    def with_covariates(self, covariates: "Covariates") -> Self:
+        """With this in place of its own `covariates`, for the same columns."""
+        raise NotImplementedError
+
+    def without_covariates(self, family: Family) -> "Sample":
+        """The rows' values alone, as this family reads them, with their weights as frequencies."""
+        return self
+
+    def covariates_in(self, records: Array) -> Array:
+        """Their columns among those of some records."""
+        return records[..., :0]
+
     def project(self, axes: slice) -> "Sample":
         """Some of the columns."""
         return replace(self, moments=self.moments and self.moments.project(axes), notes=())
 
     # Checks and pictures
 
-    def pinned(self, family: Family) -> tuple[Family, Self]:
+    def pinned(self, family: Family) -> "tuple[Family, Sample]":
         """The family without the parameters that the rows give, and the sample for it."""
         return family, self
 

@@ -11,6 +11,7 @@ from momentry.data.samples.exact_rows import Rows
 from momentry.data.samples.observations import Observations, merged
 from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Sample
+from momentry.data.samples.spans import just_below
 from momentry.model.distribution import Distribution
 from momentry.model.family import Family
 from momentry.numeric.ndarrays import Array
@@ -34,6 +35,7 @@ def _values(
     return np.asarray(draws, float).reshape(lanes, -1)
 
 
+@np.errstate(all="ignore")
 def _at_levels(like: Sample, member: Distribution, rows: Array, levels: Array) -> Array:
     """Each row's quantile under its conditions, given that it is seen."""
     if not (isinstance(like, Observed) and (like.conditions or like.truncated)):
@@ -48,17 +50,24 @@ def _at_levels(like: Sample, member: Distribution, rows: Array, levels: Array) -
 
     low, width = np.full(levels.shape, -np.arcsinh(_REACH)), 2 * np.arcsinh(_REACH)
     goals, below, above, share = ndtri(levels), np.array(-np.inf), np.array(np.inf), 1.0
+    # No halving closes in on an atom beside a density, so the levels that it holds are set aside.
+    support, atoms = member.family.support[0], np.full(levels.shape, np.nan)
+    for atom in support.lone_atoms if support.has_density and not like.blurred else ():
+        x = np.full(len(rows), float(atom))
+        atoms[(cumulative(just_below(x, support)) < levels) & (levels <= cumulative(x))] = atom
     for _ in range(_HALVINGS):
         width /= 2
         scores = ndtri(cumulative(at(low + width)).clip(0, 1))
         short = scores < goals
         low += width * short
         below, above = np.where(short, scores, below), np.where(short, above, scores)
-        if not whole and (above < below + _CLOSE).all():
+        if whole and (np.floor(at(low + width)) - np.floor(at(low)) <= 1).all():
+            break
+        if not whole and ((above < below + _CLOSE) | ~np.isnan(atoms)).all():
             share = (goals - below) / (above - below)
             break
-    x = at(low + share * width)
-    return np.asarray(np.rint(x) if whole else x)
+    x = np.where(np.isnan(atoms), at(low + share * width), atoms)
+    return np.asarray(np.floor(x) if whole else x)
 
 
 def censoring_limits(
@@ -170,9 +179,19 @@ def _sample(like: Sample, family: Family, rows: Array, x: Array, weights: Array 
     return replace(like, count=ends.count, points=points, ends=ends, lacking=lacking, given=None)
 
 
-def drawn(like: Sample, members: Sequence[Distribution], count: int, lanes: int) -> Sample:
+def each_at_levels(like: Observed, member: Distribution, levels: Array) -> tuple[Sample, Array]:
+    """All the rows as they would be at each of these levels in turn; and their frequencies."""
+    assert like.given
+    rows, frequencies = like.given.table.values, like.given.table.frequencies
+    x = _at_levels(like, member, rows, np.tile(levels[:, None], len(rows))).ravel()
+    return _sample(like, member.family, np.tile(rows, (len(levels), 1)), x, None), frequencies
+
+
+def drawn(
+    like: Sample, members: Sequence[Distribution], count: int, lanes: int, seed: int = 0
+) -> Sample:
     """For each member, so many samples of ``count`` rows like these, laid end to end."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     rows = _design(like, count) if isinstance(like, Observed) else np.empty((count, 0))
     x = np.ravel([_values(like, member, rows, lanes, rng) for member in members])
     return _sample(like, members[0].family, np.tile(rows, (len(x) // count, 1)), x, None)

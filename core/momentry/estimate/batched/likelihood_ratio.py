@@ -66,7 +66,7 @@ def _read_like(fit: Estimate, data: Data) -> Data:
     return data
 
 
-def _alone(fit: Estimate, estimate: Estimator, data: Data) -> float:
+def height_alone(fit: Estimate, estimate: Estimator, data: Data) -> float:
     """The greatest log-likelihood in the fit's family; nan if there is no regular maximum."""
     try:
         found = estimate(fit.family, _read_like(fit, data), Request())
@@ -137,7 +137,7 @@ def _ratios(fits: Sequence[Estimate], estimate: Estimator, brief: bool, batch: l
             if samples and (lanes := batch_of(fit.family, samples)):
                 found[positions[lanes.positions]] = _heights(lanes, fits[0])
         for i in np.flatnonzero(~np.isfinite(found) if fit is fits[0] else np.isnan(found)):
-            found[i] = _alone(fit, estimate, batch[i])
+            found[i] = height_alone(fit, estimate, batch[i])
     return np.asarray(np.nan_to_num(2 * (heights[1] - heights[0]), neginf=0))
 
 

@@ -65,6 +65,18 @@ class RaggedLikelihood:
         self._corners = corners
         self._divisor = divisor and RaggedLikelihood(coordinates, kind, divisor, None, stretch)
 
+    @staticmethod
+    def of_equal_parts(
+        coordinates: Coordinates, kind: Sample, rows: int, corners: Array | None = None
+    ) -> "RaggedLikelihood":
+        """For samples of so many rows each, which lie end to end as the records of one."""
+        values, divisor = kind.records.values, None
+        records = Ragged(values, np.ones(len(values)), np.arange(0, len(values) + 1, rows))
+        if kind.divisor is not None:
+            windows, places = kind.divisor
+            divisor = records.with_values(windows.records.values[places])
+        return RaggedLikelihood(coordinates, kind, records, divisor, corners=corners)
+
     def stacks(self, groups: Array) -> Iterator[tuple[Array, StackedLikelihood]]:
         """Positions in ``groups``, batch by batch, with a likelihood that has a sample for each."""
         for batch in self._records.batches(groups, BLOCK_VALUES // self._width):

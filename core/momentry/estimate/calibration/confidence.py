@@ -10,6 +10,7 @@ from itertools import compress
 
 import numpy as np
 
+from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Sample
 from momentry.data.samples.simulation import is_on_a_line, rows_expected
 from momentry.estimate import effort
@@ -35,6 +36,7 @@ from momentry.model.distribution import Distribution
 from momentry.model.entries import as_numbers, number_domains, number_names
 from momentry.model.family import Family
 from momentry.model.parameters import Values
+from momentry.model.regression import Regression
 from momentry.numeric.ndarrays import Array
 
 #: Wald's intervals hold from so many rows on, if no logarithm or logit has an error past this.
@@ -58,6 +60,15 @@ def needs_calibration(family: Family, rows: Sample, params: Values, stderr: Valu
     size, layout = family.size - family.ties, layout_for(family)
     if rows.fractional or rows.offset is not None or not size:
         return False
+    if isinstance(family, Regression):
+        # A width's bias, in its standard errors, is about the slopes over the root of the rows.
+        enough = (rows.count or 0) >= max(_WALD_ROWS, 8 * size**2)
+        within_reach = (
+            size * len(rows.records) <= effort.FOLLOWED_WORK / 2
+            and not (rows.incomplete or coordinates_of(family).whole.any())
+            and ("cdf" if isinstance(rows, Observed) else "sample") in family.base.offers
+        )
+        return within_reach and not (enough and _is_sharp(family, params, stderr))
     if layout:
         work = size**2 * layout.k * (len(rows.records) + rows_expected(family))
         within_reach = work <= _MOST_ELLIPTICAL_WORK
@@ -140,9 +151,15 @@ class Confidence:
         return np.asarray(top - np.array(others))
 
     def intervals(self, level: float) -> profile.Intervals:
-        """For all of the fit's numbers."""
+        """For all of the fit's numbers; but for its slopes, if those are too many to follow."""
         names = number_names(self._surface.family)
-        wanted, stretches = profile.movable(self._surface, names), np.ones(len(names))
+        chosen, family = set(names), self._surface.family
+        if (
+            isinstance(family, Regression)
+            and len(self._rows.records) > effort.FOLLOWED_WORK / family.size**2
+        ):
+            chosen -= family.covariate_of.keys()
+        wanted, stretches = profile.movable(self._surface, chosen), np.ones(len(names))
         if design := self._design:
             stretches = design.stretches(self._surface.family, level) / design.weighting_effect
         if is_on_labels(self._surface.family):
@@ -154,7 +171,7 @@ class Confidence:
 
         ends = self._ends(find, stretches[wanted], level)
         _reach(ends, as_numbers(self._member.family, self._member.params)[wanted])
-        return profile.named(self._surface, names, wanted, ends)
+        return profile.named(self._surface, [n for n in names if n in chosen], wanted, ends)
 
     def of_functions(self, quantities: Sequence[derived.Quantity], level: float) -> Array:
         """Of shape (quantities, 2)."""

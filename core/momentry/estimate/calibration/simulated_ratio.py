@@ -16,12 +16,10 @@ from momentry.estimate.batched.stacked import RaggedLikelihood
 from momentry.estimate.elliptical.elliptical_surface import EllipticalSurface
 from momentry.estimate.general.finishing import released
 from momentry.estimate.general.general_surface import GeneralSurface
-from momentry.estimate.general.widths import plainly_degenerate
 from momentry.estimate.inference.held import Surface
 from momentry.model.moments.symmetry import widening
 from momentry.numeric import newton
 from momentry.numeric.ndarrays import Array
-from momentry.reading.ragged import Ragged
 
 #: A sample has at most so many rows.
 MOST_ROWS = 200
@@ -47,7 +45,7 @@ def can_simulate(surface: Surface) -> bool:
     """A density from an inversion or a quadrature is too slow for a thousand further fits."""
     if not isinstance(surface, GeneralSurface):
         return True
-    family = surface.family
+    family = surface.family.unlinked
     densities = (c.part.family for c in family.components if c.part.family.support[0].has_density)
     if surface.problem.data.blurred and any(widening(own) is None for own in densities):
         return False
@@ -85,18 +83,12 @@ def _general_draws(surface: GeneralSurface, z: Array, rows: int, each: int) -> _
     """With so many samples from each member in turn."""
     problem = surface.problem
     kind = problem.in_units(drawn(problem.data, list(map(surface.distribution, z)), rows, each))
-    values = kind.records.values
-    records = Ragged(values, np.ones(len(values)), np.arange(0, len(values) + 1, rows))
-    divisor = None
-    if kind.divisor is not None:
-        windows, places = kind.divisor
-        divisor = records.with_values(windows.records.values[places])
     coordinates, z = problem.coordinates, z.repeat(each, axis=0)
-    likelihood = RaggedLikelihood(coordinates, kind, records, divisor, corners=surface.corners)
+    likelihood = RaggedLikelihood.of_equal_parts(coordinates, kind, rows, surface.corners)
     shifts = _past_walls(surface, likelihood, z) if surface.walls.any() else np.zeros(z.shape)
     return _Draws(
         objective=lambda: lambda points, lanes: likelihood.expansion(points + shifts[lanes], lanes),
-        is_degenerate=partial(plainly_degenerate, coordinates, problem.sample, rows),
+        is_degenerate=partial(surface.are_degenerate, rows),
         released=partial(released, coordinates),
         truth=z - shifts,
     )

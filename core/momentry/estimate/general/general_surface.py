@@ -21,6 +21,7 @@ from momentry.estimate.general.moving_ends import (
 )
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.general.stage import Stage
+from momentry.estimate.general.widths import plainly_degenerate
 from momentry.estimate.inference.held import FURTHEST, VAGUEST, Expected, Surface
 from momentry.model.distribution import Distribution
 from momentry.model.domains import Interval
@@ -154,6 +155,10 @@ class GeneralSurface(Surface):
             return super().are_regular(z)
         orders = ends.measured(self._coordinates.parameters(z))[0]
         return np.asarray((orders > REGULAR_ORDER).all(axis=(1, 2)))
+
+    def are_degenerate(self, rows: float, z: Array) -> Array:
+        """Marks the fits to samples of so many rows that have a degenerate component."""
+        return plainly_degenerate(self._coordinates, self.problem.sample, rows, z)
 
     def are_at_limit(self, z: Array) -> Array:
         theta = self._coordinates.parameters(z)

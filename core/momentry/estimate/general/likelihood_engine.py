@@ -51,6 +51,11 @@ class LikelihoodEngine(Engine[Point]):
         self.family, self.weight, self.df = problem.family, problem.weight, problem.rank
         self._stage = Stage(problem, problem.sample, np.random.default_rng(0))
 
+    def pass_over(self, likelihood: Likelihood, count: float) -> None:
+        """Climb this likelihood, of so many rows, for which the problem's own are only a sample."""
+        self._stage.likelihood, self._stage.count = likelihood, count / self.weight
+        self._stage.has_costly_steps = True
+
     def maxima(self, start: Values | None) -> list[Maximum[Point]]:
         """None if no member makes every row possible."""
         problem, coordinates, stage = self.problem, self.problem.coordinates, self._stage
@@ -79,7 +84,7 @@ class LikelihoodEngine(Engine[Point]):
             found = [replace(own, value=own.value + best.value - before) for own in found]
         if ((ordered := problem.in_order(best.state.z)) != best.state.z).any():
             best = finished(stage, ordered)
-        self._information, self._flaws = _examined(stage, best)
+        self._information, self._flaws = examined(stage, best)
         z, limits = best.state.z, self._flaws.limits
         theta = on_closed_ends(coordinates, z, best.value, limits, stage.likelihood.value)
         self._log_likelihood: float | None = problem.log_likelihood(best.value)
@@ -92,7 +97,7 @@ class LikelihoodEngine(Engine[Point]):
         """The parameters that move such an end get no standard errors."""
         assert stage.ends and found.curved
         problem, best, self.method = stage.problem, found.maxima[0], found.method
-        information, flaws = _examined(*found.curved)
+        information, flaws = examined(*found.curved)
         orders = stage.ends.orders(best.state.theta)
         edges = np.flatnonzero(stage.ends.movers[orders <= REGULAR_ORDER].any(axis=0)).tolist()
         self._information = replace(
@@ -169,7 +174,7 @@ class LikelihoodEngine(Engine[Point]):
         return list(map(problem.values, coordinates.parameters(found.z)))
 
 
-def _examined(stage: Stage, best: Maximum[Point]) -> tuple[Information, Flaws]:
+def examined(stage: Stage, best: Maximum[Point]) -> tuple[Information, Flaws]:
     """The observed information, with its accuracy checked where it comes from differences."""
     problem, coordinates, (z, ascent) = (
         stage.problem,

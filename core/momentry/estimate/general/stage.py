@@ -38,12 +38,17 @@ from momentry.reading.table import Table
 _NARROWEST = 0.2
 #: With more parameters than this, Newton's steps cost so much that EM goes on for longer first.
 CHEAP_NEWTON_PARAMETERS = 20
+#: Where steps are costly, a last one that is no longer than this is taken on trust.
+_TRUSTED = 3e-4
 #: A class is also tried with its variance multiplied by this, which puts an edge past its last row.
 _PAST_CLASS = 2.5
 
 
 class Stage(Climber):
     """A state is the packed parameters, in working units."""
+
+    #: Whether each step passes over all of many rows, and not over a summary of them.
+    has_costly_steps = False
 
     def __init__(self, problem: Problem, sample: Sample, rng: np.random.Generator) -> None:
         assert sample.points
@@ -267,6 +272,7 @@ class Stage(Climber):
             frozen=frozen,
             halt=partial(self.is_degenerate, narrowest),
             rivalry=rivalry,
+            short=_TRUSTED if self.count > effort.MOST_ROWS and self.has_costly_steps else 0,
         )
 
     def past_corners(self, z: Array, frozen: Array, tolerance: float) -> newton.Ascent:

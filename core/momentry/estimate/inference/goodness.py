@@ -80,6 +80,8 @@ def goodness_of_fit(
     The ``irregular`` parameters are those at which the support ends.
     """
     family = member.family
+    if data.covariates and not isinstance(data, Observed):
+        return None, []
     if family.takes_labels or (family.dim > 1 and data.exact):
         return _test_of_patterns(member, data, estimated), []
     if family.dim == 1 and family.has_angles:

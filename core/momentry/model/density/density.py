@@ -13,7 +13,7 @@ from momentry.model.numeric_formulas import Derivatives
 from momentry.model.parameters import Values
 from momentry.numeric import incomplete  # noqa: F401 (it lets jets pass scipy's incomplete functions)
 from momentry.numeric.differences import differenced
-from momentry.numeric.jets import Jet, unwrapped, variables
+from momentry.numeric.jets import Jet, unwrapped, variable
 from momentry.numeric.ndarrays import Array
 
 _log = logging.getLogger(__name__)
@@ -49,43 +49,47 @@ class Density:
 
         ``name`` tells such functions apart, and ``stretch`` lengthens the steps of differences.
         """
-        size = self.family.size
+        value, slopes, bends = self.by_row(name, function, self.values(theta), stretch)
+        return Derivatives(value, slopes, partial(_summed, bends, self.family.size))
+
+    def by_row(
+        self, name: str, function: Callable[[Values], Array], values: Values, stretch: float = 1.0
+    ) -> tuple[Array, list[Array], dict[tuple[int, int], Array]]:
+        """`derivatives`, with each row's second ones apart. Each row may have its own values."""
         if name not in self.differenced:
             try:
-                found = unwrapped(function(self._jets(theta)))
+                found = unwrapped(function(self._jets(values)))
                 jet = found if isinstance(found, Jet) else Jet(np.asarray(found, float), {}, {})
                 if not (self._scalars or name in self._checked):
                     # A jet that is wrapped in an array has lost the axes of a vector.
-                    if not np.allclose(jet.value, function(self.values(theta)), 1e-9, 1e-9, True):
+                    if not np.allclose(jet.value, function(values), 1e-9, 1e-9, True):
                         raise TypeError("other values than arrays give")
                     self._checked.add(name)
-                slopes = [jet.first.get(i, 0.0) for i in range(size)]
-                return Derivatives(jet.value, slopes, partial(_summed, jet.second, size))
+                slopes = [jet.first.get(i, 0.0) for i in range(self.family.size)]
+                return jet.value, slopes, dict(jet.second)
             except Exception as error:
                 # The formula is anyone's code, and need not accept anything but arrays.
                 _log.debug("%s: differencing its %s, as jets gave %r", self.family, name, error)
         self.differenced.add(name)
 
         def rows(points: Array) -> Array:
-            logs = function(self.values(points[..., 0, :]))
+            logs = function(self.family.unpack(points))
             return np.broadcast_to(logs, (*points.shape[:-2], np.shape(logs)[-1]))
 
-        point = theta[..., None, :]
-        value, slopes, bends = differenced(rows, point, self._room(point), stretch)
-        return Derivatives(value, slopes, partial(_summed, bends, size))
+        point = self.family.pack(values)
+        return differenced(rows, point, self._room(point), stretch)
 
-    def _jets(self, theta: Array) -> Values:
+    def _jets(self, plain: Values) -> Values:
         family = self.family
-        columns = variables([theta[..., i, None] for i in range(family.size)])
         values: dict[str, Any] = {}
         for name, domain in family.domains.items():
             own = family.slices[name]
             if isinstance(domain, Interval):
-                values[name] = columns[own.start]
+                values[name] = variable(plain[name], own.start)
             else:
                 origin = domain.unpack(np.zeros(domain.size))
                 slopes = dict(enumerate(domain.unpack(np.eye(domain.size)) - origin, own.start))
-                values[name] = Jet(domain.unpack(theta[..., None, own]), slopes, {})
+                values[name] = Jet(plain[name], slopes, {})
         for simplex in family.simplexes:
             values[simplex.rest] = float(simplex.total) - sum(values[n] for n in simplex.free)
         return values

@@ -1,12 +1,15 @@
 """What the records of all kinds share."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
+from momentry.model.covariates import Covariate
 from momentry.model.distribution import plain
 from momentry.model.family import Family
+from momentry.model.regression import Regression
 from momentry.numeric.ndarrays import Array
 
 Record = dict[str, Any]
@@ -36,4 +39,22 @@ def named_values(record: Record) -> dict[str, Any]:
 
 
 def family_record(family: Family) -> Record:
-    return {"family": repr(family), "names": family.names}
+    record: Record = {"family": repr(family.unlinked), "names": family.unlinked.names}
+    if isinstance(family, Regression):
+        record |= {"covariates": list(map(asdict, family.covariates)), "links": family.links}
+    return record
+
+
+def read_covariates(records: list[Record]) -> tuple[Covariate, ...]:
+    return tuple(
+        Covariate(str(own["name"]), optional(tuple, own["labels"]), float(own["typical"]))
+        for own in records
+    )
+
+
+def with_links(record: Record, family: Family) -> Family:
+    """The family of a record, from that of its specification."""
+    if not record.get("links"):
+        return family
+    links = {name: tuple(map(int, link)) for name, link in record["links"].items()}
+    return Regression(family, read_covariates(record["covariates"]), links)

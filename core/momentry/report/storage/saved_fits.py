@@ -25,6 +25,7 @@ from momentry.numeric.ndarrays import Array
 from momentry.reading.table import Table
 from momentry.report.doubts import FitWarning
 from momentry.report.findings import Findings, without_rows
+from momentry.report.regression_fits import fit_class
 from momentry.report.result import Fit
 from momentry.report.storage.records import Record, family_record, floats, named_values, optional
 from momentry.report.storage.saved_designs import design_record, read_design
@@ -106,7 +107,7 @@ def _matched_weights(fit: Fit) -> Array | None:
         return findings.record["matched_weights"]  # type: ignore[no-any-return]
     if rows is None or findings.summary_is_data or fit.collapsed or fit.resamples is not None:
         return None
-    if fit.family.dim > 1 or not isinstance(fit.summary, Table | Observations):
+    if fit.family.dim > 1 or rows.covariates or not isinstance(fit.summary, Table | Observations):
         return None
     if findings.confidence is None and not are_followed(fit.family, rows, fit.stderr):
         return None
@@ -251,7 +252,7 @@ def read_fit(record: Record, family: Family, find: Callable[[str], Family]) -> F
         "correlations",
     ):
         getattr(findings, part)
-    return Fit(
+    return fit_class(family)(
         family=family,
         params=params,
         stderr=named_values(record["stderr"]),

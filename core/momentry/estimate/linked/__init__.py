@@ -1,0 +1,1 @@
+"""Families whose parameters depend on covariates: their units, starts, flaws and profiles."""
