@@ -31,6 +31,8 @@ PAGES = {
     "interval_times": "performance",
     "moving_ends": "performance",
     "quantiles_and_draws": "performance",
+    "regressions": "performance",
+    "regression_times": "performance",
     "counts": "performance",
     "elimination": "performance",
     "guarantees": "performance",

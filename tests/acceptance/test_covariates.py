@@ -142,7 +142,10 @@ def weibull(frame, z):
 def test_observed_rows_have_scipys_maximum(frame, options, logs):
     frame["hours"] = frame.hours.round(1) + 0.2
     fit = fitted("weibull", frame, "hours", "scale", **options)
-    found = optimize.minimize(lambda z: -logs(weibull(frame, z), frame).sum(), [0.5, 1, 0, 0, 0])
+    with np.errstate(all="ignore"):
+        found = optimize.minimize(
+            lambda z: -logs(weibull(frame, z), frame).sum(), [0.5, 1, 0.5, 0.4, 0]
+        )
     assert fit.log_likelihood == approx(-found.fun, abs=1e-6)
     assert of(fit, "scale") == approx(found.x[1:], abs=1e-4)
 
@@ -374,3 +377,23 @@ def test_what_needs_one_distribution_refuses_by_name(frame):
         mt.select("poisson", frame, columns="events", covariates={"rate": "x"})
     with pytest.raises(mt.FamilyError, match="did you mean 'rate'"):
         fitted("poisson", frame, "events", "rates")
+
+
+def test_the_plot_has_the_quantiles_their_band_and_the_residuals(frame):
+    fit = mt.fit("gaussian", frame, columns="line", covariates={"mean": "x"})
+    top, below, _, _ = fit.plot().axes
+    (x, median), (_, high) = (
+        [line for line in top.lines if line.get_gid() == gid][-1].get_data()
+        for gid in ("fit", "quantile")
+    )
+    intercept, slope, variance = fit.params.values()
+    assert median == approx(intercept + slope * x)
+    assert high - median == approx(stats.norm.ppf(0.95) * variance**0.5)
+    (band,) = (own.get_paths()[0].vertices for own in top.collections if own.get_gid() == "band")
+    ends = band[band[:, 0] == x[-1], 1]
+    assert (ends.min(), ends.max()) == approx(fit.at(x=x[-1]).quantile(0.5)[1:], rel=1e-3)
+    residuals = np.concatenate([own.get_offsets()[:, 1] for own in below.collections])
+    expected = (frame.line - intercept - slope * frame.x) / variance**0.5
+    assert np.sort(np.asarray(residuals)) == approx(np.sort(expected))
+    with pytest.raises(mt.DataError, match="with covariates each row has its own"):
+        fit.plot(kind="probability")

@@ -58,6 +58,7 @@ def test_a_further_covariate_is_tested(cli):
     assert len(added["larger"]["params"]) == 4
 
 
+@pytest.mark.slow
 def test_classes_take_the_covariates(cli, frame):
     spec = "mixture(weibull, k=2)"
     assert cli("fit", spec, *LIVES[1:], "-o", "fit.json", "--classes", "classes.csv").code == 0
@@ -81,3 +82,9 @@ def test_classes_take_the_covariates(cli, frame):
 def test_refusals(cli, flags, message):
     done = cli("fit", *LIVES, *flags)
     assert done.code and message in done.err
+
+
+def test_the_report_says_what_depends_on_what(cli, tmp_path):
+    assert cli("fit", *LIVES, "--report", "page.html").code == 0
+    page = (tmp_path / "page.html").read_text()
+    assert "The logarithm of scale is linear in volts and made, by." in page and "<img" in page

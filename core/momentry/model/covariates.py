@@ -22,6 +22,11 @@ class Covariate:
     labels: Labels | None = None
     #: Its median, or the position of its commonest label.
     typical: float = 0.0
+    #: Its least and its greatest value.
+    span: tuple[float, float] = (0.0, 0.0)
+
+    def written(self, value: float, digits: int = 15) -> str:
+        return self.labels[int(value)] if self.labels else f"{value:.{digits}g}"
 
     @property
     def terms(self) -> tuple[str, ...]:

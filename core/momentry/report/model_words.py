@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from momentry.estimate.inference.goodness import Test
+from momentry.model.domains import Interval
 from momentry.model.family import Family
 from momentry.model.leaves import kinds
+from momentry.model.regression import Regression
 from momentry.report.fit_text import is_truncated, method_of, number
 from momentry.report.plots.empirical import observations_of
 from momentry.wording import counted, listed
@@ -59,18 +61,42 @@ def _covariances(family: Family) -> list[str]:
 
 
 def _model(fit: "Fit") -> list[str]:
-    family = fit.family
+    family, is_linked = fit.family.unlinked, isinstance(fit.family, Regression)
     rows = "values" if family.dim == 1 else "rows"
     if (k := len(family.components)) == 1:
-        return [f"The {rows} are taken as independent draws from one member of {_name(family)}."]
+        source = _name(family) if is_linked else f"one member of {_name(family)}"
+        return [f"The {rows} are taken as independent draws from {source}."]
     own = kinds(family)
     sources = [f"{len(kind.members)} from {_name(kind.family)}" for kind in own]
     source = f"each from {_name(own[0].family)}" if len(own) == 1 else listed(sources)
     found = [f"The {rows} are taken as a mixture of {k} hidden groups: {source}."]
-    if k <= _MOST_COMPONENTS:
+    if k <= _MOST_COMPONENTS and not is_linked:
         shares = [f"{100 * weight:.3g}%" for weight, _ in fit.distribution.components]
         found.append(f"The groups hold {listed(shares)} of the {rows}.")
     return found + _covariances(family)
+
+
+def _dependence(family: Family) -> list[str]:
+    if not isinstance(family, Regression):
+        return []
+    ratios = {name: simplex.rest for simplex in family.linked_weights for name in simplex.free}
+    found = []
+    for name, covariates in family.depends_on.items():
+        domain = family.base.domains[name]
+        if name in ratios:
+            scale = f"The logarithm of {name} over {ratios[name]}"
+        elif isinstance(domain, Interval) and not domain.unbounded:
+            is_logit = np.isfinite(domain.high - domain.low)
+            end = domain.low if np.isfinite(domain.low) else domain.high
+            scale = f"The {'logit' if is_logit else 'logarithm'} of {name}"
+            scale += f"'s distance from {end:g}" * bool(
+                not is_logit and (end or end == domain.high)
+            )
+        else:
+            scale = f"The parameter {name}"
+        found.append(f"{scale} is linear in {listed(covariates)}.")
+    factors = (own for own in family.covariates if own.labels)
+    return found + [f"The slopes of {c.name} are differences from {c.written(0)}." for c in factors]
 
 
 def _observation(fit: "Fit") -> list[str]:
@@ -95,7 +121,7 @@ def _observation(fit: "Fit") -> list[str]:
 
 def _summary(fit: "Fit") -> list[str]:
     family, member = fit.family, fit.distribution
-    if family.dim > 1 or family.takes_labels:
+    if family.dim > 1 or family.takes_labels or isinstance(family, Regression):
         return []
     found = []
     if "cdf" in family.offers and np.isfinite(x := member.ppf([0.05, 0.5, 0.95])).all():
@@ -121,7 +147,7 @@ def described(fit: "Fit") -> list[str]:
     method = _METHODS.get(method_of(fit), f"by {method_of(fit)}")
     estimated = f"{counted(fit.df, 'free parameter')} {'was' if fit.df == 1 else 'were'} estimated"
     how = f"{estimated} {method}." if fit.df else "No parameter was left to estimate."
-    paragraphs = [*_model(fit), *_observation(fit), how], _summary(fit)
+    paragraphs = [*_model(fit), *_dependence(fit.family), *_observation(fit), how], _summary(fit)
     return [" ".join(sentences) for sentences in paragraphs if sentences]
 
 

@@ -74,7 +74,7 @@ def _observed_rows(given: Observations) -> list[list[str]]:
     }
     for condition, own in shares(given.conditions, given.table.values[:, 3:]):
         names = getattr(condition, "names", [condition.argument])
-        columns |= dict(zip(names, own.T, strict=True))
+        columns |= {name: x for name, x in zip(names, own.T, strict=True) if name}
     if given.truncated:
         windows = "could be seen from", "could be seen up to"
         columns |= dict(zip(windows, given.table.values.T[-2:], strict=True))

@@ -1,8 +1,9 @@
 """A fit with covariates, and its member at given values of them."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from statistics import NormalDist
 from typing import Any
 
@@ -11,7 +12,7 @@ from scipy.special import stdtrit
 
 from momentry.conversion.frames import is_frame
 from momentry.data.samples.covariate_columns import values_of
-from momentry.data.samples.linked_rows import Covariates
+from momentry.data.samples.linked_rows import member_at
 from momentry.errors import DataError
 from momentry.estimate.general.corners import corners_and_edges
 from momentry.estimate.general.moving_ends import movers_of
@@ -19,7 +20,7 @@ from momentry.estimate.inference import derived as regions
 from momentry.estimate.inference.profile import Intervals
 from momentry.model.coordinates import coordinates_of
 from momentry.model.covariates import terms_of
-from momentry.model.distribution import Distribution, member, plain
+from momentry.model.distribution import member
 from momentry.model.entries import by_name, number_names, rests_of
 from momentry.model.family import Family
 from momentry.model.regression import Regression
@@ -27,15 +28,6 @@ from momentry.numeric.ndarrays import Array
 from momentry.report.bare_findings import BareFindings
 from momentry.report.doubts import FitWarning
 from momentry.report.result import Fit
-
-
-def member_at(own: Array, coefficients: Distribution) -> Distribution:
-    """The base's member for one row's covariates."""
-    family = coefficients.family
-    assert isinstance(family, Regression)
-    found = Covariates(family.covariates).member(coefficients, own[None]).params
-    values = {n: x if n in family.names else np.asarray(x)[..., 0] for n, x in found.items()}
-    return Distribution(family.base, plain(values), coefficients.columns)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,6 +81,32 @@ class RegressionFit(Fit):
             whole=self,
             own=own,
         )
+
+    def has_intervals_at(self, member: Fit) -> bool:
+        """There are none where a slope has run away, as no climb comes back from there.
+
+        :meta private:
+        """
+        if not np.isnan(member.family.pack(member.stderr)).any():
+            return True
+        lost = {name for name in self.family.names if np.isnan(self.stderr[name]).any()}
+        return bool(lost & set(member.family.names)) and not lost & self.family.covariate_of.keys()
+
+    def ends_at(self, rows: Array, q: float | None, level: float) -> Array:
+        """For rows of covariates, the interval of a quantile or, without one, of the mean.
+
+        :meta private:
+        """
+        known = np.array([self.has_intervals_at(self.at_row(own)) for own in rows])
+        quantities = [
+            _of_coefficients(own, near.value if near else attrgetter("mean"), near)
+            for own in rows[known]
+            for near in [None if q is None else regions.NearQuantile(q)]
+        ]
+        ends = np.full((len(rows), 2), np.nan)
+        if quantities:
+            ends[known] = self._ends(quantities, level)
+        return ends
 
     def _covariance_at(self, own: Array, params: Mapping[str, Any]) -> Array:
         """Of the member's numbers, by the delta method."""
@@ -147,28 +165,24 @@ class _FitAt(Fit):
     @property
     def remarks(self) -> tuple[str, ...]:
         pairs = zip(self.whole.family.covariates, self.own.tolist(), strict=True)
-        values = (f"{c.name} = {c.labels[int(x)] if c.labels else f'{x:.15g}'}" for c, x in pairs)
+        values = (f"{covariate.name} = {covariate.written(x)}" for covariate, x in pairs)
         return (*self.whole.remarks, f"at {', '.join(values)}")
 
     def _ends(self, quantities: Sequence[regions.Quantity], level: float) -> Array:
-        """There are none where a slope has run away, as no climb comes back from there."""
-        whole, at = self.whole, partial(member_at, self.own)
-        if np.isnan(self.family.pack(self.stderr)).any():
-            lost = {name for name in whole.family.names if np.isnan(whole.stderr[name]).any()}
-            if lost & whole.family.covariate_of.keys() or not lost & set(self.family.names):
-                return np.full((len(quantities), 2), np.nan)
-        return whole._ends([_of_coefficients(at, *own) for own in quantities], level)
+        if not self.whole.has_intervals_at(self):
+            return np.full((len(quantities), 2), np.nan)
+        return self.whole._ends([_of_coefficients(self.own, *own) for own in quantities], level)
 
 
 def _of_coefficients(
-    at: Callable[[Distribution], Distribution],
-    function: regions.Function,
-    local: regions.Local | None,
+    own: Array, function: regions.Function, local: regions.Local | None
 ) -> regions.Quantity:
-    def composed(inner: regions.Function) -> regions.Function:
-        return lambda coefficients: inner(at(coefficients))
+    """From a quantity of the member at these covariates."""
 
-    return composed(function), local and (lambda near: composed(local(at(near))))
+    def composed(inner: regions.Function) -> regions.Function:
+        return lambda coefficients: inner(member_at(own, coefficients))
+
+    return composed(function), local and (lambda near: composed(local(member_at(own, near))))
 
 
 class _FindingsAt(BareFindings):

@@ -55,9 +55,9 @@ class Condition:
         """The member before any `view` of its leaves. Its values may differ from row to row."""
         return member
 
-    def scorers(self, plain: "Scorers", own: Array, formula: str) -> "Scorers":
+    def scorers(self, unlinked: "Scorers", own: Array, formula: str) -> "Scorers":
         """Those of the fitted family's leaves, from those of the leaves of that `member`."""
-        return plain
+        return unlinked
 
     def view(self, view: View, own: Array) -> View:
         """A leaf as each row sees it. Raises a `DataError` if the leaf cannot be seen so."""

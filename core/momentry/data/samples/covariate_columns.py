@@ -80,12 +80,14 @@ def covariates_of(names: Sequence[str], table: Table, columns: slice) -> tuple[C
     all_labels = table.labels[columns] or (None,) * len(names)
     for name, labels, x in zip(names, all_labels, table.values[:, columns].T, strict=True):
         if labels is None:
-            found.append(Covariate(name, None, float(np.median(x[some]))))
+            found.append(
+                Covariate(name, None, float(np.median(x[some])), (float(x.min()), float(x.max())))
+            )
             continue
         counts = np.bincount(x.astype(int), table.frequencies)
         seen = tuple(labels[i] for i in np.flatnonzero(counts))
         _require_a_factor(name, seen)
-        found.append(Covariate(name, seen, float(counts[counts > 0].argmax())))
+        found.append(Covariate(name, seen, float(counts[counts > 0].argmax()), (0, len(seen) - 1)))
     return tuple(found)
 
 

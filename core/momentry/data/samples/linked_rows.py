@@ -17,7 +17,7 @@ from momentry.data.samples.sample import Scorer, Scorers
 from momentry.model.coordinates import coordinates_of
 from momentry.model.covariates import Covariate, Link, terms_of
 from momentry.model.density.density import Density, density_of
-from momentry.model.distribution import Distribution
+from momentry.model.distribution import Distribution, plain
 from momentry.model.family import Family
 from momentry.model.numeric_formulas import Derivatives
 from momentry.model.parameters import Values
@@ -48,6 +48,11 @@ class Covariates(Condition):
     def width(self) -> int:
         return len(self.covariates)
 
+    @property
+    def names(self) -> list[str | None]:
+        """Of its columns that hold numbers."""
+        return [None if own.labels else own.name for own in self.covariates]
+
     def bound(self, family: Family, own: Array, frequencies: Array) -> tuple[Family, Self]:
         if isinstance(family, Regression):
             return family, self
@@ -71,17 +76,26 @@ class Covariates(Condition):
             return member
         return Distribution(family.base, family.in_rows(member.params, self.design(own)))
 
-    def scorers(self, plain: Scorers, own: Array, formula: str) -> Scorers:
+    def scorers(self, unlinked: Scorers, own: Array, formula: str) -> Scorers:
         def scorer(density: Density) -> Scorer:
             if not isinstance(leaf := density.family, Regression):
-                return plain(density)
+                return unlinked(density)
             base = density_of(leaf.base)
             # A weight is a factor with no column, so it is the same however a row was seen.
-            logs = plain(base).logs if leaf.dim else partial(leaf.base.logpdf, own)
+            logs = unlinked(base).logs if leaf.dim else partial(leaf.base.logpdf, own)
             linked = _Linked(leaf, self.design(own), logs, formula)
             return Scorer(linked.logs, None, linked.derivatives)
 
         return scorer
+
+
+def member_at(own: Array, coefficients: Distribution) -> Distribution:
+    """The base's member for one row's covariates."""
+    family = coefficients.family
+    assert isinstance(family, Regression)
+    found = Covariates(family.covariates).member(coefficients, own[None]).params
+    values = {n: x if n in family.names else np.asarray(x)[..., 0] for n, x in found.items()}
+    return Distribution(family.base, plain(values), coefficients.columns)
 
 
 @dataclass(frozen=True, eq=False)

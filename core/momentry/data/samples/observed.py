@@ -307,8 +307,8 @@ class Observed(Sample):
         drawn = rng.choice(count, min(most, count), replace=False)
         return np.asarray(totals[:-1].searchsorted(np.sort(drawn) + 0.5))
 
-    def levels(self, member: Distribution) -> Table:
-        """For each record, the range of P(X ≤ x) that it allows.
+    def levels(self, member: Distribution, truncated: bool = True) -> Table:
+        """The range of P(X ≤ x) that each record allows; within its window, if ``truncated``.
 
         An atom, or a cell that a value was rounded to, gives one level at random from its range.
         """
@@ -317,7 +317,8 @@ class Observed(Sample):
         if (support := member.family.support[0]).has_atoms and not self.blurred:
             low = np.where(low == high, just_below(low, support), low)
         grouped = np.isfinite(high - low) & bool(self.given and self.given.grouped)
-        low, high = (self.cumulative(member, end, rows) for end in (low, high))
+        seen = self if truncated else replace(self, truncated=False)
+        low, high = (seen.cumulative(member, end, rows) for end in (low, high))
         drawn = low + (high - low) * np.random.default_rng(0).random(len(rows))
         return Table(np.where(self._exact | grouped, drawn, [low, high]).T, self.ends.frequencies)
 

@@ -154,12 +154,12 @@ class LinkedStage(Stage):
         """Marks where a moving end all but touches a row, and the density has not fallen there."""
         found, x = np.zeros(logs.shape, dtype=bool), self.records.values[:, 0]
         for c, part in enumerate(own.part for own in self.family.base.components):
-            if (sides := end_movers(part.family).any(axis=1)).any():
+            if any(sides := [own.any() for own in end_movers(part.family)]):
                 ends = part.family.ends(part.values(self.in_rows(states)))
                 gaps = np.minimum(
                     *(
                         np.abs(x - e) + (0 if s else np.inf)
-                        for e, s in zip(ends, sides.tolist(), strict=True)
+                        for e, s in zip(ends, sides, strict=True)
                     )
                 )
                 gaps, own = gaps + 0 * masses[:, c], masses[:, c] > 1e-3 * masses.max()

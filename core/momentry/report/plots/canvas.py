@@ -38,11 +38,11 @@ def class_label(word: str, position: int, weight: float) -> str:
     return f"{word} {position + 1} ({weight:.0%})"
 
 
-def footnote(axes: Any, sentences: Sequence[str]) -> None:
+def footnote(axes: Any, sentences: Sequence[str], width: int = _NOTE_WIDTH) -> None:
     """Small print under the label of the horizontal axis."""
     if sentences:
         axes.annotate(
-            plain_text(textwrap.fill(" ".join(sentences), _NOTE_WIDTH)),
+            plain_text(textwrap.fill(" ".join(sentences), width)),
             xy=(0.5, 0),
             xycoords=axes.xaxis.label,
             xytext=(0, -4),

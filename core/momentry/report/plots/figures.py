@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from momentry.errors import DataError, FamilyError, suggestion
 from momentry.estimate.criteria import CRITERIA
+from momentry.model.regression import Regression
 from momentry.reading.table import Table
 from momentry.report.findings import USUAL_LEVEL
 from momentry.report.plots.canvas import Target, finished, new_figure, plain_text
@@ -27,8 +28,10 @@ from momentry.report.plots.pictures import Picture, Survival, picture_of
 from momentry.report.plots.plane import draw_plane
 from momentry.report.plots.profiles import draw_profiles, has_profiles, height_of, profiles_of
 from momentry.report.plots.scales import has_heavy_tail
+from momentry.report.plots.trends import trend_figure
 
 if TYPE_CHECKING:
+    from momentry.report.regression_fits import RegressionFit
     from momentry.report.result import Fit
 
 FOREST = "forest"
@@ -56,6 +59,8 @@ def _require_data(fit: "Fit") -> None:
 def objection(fit: "Fit", kind: str) -> str | None:
     """Why this kind of plot does not suit the fit, if it does not."""
     family, given = fit.family, observations_of(fit.summary)
+    if isinstance(family, Regression):
+        return "needs rows of one distribution, and with covariates each row has its own"
     if family.dim > 1 or family.takes_labels:
         found = "takes labels" if family.takes_labels else f"has {family.dim}"
         return f"needs one column of numbers, and {family.brief} {found}"
@@ -164,6 +169,8 @@ def figure(
     """As `Fit.plot`."""
     require_kind(kind)
     _require_data(fit)
+    if kind is None and isinstance(fit.family, Regression):
+        return trend_figure(cast("RegressionFit", fit), target, level, shares)
     studies = studies_of(fit)
     rows = 0 if studies is None else studies.shape[1]
     if kind is None and 0 < rows <= LABELLED_ROWS:

@@ -47,7 +47,12 @@ def family_record(family: Family) -> Record:
 
 def read_covariates(records: list[Record]) -> tuple[Covariate, ...]:
     return tuple(
-        Covariate(str(own["name"]), optional(tuple, own["labels"]), float(own["typical"]))
+        Covariate(
+            str(own["name"]),
+            optional(tuple, own["labels"]),
+            float(own["typical"]),
+            (float(own["span"][0]), float(own["span"][1])),
+        )
         for own in records
     )
 
