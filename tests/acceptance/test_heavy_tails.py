@@ -102,7 +102,7 @@ def test_it_follows_each_columns_units():
     assert moved.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-5)
 
 
-@pytest.mark.parametrize("structure", ["VVV", "EVE", "VII"])
+@pytest.mark.parametrize("structure", ["VVV", pytest.param("EVE", marks=pytest.mark.slow), "VII"])
 def test_clusters_with_wild_outliers_are_found_and_saved(structure, tmp_path):
     x = np.vstack([clusters(60, gap=20), [[1e9, 1e9], [-1e4, 300]]])
     fit = mt.fit(f"mixture(student_t, k=2, shared=df, structure={structure})", x)
@@ -134,6 +134,7 @@ def test_many_rows_reach_the_maximum_from_memory_and_in_chunks():
     assert chunked.params["df_1"] == pytest.approx(p["df_1"], abs=e["df_1"] / 10)
 
 
+@pytest.mark.slow
 def test_resamples_surveys_and_probes_agree_with_the_information(monkeypatch):
     fit = mt.fit("student_t", x := heavy(600))
     others = [

@@ -147,6 +147,7 @@ def test_a_vector_and_a_matrix_are_found_in_any_unit(scale, shift):
     assert not fit.warnings
 
 
+@pytest.mark.slow
 def test_a_density_alone_mixes_resamples_saves_and_draws(tmp_path, monkeypatch):
     x = bells(30, 2)
     fit, known = mt.fit(mixture(BELL, k=2), x, bootstrap=10), mt.fit("mixture(gaussian, k=2)", x)
@@ -161,6 +162,7 @@ def test_a_density_alone_mixes_resamples_saves_and_draws(tmp_path, monkeypatch):
     fit.plot(tmp_path / "fit.png")
 
 
+@pytest.mark.slow
 def test_a_density_alone_takes_pins_and_further_columns():
     x = bells(30, 2)
     fit = mt.fit(BELL(mean=[0, 0]), x)
@@ -177,6 +179,29 @@ def test_a_density_alone_on_tied_rows_has_collapsed():
     fit = mt.fit(mixture(BELL, k=2), np.vstack([bells(20, 1), np.full((20, 2), 9.0)]))
     assert fit.collapsed
     assert "nan" not in " ".join(fit.warnings)
+
+
+def _heavy(x, df, location, scatter):
+    return stats.multivariate_t.logpdf(x, location, scatter, df)
+
+
+@pytest.mark.slow
+def test_a_single_density_prefers_a_regular_maximum_to_a_spike():
+    domains = {"df": mt.positive, "location": Vectors(2), "scatter": PositiveDefinite(2)}
+    family, rng = mt.define("heavy", domains, dim=2, logpdf=_heavy), np.random.default_rng(0)
+    x = 100 * stats.multivariate_t(rng.normal(0, 5, 2), [[2, 1], [1, 3]], 3).rvs(8, rng)
+    regular = mt.fit("student_t", x).log_likelihood
+    assert mt.fit(family, x).log_likelihood == pytest.approx(regular, abs=1e-3)
+    assert mt.fit(family, np.vstack([x, np.tile(x[0], (30, 1))])).collapsed
+
+
+def test_a_pole_at_a_hidden_end_is_no_spike():
+    x = np.random.default_rng(0).dirichlet([2, 3, 0.15], 40)
+    fit = mt.fit(cases.defined("two_shares", generator=False), x[:, :2])
+    assert not fit.warnings
+    assert list(fit.params.values()) == pytest.approx(
+        mt.fit("dirichlet", x).params["alpha"], rel=1e-3
+    )
 
 
 def test_rows_that_no_member_can_have_are_refused():
@@ -288,6 +313,7 @@ def test_only_shares_that_are_all_alike_are_refused():
     assert mt.fit("dirichlet", [[2, 3, 5], [1, 4, 5], [3, 2, 5]]).converged
 
 
+@pytest.mark.slow
 def test_plain_select_knows_shares_and_parts_of_one_total():
     rng = np.random.default_rng(0)
     shares = np.vstack([rng.dirichlet(alpha, 60) for alpha in ([20, 8, 8], [8, 8, 20])])

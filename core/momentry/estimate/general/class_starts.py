@@ -10,6 +10,7 @@ from momentry.data.samples.exact_rows import rows_of
 from momentry.estimate import effort
 from momentry.estimate.general.likelihood import Likelihood
 from momentry.estimate.general.quantile_starts import PURE, SHARES
+from momentry.estimate.general.widths import are_spikes
 from momentry.estimate.search.race import probed_rows
 from momentry.estimate.units import quartile_shapes
 from momentry.model.coordinates import Coordinates, coordinates_of
@@ -50,6 +51,15 @@ def _guesses(domain: Domain, middles: Array, widths: Array) -> Array:
     return np.asarray(domain.low + found if np.isfinite(domain.low) else domain.high - found)
 
 
+def _plain_guess(domain: Domain, middles: Array, widths: Array) -> Array:
+    """As for a bell. The likeliest guesses can all lead to a collapse, where rows are few."""
+    if domain.shape == (len(widths),) * 2:
+        return domain.pack(np.diag(widths**2))
+    if domain.unbounded:
+        return middles if domain.shape == middles.shape else np.zeros(domain.size)
+    return domain.constrain(np.ones(domain.size))
+
+
 @np.errstate(all="ignore")
 def likeliest_guesses(coordinates: Coordinates, rows: Table) -> Array:
     """The coordinates of a few members of one leaf, best first."""
@@ -70,7 +80,9 @@ def likeliest_guesses(coordinates: Coordinates, rows: Table) -> Array:
         costs = np.where(np.isfinite(logs), np.arcsinh(-logs / 1e6), 1e3).sum(axis=-1)
         costs[~coordinates.admissible(tried, relaxed=True)] = np.inf
         theta, least = tried[np.arange(len(theta)), costs.argmin(axis=1)], costs.min(axis=1)
-    return coordinates.of(theta[np.unique(least, return_index=True)[1][: effort.USUAL.finalists]])
+    best = theta[np.unique(least, return_index=True)[1][: effort.SHORTLIST]]
+    plain = np.hstack([_plain_guess(domain, middles, widths) for domain in leaf.domains.values()])
+    return coordinates.of(np.vstack([best, plain]))
 
 
 def _fits(coordinates: Coordinates, rows: Table, starts: Array, masses: Array) -> newton.Ascent:
@@ -96,7 +108,9 @@ def _fits_to_classes(coordinates: Coordinates, rows: Table, masses: Array) -> Ar
         return np.tile(guesses[0], (len(masses), 1))
     rows, masses = rows.taking(possible), masses[:, possible]
     overall = _fits(coordinates, rows, guesses, np.tile(rows.frequencies, (len(guesses), 1)))
-    starts = np.tile(overall.z[overall.value.argmax()], (len(masses), 1))
+    is_spike = are_spikes(leaf, rows.values, coordinates.parameters(overall.z))
+    best = np.lexsort((-overall.value, is_spike | ~np.isfinite(overall.value)))[0]
+    starts = np.tile(overall.z[best], (len(masses), 1))
     return _fits(coordinates, rows, starts, masses + rows.frequencies / rows.count).z
 
 

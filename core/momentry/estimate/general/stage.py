@@ -23,7 +23,7 @@ from momentry.estimate.general.moment_solutions import MOST_UNKNOWNS, descend
 from momentry.estimate.general.moving_ends import MovingEnds
 from momentry.estimate.general.placement import Shapes, place
 from momentry.estimate.general.problem import Problem
-from momentry.estimate.general.widths import Widths, lie_flat, narrowness_by_height
+from momentry.estimate.general.widths import Widths, are_spikes, lie_flat, narrowness_by_height
 from momentry.estimate.search import em
 from momentry.estimate.search.degeneracy import Diagnosis, diagnosis
 from momentry.estimate.search.em import Climb, posterior
@@ -81,7 +81,7 @@ class Stage(Climber):
         """A single density can if it has no moments, as its tails then pay little for it."""
         if self.k > 1:
             return bool(self.widths.can_collapse)
-        heavy = self.dim == 1 and not self.family.has_moments
+        heavy = (self.dim == 1 and not self.family.has_moments) or not self.family.has_spread
         return heavy and self.sample.has_values and not self.family.support[0].has_atoms
 
     @cached_property
@@ -365,7 +365,10 @@ class Stage(Climber):
             none = np.zeros((len(states), 1), dtype=bool)
             if not self.can_collapse:
                 return Diagnosis(none, none, none, none)
-            narrowness = narrowness_by_height(self.likelihood, states)
+            if self.dim > 1:
+                narrowness = 1.0 * ~are_spikes(self.family, self.points.values, states)[:, None]
+            else:
+                narrowness = narrowness_by_height(self.likelihood, states)
         return diagnosis(none + self.count, narrowness, fewest_rows=0, weighted=False)
 
     def _terms(self, likelihood: Likelihood, states: Array) -> Array:

@@ -220,6 +220,23 @@ def narrowness_by_height(likelihood: Likelihood, theta: Array) -> Array:
     return np.asarray(degeneracy.NARROW * _PILED_MASS * np.exp(-np.fmax.reduce(logs, axis=2)))
 
 
+@np.errstate(all="ignore")
+def are_spikes(leaf: Family, rows: Array, theta: Array) -> Array:
+    """For a density in several columns: whether each member towers over one of these rows.
+
+    It then falls steeply to every side. A pole at an end of the support has no density on one.
+    """
+    values, steep = leaf.unpack(theta[:, None]), np.log(_PILED_MASS)
+    logs = leaf.logpdf(rows, values)
+    top, found = logs.max(axis=1), np.zeros(len(theta), dtype=bool)
+    for lane in np.flatnonzero(top > np.median(logs, axis=1) + 2 * steep):
+        gaps = np.abs(rows - (row := rows[logs[lane].argmax()]))
+        moves = np.diag(np.where(gaps > 0, gaps, np.inf).min(axis=0) / 100)
+        around = leaf.logpdf(row + np.vstack([moves, -moves]), leaf.unpack(theta[lane]))
+        found[lane] = np.isfinite(around).all() and around.max() < top[lane] - steep
+    return found
+
+
 def plainly_degenerate(coordinates: Coordinates, kind: Sample, count: float, z: Array) -> Array:
     """Which lanes have a degenerate component by its weight and width alone, on so many rows."""
     family = coordinates.family
