@@ -1,7 +1,8 @@
 """Mixtures of t
 
 Both mixtures are fitted to the same 100,000 rows in 10 columns, which come from t with `df`
-degrees. The cases are those of the last section. A time includes the warnings. "Lead" is the t
+degrees. "Apart" is the generic case above, with its means six times as far. A time includes the
+warnings, and not the standard errors, which take the t some 5 s when first read. "Lead" is the t
 mixture's log-likelihood less that of the true parameters.
 """
 

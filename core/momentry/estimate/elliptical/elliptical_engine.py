@@ -101,7 +101,7 @@ class EllipticalEngine(Engine[Mixture]):
         if space.whitened and (space.is_thinned or not self._refine):
             return self._through_anchor()
         found = through_nested(space.searched, self._chain(), k, space.is_thinned)
-        if self._has_guide and not self._are_clear(found[0].state):
+        if space.has_guide and not self._are_clear(found[0].state):
             found = self._with_guide(found)
         if not space.whitened:
             return self.finished(found, self.with_unexplained_rows)
@@ -119,7 +119,7 @@ class EllipticalEngine(Engine[Mixture]):
         if (
             space.whitened
             or self._k == 1
-            or self._has_guide
+            or space.has_guide
             or (space.is_thinned and self.family.dim > effort.MANY_COLUMNS)
         ):
             return [own]
@@ -129,14 +129,6 @@ class EllipticalEngine(Engine[Mixture]):
                 s for s in chain if s.linear and not s.aligned
             ]
         return chain
-
-    @property
-    def _has_guide(self) -> bool:
-        """Whether its tails are heavy, and the mixture of light ones would go through an anchor."""
-        own, is_heavy = self._structure, self.layout.tails is not None
-        return (
-            is_heavy and self._k > 1 and self._space.is_thinned and own.linear and not own.aligned
-        )
 
     def _are_clear(self, state: Mixture) -> bool:
         searched = self._space.searched
@@ -204,11 +196,13 @@ class EllipticalEngine(Engine[Mixture]):
         if not self._space.is_thinned or self._k == 1:
             return []
         logs, own = self._whole.classes(best.state)[1], searched.classes(best.state)[1]
+        # Heavy tails take in a group that is too small for a class among the rows searched.
+        few = 2 * (rows.dim + 1) if self.layout.tails else 0
+        share = max(0.002, min(1.5 * few / len(own), 0.05))
         far = np.flatnonzero(
-            logs < np.quantile(own, 0.002) - 2 * effort.CONTENDER_GAP - rows.dim**0.5
+            logs < np.quantile(own, share) - 2 * effort.CONTENDER_GAP - rows.dim**0.5
         )
-        # Heavy tails always have a few such rows, too few for a class.
-        if len(far) <= (2 * (rows.dim + 1) if self.layout.tails else 0):
+        if len(far) <= few:
             return []
         far = far[np.argsort(logs[far])[: len(searched.rows) // 10]]
         scene = searched.on(joined([searched.rows, rows.taking(far)]))

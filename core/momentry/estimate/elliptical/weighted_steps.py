@@ -168,22 +168,22 @@ class WeightedSteps(MatrixSteps):
         self._plain.split(inner)[0][...] = counts
         return self._with(inner, heaviness, 0 * counts + 1, 0 * counts, 0 * counts)
 
-    def _unscaled(self, summary: Array) -> Array:
-        """The plain summary of the weighted rows."""
-        inner, mean_weights = self._inner(summary).copy(), self.further(summary)[1]
-        counts, _, spreads = self._plain.split(inner)
-        counts *= mean_weights
-        spreads /= self._for_spreads(mean_weights)
-        return inner
-
     def pooled(self, first: Array, second: Array) -> Array:
-        inner = self._plain.pooled(self._unscaled(first), self._unscaled(second))
-        weights, _, spreads = self._plain.split(inner)
-        counts = self.split(first)[0] + self.split(second)[0]
-        mean_weights, own = weights / counts, self.further(first)
-        spreads *= self._for_spreads(mean_weights)
-        weights[...] = counts
-        return self._with(inner, own[0], mean_weights, *(own[2:] + self.further(second)[2:]))
+        found = first + second
+        (a, mean, spread), (b, other_mean, other_spread) = self.split(first), self.split(second)
+        (counts, means, spreads), further, own = (
+            self.split(found),
+            self.further(found),
+            self.further(first),
+        )
+        weight, other_weight, gap = a * own[1], b * self.further(second)[1], other_mean - mean
+        share = other_weight / (weight + other_weight)
+        between = gap * gap if len(self.spread_shape) == 1 else gap[..., None] * gap[..., None, :]
+        shares = self._for_spreads(np.array([a, b, weight * share]) / counts)
+        means[...] = mean + share[..., None] * gap
+        spreads[...] = shares[0] * spread + shares[1] * other_spread + shares[2] * between
+        further[:2] = own[0], (weight + other_weight) / counts
+        return np.asarray(found)
 
     def maximised(self, summary: Array) -> Array:
         heaviness, _, slopes, bends = self.further(summary)

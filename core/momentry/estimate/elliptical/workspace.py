@@ -57,6 +57,12 @@ class Workspace:
         self.is_thinned = (
             standard.everything is not standard.rows or len(standard.rows) > self._size
         )
+        #: Whether its tails are heavy, and the mixture of light ones would go through an anchor.
+        self.has_guide = (
+            bool(tails) and self.is_thinned and k > 1 and structure.linear and not structure.aligned
+        )
+        if self.has_guide:
+            self._size = min(self._size, max(self._few, 2 * effort.COARSE_ROWS * k))
         sd = np.ones(dim) if self.whitened else standard.units.sd
         self.whole = Scene(
             kind=layout.kind,
