@@ -272,7 +272,8 @@ def _boundary(estimate: Estimate, profiled: bool) -> Warnings:
     )
     if limits := {
         name: flaws.limits[name]
-        for name in (*family.names, *number_names(family))
+        # `_empty_levels` names the labels that have no probability.
+        for name in (*family.names, *(() if family.takes_labels else number_names(family)))
         if name in flaws.limits.keys() - weights
     }:
         ends = {end: [name for name in limits if limits[name] == end] for end in limits.values()}
