@@ -241,3 +241,14 @@ def test_what_a_family_declares_is_checked(formulas, right, wrong, fault):
 def test_a_pin_can_make_a_moving_end_an_edge():
     fit = mt.fit("generalized_pareto(shape=-1)", [0.3, 1, 1.2, 2.5, 4])
     assert (fit.params["scale"], codes(fit)) == (pytest.approx(4), {"support_edge"})
+
+
+def test_an_edge_far_from_its_row_is_not_taken_for_a_zero():
+    x = stats.truncexpon.ppf(levels(40), 6)
+    assert mt.fit('scipy("truncexpon", loc=0)', x).method == "likelihood"
+
+
+def test_a_pinned_location_leaves_the_starts_their_units():
+    x = stats.loguniform.ppf(levels(30), 0.01, 1.25, 500, 200)
+    fit = mt.fit('scipy("loguniform", loc=500)', x)
+    assert fit.distribution.ppf([0, 1]) == pytest.approx([x[0], x[-1]], rel=1e-4)

@@ -37,9 +37,10 @@ def orders_of_ends(leaf: Family, theta: Array, gaps: Array) -> Array:
     ends = _ends(leaf, theta)
     finite = np.isfinite(ends)
     near = np.where(finite, np.maximum(gaps / 256, 1e-11 * (np.abs(ends) + 1e-3)), 1) * [1, -1]
-    x = np.where(finite, ends, 0)[..., None] + near[..., None] * [1, 16]
+    x = np.where(finite, ends, 0)[..., None] + near[..., None] * [1, 4, 16]
     logs = leaf.logpdf(x, leaf.unpack(theta[..., None, None, :]))
-    orders = 1 + (logs[..., 1] - logs[..., 0]) / np.log(16)
+    # These weights cancel a term in the distance itself, as an edge's own slope is.
+    orders = 1 + (logs @ [-4, 5, -1]) / (3 * np.log(4))
     return np.where(finite & ~np.isnan(orders), orders, np.inf)
 
 

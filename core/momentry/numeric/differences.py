@@ -12,8 +12,11 @@ from momentry.numeric.ndarrays import Array
 _CHANGE = 0.02
 #: The longest step, as a share of the room along an axis; and how often steps are sized.
 _LONGEST, _SIZINGS = 0.03, 3
-#: An end of the support is kept so many steps from the rows, in at most so many tries.
-_CLEARANCE, _SHORTENINGS = 8.0, 9
+#: An end of the support is kept so many steps from the rows. Beside it the curvature is so great
+#: that the error of longer steps would hide the curvature along it.
+_CLEARANCE = 128.0
+#: To that end a step is divided by the first number, at most so many times.
+_SHORTER, _SHORTENINGS = 8.0, 10
 #: Up to so many values, all the points of a stencil go through the function in one call.
 _AT_ONCE = 1 << 16
 
@@ -46,9 +49,8 @@ def _short_of_edges(moved: Callable[[Array, Array], Array], possible: Array, ste
             )
         if not crossing.any():
             break
-        shorter = np.where(crossing, shorter / _CLEARANCE, shorter)
-    # Beside an end the curvature is so great that its error would hide that along the end.
-    return np.where(crossing, steps, np.where(shorter < steps, shorter / _CLEARANCE, steps))
+        shorter = np.where(crossing, shorter / _SHORTER, shorter)
+    return np.where(crossing, steps, shorter)
 
 
 def differenced(

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import logit
 
 from momentry.model.coordinates import coordinates_of
-from momentry.model.density.probing import probed_symmetries
+from momentry.model.density.probing import probed_units
 from momentry.model.domains import Interval
 from momentry.model.family import Family
+from momentry.model.smoothness import end_movers
 from momentry.model.transforms import QUARTILE_SPAN
 from momentry.numeric.ndarrays import Array
 
@@ -39,7 +40,7 @@ def _quantiles(leaf: Family, centre: Array, width: Array) -> Array:
 
 def _guesses(leaf: Family, j: int, x: Array, centre: Array, width: Array) -> list[Array]:
     """For one parameter. Where the family has symmetries, they say what units it is in."""
-    domain, (grading, shift), one = leaf.entry_domains[j], probed_symmetries(leaf), 0 * centre + 1
+    domain, (grading, shift), one = leaf.entry_domains[j], probed_units(leaf), 0 * centre + 1
     assert isinstance(domain, Interval)
     power = None if grading is None else int(grading[j].numerator)
     places = [centre, x[:, :1] - width / 8]
@@ -72,7 +73,7 @@ def _best(leaf: Family, x: Array, theta: Array) -> Array:
 def guesses_around(leaf: Family, extremes: Array, centre: float, width: float) -> Array:
     """Members for one whole sample, some of which cover its least and greatest value."""
     x, middle, spread = extremes[None], np.full((1, 1), centre), np.full((1, 1), width)
-    grading, shift = probed_symmetries(leaf)
+    grading, shift = probed_units(leaf)
     # A scale may have to span the rows, or to reach them from a fixed end of the support.
     lengths = np.array(
         [
@@ -90,6 +91,9 @@ def guesses_around(leaf: Family, extremes: Array, centre: float, width: float) -
             more = extremes[0] - width * np.array([1, 3])
         elif grading is not None and not grading[j]:
             more = np.array([-0.2, 0.2] if domain.unbounded else [domain.low + 15])
+            if end_movers(leaf)[1, j] and np.isfinite(leaf.support[0].ends[0]):
+                # It may be the ratio of the upper end to the lower.
+                more = np.append(more, lengths.max() / lengths.min())
         elif domain.unbounded:
             more = np.log(lengths)
         else:

@@ -31,8 +31,10 @@ def _agreeing(leaf: Family, x: Array, theta: Array, expected: Array) -> Array:
 
 
 @lru_cache(maxsize=256)
-def probed_symmetries(leaf: Family) -> tuple[list[fmpq] | None, list[fmpq] | None]:
-    """The grading and the shift of a univariate density, as in `Symmetry`."""
+def probed_symmetries(
+    leaf: Family, origin: float = 0.0
+) -> tuple[list[fmpq] | None, list[fmpq] | None]:
+    """The grading and the shift of a univariate density, as in `Symmetry`, about this origin."""
     usable = "logpdf" in leaf.offers and not leaf.support[0].has_atoms
     if not usable or not 0 < leaf.size <= _MOST_PARAMETERS:
         return None, None
@@ -52,12 +54,23 @@ def probed_symmetries(leaf: Family) -> tuple[list[fmpq] | None, list[fmpq] | Non
         logs = leaf.logpdf(x, leaf.unpack(theta[:, None]))
         if not np.isfinite(logs).any():
             return None, None
-        for c in _FACTORS:
+        # Beside another origin than 0, tiny distances would be lost to rounding.
+        for c in (own for own in _FACTORS if own > 1 or not origin):
             moved = theta * c ** gradings[:, None]
-            gradings = gradings[_agreeing(leaf, c * x, moved, logs - np.log(c))]
+            gradings = gradings[_agreeing(leaf, origin + c * (x - origin), moved, logs - np.log(c))]
         for c in _SHIFTS:
             shifts = shifts[_agreeing(leaf, x + c, theta + c * shifts[:, None], logs)]
     grading, shift = (
         list(map(fmpq, a[0].tolist())) if len(a) else None for a in (gradings, shifts)
     )
     return grading, shift
+
+
+def probed_units(leaf: Family) -> tuple[list[fmpq] | None, list[fmpq] | None]:
+    """`probed_symmetries`; for a family that ends at a fixed number, about that end if need be.
+
+    The parameters then have these units, though no change of the data's unit keeps the family.
+    """
+    found = probed_symmetries(leaf)
+    ends = [end for end in leaf.support[0].ends if 0 < abs(end) < np.inf]
+    return probed_symmetries(leaf, ends[0]) if ends and found[0] is None else found
