@@ -1,6 +1,6 @@
 """Densities from a generator
 
-Each family gives [only its generator](densities.md). The error is the greatest in the log density
+Each family gives [only its generator](plugins.md). The error is the greatest in the log density
 and both log tails, from the 1e-10 quantile to its opposite, over 40 seeded members. The times are
 of a whole fit with its warnings, as a multiple of the same fit with the family's own formulas.
 """

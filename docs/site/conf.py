@@ -13,9 +13,10 @@ napoleon_use_ivar = True
 
 
 def with_contents(app, name, source):
-    """The side bar lists the pages in the order of the README's table."""
+    """The side bar lists the guides and the gallery, and then the pages of the README's table."""
     if name == "index":
-        pages = re.findall(r"^\| \[.*?\]\((.*?)\.md\)", source[0], re.M)
+        pages = ["docs/guide-register", "docs/guide-count", "docs/guide-fit", "docs/gallery"]
+        pages += re.findall(r"^\| \[.*?\]\((.*?)\.md\)", source[0], re.M)
         source[0] += "\n".join(["", "```{toctree}", ":hidden:", *pages, "```"])
 
 

@@ -11,8 +11,10 @@ import typing
 from pathlib import Path
 
 import pytest
+import typer
 
 from momentry import limits
+from momentry.cli.main import app
 from momentry.estimate.effort import MOST_PARAMETERS
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -51,6 +53,23 @@ def test_links_lead_somewhere():
     for page in PAGES:
         for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_gallery_keeps_the_pictures_that_its_examples_draw():
+    page = (ROOT / "docs/gallery.md").read_text()
+    drawn = re.findall(r'(?:--plot |\.plot\(")(\w+\.png)', page)
+    assert drawn == re.findall(r"\]\(gallery/(\w+\.png)\)", page)
+    assert sorted(drawn) == sorted(path.name for path in ROOT.glob("docs/gallery/*.png"))
+
+
+def test_the_manual_names_every_command_and_flag():
+    manual = " ".join(page.read_text() for page in PAGES if page.stem != "CHANGELOG")
+    words = set(re.findall(r"momentry [\w-]+|-[\w-]+", manual))
+    for name, command in typer.main.get_command(app).commands.items():
+        assert f"momentry {name}" in words
+        for parameter in command.params:
+            if parameter.param_type_name == "option":
+                assert words & {*parameter.opts, *parameter.secondary_opts}, parameter.opts
 
 
 def test_the_stated_limits_are_the_real_ones():

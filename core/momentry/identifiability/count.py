@@ -133,7 +133,7 @@ class Count:
 
     @property
     def moments_of(self) -> str:
-        """The variable whose moments are counted: "X", "log X" or "1/X"; or one for each column."""
+        """The variable whose moments are counted, such as "log X"; or one for each column."""
         return stand_in(self.family).variable
 
     @property

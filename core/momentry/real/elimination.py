@@ -1,4 +1,14 @@
-"""Quantifier elimination: symmetry and substitution first, and decomposition for what is left."""
+"""Quantifier elimination: symmetry and substitution first, and decomposition for what is left.
+
+The steps are tried in this order, and none of them knows any particular problem.
+
+1. A shift or a rotation that changes no polynomial brings a variable to 0 (`motions`).
+2. Bound variables that differ and are treated alike give way to their `symmetric_functions`.
+3. A variable that is linear, or has only even powers, is removed by `substitution`.
+4. A quantifier passes through "and" or "or", and parts that share no bound variable are split.
+5. A variable with two equations, or of degree 2, is removed outright (`virtual`). That takes turns
+   with the cylindrical `decomposition`, which always applies, and the first to end answers.
+"""
 
 from collections.abc import Sequence
 from functools import partial

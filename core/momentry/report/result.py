@@ -94,7 +94,7 @@ class Fit:
     log_likelihood, n : float or None
         None for a family with no density, or for moments without their sample size.
     method : str
-        "likelihood", "moments", "nearest moments", "weighted moments" or "projection".
+        "likelihood", "spacings", "moments", "nearest moments", "weighted moments" or "projection".
     df : int
         The number of parameters that the data can tell apart.
     columns : tuple of str
