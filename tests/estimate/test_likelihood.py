@@ -243,3 +243,20 @@ def test_lanes_with_their_own_frequencies_are_separate_samples():
     for lane in range(3):
         alone = Likelihood(coordinates, sample.reweighted(frequencies[lane])).expansion(z[[lane]])
         assert together.hessian[lane] == approx(alone.hessian[0])
+
+
+@pytest.mark.parametrize("options", [{}, {"truncated": (0.01, None)}])
+def test_each_records_score_is_the_slope_of_its_log_likelihood(options):
+    rng = np.random.default_rng(0)
+    links = dict.fromkeys(["scale", "weight"], {"x": rng.normal(size=30)})  # noqa: RUF024
+    fit = mt.fit("mixture(gamma, weibull)", 0.1 + rng.gamma(2, 1, 30), covariates=links, **options)
+    likelihood = Likelihood(Coordinates(fit.family), fit.findings.rows)
+    z = rng.normal(0, 0.3, (2, fit.family.size))
+    (logs, scores), steps = likelihood.scores(z), 1e-6 * np.eye(z.shape[1])
+    assert logs == approx(likelihood.log_densities(z))
+    for j, step in enumerate(steps):
+        change = likelihood.log_densities(z + step) - likelihood.log_densities(z - step)
+        assert scores[:, j] == approx(change / 2e-6, abs=1e-6)
+    hessian = np.array([likelihood.expansion(z + step).gradient for step in steps])
+    here = likelihood.expansion(z)
+    assert here.hessian == approx((hessian - here.gradient).swapaxes(0, 1) / 1e-6, abs=1e-2)

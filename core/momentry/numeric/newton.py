@@ -119,7 +119,12 @@ def _principal(here: Expansion, free: Array | None, floor: float) -> tuple[Array
         deficit = np.maximum(-np.linalg.eigvalsh(metric)[:, :1, None], 0)
         factor = np.linalg.cholesky(metric + (2 * deficit + 1e-12) * np.eye(unit.shape[1]))
     basis = unit[:, :, None] * np.linalg.inv(factor).mT
-    curvatures, axes = np.linalg.eigh(basis.mT @ here.hessian @ basis)
+    bends = basis.mT @ here.hessian @ basis
+    if not np.isfinite(bends.sum()):
+        # A lane whose curvature has overflowed gets no step, and so ends where it is.
+        lost = ~np.isfinite(bends.sum(axis=(1, 2)))
+        basis[lost], bends[lost] = 0, 0
+    curvatures, axes = np.linalg.eigh(bends)
     basis = basis @ axes
     return basis, (here.gradient[:, None] @ basis)[:, 0], np.abs(curvatures)
 

@@ -15,7 +15,8 @@ class Covariances:
     """Sums over the records that the estimate leads one to expect, which give u."""
 
     def __init__(self, surface: Surface) -> None:
-        top, (self._log_densities, shares) = surface.exact(surface.z[None]), surface.expected()
+        top, self._expected = surface.exact(surface.z[None]), surface.expected()
+        shares = self._expected.shares
         self._logarithmic = ~surface.linear
         self._steps = DIFFERENCE * np.minimum(np.abs(top.hessian[0].diagonal()) ** -0.5, 1)
         (self._logs,), (scores,) = self._logs_and_scores(surface.z[None])
@@ -31,9 +32,12 @@ class Covariances:
 
     def _logs_and_scores(self, z: Array) -> tuple[Array, Array]:
         """Of shapes (lanes, records) and (lanes, coordinates, records)."""
+        if self._expected.with_scores:
+            logs, scores = self._expected.with_scores(z)
+            return logs, scores * (self._steps / DIFFERENCE)[:, None]
         size = z.shape[1]
         moves = np.vstack([np.zeros(size), np.diag(self._steps), -np.diag(self._steps)])
-        logs = self._log_densities((z[:, None] + moves).reshape(-1, size))
+        logs = self._expected.logs((z[:, None] + moves).reshape(-1, size))
         logs = logs.reshape(len(z), len(moves), -1)
         return logs[:, 0], (logs[:, 1 : 1 + size] - logs[:, 1 + size :]) / (2 * DIFFERENCE)
 

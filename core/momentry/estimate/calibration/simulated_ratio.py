@@ -27,6 +27,8 @@ MOST_ROWS = 200
 _SAMPLES = 1000
 #: The samples of all ends together cost about so many log densities at each step.
 _WORK = 2.4e5
+#: A row costs one more density for every so many coefficients of covariates.
+_CHEAP_COEFFICIENTS = 4
 
 
 class _Draws(NamedTuple):
@@ -63,6 +65,8 @@ def simulated_falls(surface: Surface, z: Array, normals: Array, level: float) ->
     z, normals = z[firsts], normals[firsts]
     # Newton's step costs as much as some 30 rows.
     cost = len(family.components) * (rows + 30) * family.dim
+    if family is not family.unlinked:
+        cost *= max(1, family.size // _CHEAP_COEFFICIENTS)
     each = int(np.clip(_WORK / (cost * len(z)), 100 // len(z) + 1, _SAMPLES))
     if isinstance(surface, EllipticalSurface):
         objective = partial(surface.objective_on, surface.drawn(truth := z.repeat(each, 0), rows))
@@ -70,7 +74,10 @@ def simulated_falls(surface: Surface, z: Array, normals: Array, level: float) ->
     else:
         assert isinstance(surface, GeneralSurface)
         draws = _general_draws(surface, z, rows, each)
-    falls = _falls(surface, draws, z.repeat(each, axis=0), normals.repeat(each, axis=0))
+    falls, alike = _falls(surface, draws, z.repeat(each, axis=0), normals.repeat(each, axis=0))
+    if family is not family.unlinked:
+        # Slopes bias a width to one side, where a two-sided cutoff would put all of the misses.
+        falls, level = falls * alike, (1 + level) / 2
     falls = falls.reshape(len(z) if 5 * each >= _SAMPLES else 1, -1)
     found = [
         np.quantile(own[known], level, method="weibull") if known.any() else np.nan
@@ -108,8 +115,11 @@ def _past_walls(surface: GeneralSurface, likelihood: RaggedLikelihood, z: Array)
     return shifts
 
 
-def _falls(surface: Surface, draws: _Draws, z: Array, normals: Array) -> Array:
-    """For each sample, with its true member; nan where a component collapses."""
+def _falls(surface: Surface, draws: _Draws, z: Array, normals: Array) -> tuple[Array, Array]:
+    """For each sample, with its true member; nan where a component collapses.
+
+    Also whether its estimate lies on the same side of that member as the data's does.
+    """
     rows, truth, inside = min(surface.count, MOST_ROWS), draws.truth, draws.objective()
     # The quantity is held by a penalty, under which it moves by a hundredth of the half interval.
     reach = np.abs(np.vecdot(normals, z - surface.z))
@@ -138,4 +148,5 @@ def _falls(surface: Surface, draws: _Draws, z: Array, normals: Array) -> Array:
     inner = ascended(held, np.where(normals == 0, draws.released(truth), truth))
     outer = ascended(draws.objective(), draws.released(inner.z))
     falls = np.maximum(outer.value - inner.value, 0)
-    return np.where(draws.is_degenerate(inner.z) | draws.is_degenerate(outer.z), np.nan, falls)
+    falls[draws.is_degenerate(inner.z) | draws.is_degenerate(outer.z)] = np.nan
+    return falls, np.vecdot(normals, outer.z - truth) * np.vecdot(normals, surface.z - z) > 0

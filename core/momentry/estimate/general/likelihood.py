@@ -7,6 +7,7 @@ in local coordinates: for each component, its log weight and then its leaves' pa
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -14,14 +15,16 @@ from momentry.data.samples.sample import Sample
 from momentry.estimate import effort, precision
 from momentry.estimate.general.local_terms import (
     Term,
+    curvature_of,
     layout_of,
-    slopes_and_curvature,
+    slopes_of,
 )
 from momentry.estimate.search.em import posterior
 from momentry.model.coordinates import Coordinates
 from momentry.model.density.density import density_of
 from momentry.model.distribution import on_common_measure
 from momentry.model.leaves import Leaves
+from momentry.model.numeric_formulas import Derivatives
 from momentry.numeric.ndarrays import Array
 from momentry.numeric.newton import Expansion
 from momentry.reading.table import Table
@@ -191,13 +194,7 @@ class Likelihood:
             frequencies = self._frequency(lanes, span)
             value += self._add_block(theta, log_weights, span, groups, frequencies, local, matrices)
 
-        first, second = self.coordinates.slopes(theta)
-        chain = layout.selection * first[:, None]
-        if layout.by_matrix.any():
-            full = self.coordinates.with_jacobian(z)[1][:, :, layout.by_matrix]
-            chain[:, :, layout.by_matrix] = layout.selection @ full
-        for (where, uses, depth), share in zip(layout.simplexes, shares, strict=True):
-            chain[:, layout.weight_places, where] = uses[:, :-1] - depth[:, None] * share[:, None]
+        chain, second = self._chain(z, theta, shares)
         hessian, metric = chain.mT @ matrices @ chain
         bends = (local @ layout.selection) * second
         for (where, _, depth), share in zip(layout.simplexes, shares, strict=True):
@@ -213,6 +210,62 @@ class Likelihood:
         value[~np.isfinite((hessian + metric).sum(axis=(1, 2)))] = np.nan
         return Expansion(self._checked(value, theta), gradient, hessian, metric)
 
+    def _chain(self, z: Array, theta: Array, shares: list[Array]) -> tuple[Array, Array]:
+        """The local coordinates' slopes in the search's; and θ″, as `Coordinates.slopes` has it."""
+        layout = self._layout
+        first, second = self.coordinates.slopes(theta)
+        chain = layout.selection * first[:, None]
+        if layout.by_matrix.any():
+            full = self.coordinates.with_jacobian(z)[1][:, :, layout.by_matrix]
+            chain[:, :, layout.by_matrix] = layout.selection @ full
+        for (where, uses, depth), share in zip(layout.simplexes, shares, strict=True):
+            chain[:, layout.weight_places, where] = uses[:, :-1] - depth[:, None] * share[:, None]
+        return chain, second
+
+    def _differentiated(
+        self, theta: Array, log_weights: Array, span: slice, groups: list[list[Term]]
+    ) -> tuple[list[list[Derivatives]], Array, Array]:
+        """Each term's derivatives on a block, with the records' classes and log-likelihoods."""
+        lanes = len(theta)
+        found = [[term.derivatives(theta, self._stretch) for term in group] for group in groups]
+        logs = [
+            [term.summed(own.value, lanes) for term, own in zip(group, each, strict=True)]
+            for group, each in zip(groups, found, strict=True)
+        ]
+        classes = self._joined(log_weights, lanes, span, logs)
+        if self._k > 1:
+            density = posterior(classes)
+            classes[classes < 1e-120] = 0
+        else:
+            density, classes = classes[:, 0], np.ones(classes.shape)
+        return found, classes, density
+
+    @np.errstate(all="ignore")
+    def scores(self, z: Array) -> tuple[Array, Array]:
+        """`log_densities`, and their gradients, of shape (lanes, coordinates, records)."""
+        layout, theta = self._layout, self.coordinates.parameters(z)
+        log_weights, shares = layout.log_weights(z)
+        chain = self._chain(z, theta, shares)[0]
+        logs, scores = np.empty((len(z), count := len(self.records))), np.empty((*z.shape, count))
+        for chunk, (span, groups) in product(self._chunks(len(z), self._width), self._blocks):
+            own = log_weights[chunk] if len(log_weights) > 1 else log_weights
+            found, classes, logs[chunk, span] = self._differentiated(
+                theta[chunk], own, span, groups
+            )
+            local = []
+            for kind, places, group, each in zip(
+                layout.kinds, layout.places, groups, found, strict=True
+            ):
+                masses = classes[:, kind.members]
+                slopes = slopes_of(group, each, masses, places.shape[1]) * masses[:, :, None]
+                local.append(slopes.reshape(len(slopes), places.size, -1))
+            scores[chunk, :, span] = chain[chunk].mT @ np.concatenate(local, axis=1)
+        if self._divisor and self.sample.divisor:
+            windows, below = self.sample.divisor[1], self._divisor.scores(z)
+            for above, own in zip((logs, scores), below, strict=True):
+                above -= own if windows is None else own[..., windows]
+        return logs, scores
+
     def _add_block(
         self,
         theta: Array,
@@ -225,24 +278,15 @@ class Likelihood:
     ) -> Array:
         """Add to the local gradient, Hessian and metric; return the block's log-likelihood."""
         lanes, layout = len(theta), self._layout
-        found = [[term.derivatives(theta, self._stretch) for term in group] for group in groups]
-        logs = [
-            [term.summed(own.value, lanes) for term, own in zip(group, each, strict=True)]
-            for group, each in zip(groups, found, strict=True)
-        ]
-        classes = self._joined(log_weights, lanes, span, logs)
+        found, classes, density = self._differentiated(theta, log_weights, span, groups)
         scores = []
-        if self._k > 1:
-            density = posterior(classes)
-            classes[classes < 1e-120] = 0
-        else:
-            density, classes = classes[:, 0], np.ones(classes.shape)
         for kind, places, group, each in zip(
             layout.kinds, layout.places, groups, found, strict=True
         ):
             own = classes[:, kind.members] if len(groups) > 1 else classes
             masses = own * frequencies[..., None, :]
-            slopes, curvature = slopes_and_curvature(group, each, masses, places.shape[1])
+            slopes = slopes_of(group, each, masses, places.shape[1])
+            curvature = curvature_of(group, each, masses, places.shape[1])
             products = (slopes * masses[:, :, None]) @ slopes.mT
             if self._corners is not None:
                 bent = self._corners[places]

@@ -118,19 +118,29 @@ class Term:
         return masses[:, :, None].repeat(shape[2], axis=2) if shape[2] > 1 else masses[:, :, None]
 
 
-def slopes_and_curvature(
-    group: list[Term], found: list[Derivatives], masses: Array, width: int
-) -> tuple[Array, Array]:
-    """For one kind, in local coordinates: each record's slopes, and the Hessians summed by mass."""
+def slopes_of(group: list[Term], found: list[Derivatives], masses: Array, width: int) -> Array:
+    """For one kind, each record's in local coordinates: (lanes, members, width, records)."""
     lanes, members, records = masses.shape
     slopes, start = np.empty((lanes, members, width, records)), 1
     slopes[:, :, 0] = 1
-    curvature = np.zeros((lanes, members, width, width))
     for term, own in zip(group, found, strict=True):
         factors, size = term.leaves.entries.shape[1:]
         stop = start + factors * size
         for i, slope in enumerate(own.slopes):
             slopes[:, :, start + i : stop : size] = term.by_record(slope, lanes)
+        start = stop
+    if not np.isfinite(slopes.sum()):
+        # Off the edge of a support there is no derivative, and no mass to weigh it.
+        slopes[~np.isfinite(slopes)] = 0
+    return slopes
+
+
+def curvature_of(group: list[Term], found: list[Derivatives], masses: Array, width: int) -> Array:
+    """For one kind, the records' Hessians in local coordinates, summed by mass."""
+    curvature, start = np.zeros((*masses.shape[:2], width, width)), 1
+    for term, own in zip(group, found, strict=True):
+        factors, size = term.leaves.entries.shape[1:]
+        stop = start + factors * size
         bends = own.curvature(term.weights(masses))
         if factors == 1:
             curvature[:, :, start:stop, start:stop] = bends[:, :, 0]
@@ -138,7 +148,4 @@ def slopes_and_curvature(
             places = np.arange(start, stop).reshape(factors, size)
             curvature[:, :, places[:, :, None], places[:, None]] = bends
         start = stop
-    if not np.isfinite(slopes.sum()):
-        # Off the edge of a support there is no derivative, and no mass to weigh it.
-        slopes[~np.isfinite(slopes)] = 0
-    return slopes, curvature
+    return curvature

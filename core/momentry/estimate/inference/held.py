@@ -95,6 +95,8 @@ class Expected(NamedTuple):
     #: From lanes of coordinates to each record's log-likelihood.
     logs: Callable[[Array], Array]
     shares: Array
+    #: To those and their gradients, where that costs less than differences of them.
+    with_scores: Callable[[Array], tuple[Array, Array]] | None = None
 
 
 class Surface(ABC):

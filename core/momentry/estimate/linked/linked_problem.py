@@ -14,12 +14,13 @@ from momentry.errors import DataError
 from momentry.estimate import effort
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.units import Frame
-from momentry.model.coordinates import Coordinates
+from momentry.model.coordinates import Coordinates, coordinates_of
 from momentry.model.covariates import Link, terms_of
 from momentry.model.distribution import Distribution, plain
 from momentry.model.family import Family
 from momentry.model.regression import Regression
 from momentry.numeric.ndarrays import Array
+from momentry.numeric.newton import LOG_REACH
 from momentry.wording import listed
 
 #: A term is collinear with earlier ones if they leave no more than this share of its variance.
@@ -51,7 +52,14 @@ def linked_coordinates(family: Family) -> Coordinates:
         bounded = [name for name in family.links if not family.base.domains[name].unbounded]
         own = np.isin(family.entry_names, family.standing_for(bounded))
         coordinates.linear = coordinates.linear & ~own
-        coordinates.bounds = replace(coordinates.bounds, reach=np.where(own, 2, coordinates.reach))
+        # A coefficient is far from 0 by its covariate's effect, and not on its way to a limit.
+        unlinked = coordinates.linear & np.isin(family.entry_names, family.base.entry_names)
+        recedes = coordinates_of(family.base).bounds.receding is not None and unlinked.any()
+        coordinates.bounds = replace(
+            coordinates.bounds,
+            reach=np.where(own, LOG_REACH, coordinates.reach),
+            receding=unlinked if recedes else None,
+        )
     return coordinates
 
 

@@ -16,7 +16,7 @@ from momentry.model.smoothness import end_movers
 from momentry.numeric.ndarrays import Array
 
 #: The least and the most values that stand for those which one row leads one to expect.
-_NODES = (4, 12)
+_NODES = (4, 8)
 
 
 class LinkedSurface(GeneralSurface):
@@ -55,13 +55,21 @@ class LinkedSurface(GeneralSurface):
         weights /= weights.sum()
         likelihood = Likelihood(self._coordinates, self.problem.in_units(rows))
 
-        def centred(z: Array) -> Array:
-            chunks = np.array_split(z, 1 + len(z) * len(rows.records) // effort.BLOCK_VALUES)
-            logs = np.concatenate([likelihood.log_densities(own) for own in chunks if len(own)])
-            logs = logs.reshape(len(z), nodes, -1)
-            return np.asarray((logs - (weights @ logs)[:, None]).reshape(len(z), -1))
+        own_logs, own_scores = likelihood.scores(self.z[None])
 
-        return Expected(centred, np.outer(weights, frequencies / frequencies.sum()).ravel())
+        def centred(values: Array) -> Array:
+            by_node = values.reshape(*values.shape[:-1], nodes, -1)
+            return np.asarray((by_node - (weights @ by_node)[..., None, :]).reshape(values.shape))
+
+        def with_scores(z: Array) -> tuple[Array, Array]:
+            logs, scores = likelihood.scores(z)
+            # A value that lies beyond a member's moving end is taken to tell nothing against it.
+            inside = np.isfinite(logs)
+            logs = np.where(inside, logs, own_logs)
+            return centred(logs), centred(np.where(inside[:, None], scores, own_scores))
+
+        shares = np.outer(weights, frequencies / frequencies.sum()).ravel()
+        return Expected(lambda z: centred(likelihood.log_densities(z)), shares, with_scores)
 
     def are_degenerate(self, rows: float, z: Array) -> Array:
         """A brief climb from a regular member is taken to stay regular."""
