@@ -5,7 +5,7 @@ log f = log Σ exp(T_c), with T_c the log of a component's weight times its dens
 in local coordinates: for each component, its log weight and then its leaves' parameters.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import product
 
@@ -30,7 +30,11 @@ from momentry.numeric.newton import Expansion
 from momentry.reading.table import Table
 
 #: Spans of the records, each with the terms of each kind of component on it.
-Blocks = list[tuple[slice, list[list[Term]]]]
+Blocks = Iterable[tuple[slice, list[list[Term]]]]
+
+
+#: The columns of covariates go through matrix products, so no more than these shorten a block.
+_WIDEST = 8
 
 
 def divided(above: Expansion, below: Expansion) -> Expansion:
@@ -70,7 +74,11 @@ class Likelihood:
         self._corners = None
         if corners is not None and corners.any():
             self._corners = np.append(corners, False)[self._layout.entries]
-        self._size = min(len(self.records), effort.block_rows(self._width))
+        self._size = min(
+            len(self.records),
+            effort.block_rows(min(self._width, _WIDEST) if sample.covariates else self._width),
+        )
+        self._kept: Blocks | None = None
         support = self.family.support[0]
         self._mixed = sample.pointwise and support.has_atoms and support.has_density
 
@@ -102,10 +110,16 @@ class Likelihood:
 
         return [list(map(term, kind.leaves)) for kind in self._layout.kinds]
 
-    @cached_property
+    @property
     def _blocks(self) -> Blocks:
+        """Those of a large table are made anew for each pass, which costs less than their memory."""
+        if self._kept is not None:
+            return self._kept
         spans = (slice(i, i + self._size) for i in range(0, len(self.records), self._size))
-        return [(span, self._terms_on(self.records.values[span])) for span in spans]
+        blocks: Blocks = ((span, self._terms_on(self.records.values[span])) for span in spans)
+        if self.records.values.size < effort.TABLE_VALUES:
+            self._kept = blocks = list(blocks)
+        return blocks
 
     def _blocks_for(self, lanes: Array | None) -> Blocks:
         return self._blocks

@@ -191,35 +191,27 @@ def in_working_terms(member: Distribution, data: Sample) -> tuple[Distribution, 
 
 def _basis(condition: Covariates, link: Link, own: Array, frequencies: Array) -> Basis:
     """Terms with a mean of 0 and a variance of 1, each uncorrelated with those before it."""
-    covariates, shares = condition.covariates, frequencies / frequencies.sum()
-    for covariate, x in ((covariates[j], own[:, j]) for j in link):
-        if x.min() == x.max():
-            value = (
-                f"{x[0]:.15g}" if covariate.labels is None else repr(covariate.labels[int(x[0])])
-            )
-            raise DataError(
-                f"the covariate {covariate.name!r} is constant: every row holds {value}, so its "
-                "effect cannot be told from the intercept, which is always there. Leave it out"
-            )
+    covariates, roots = condition.covariates, np.sqrt(frequencies / frequencies.sum())
+    linked = [covariates[j] for j in link]
+    for covariate in (own for own in linked if own.span[0] == own.span[1]):
+        raise DataError(
+            f"the covariate {covariate.name!r} is constant: every row holds "
+            f"{covariate.written(covariate.typical)}, so its effect cannot be told from the "
+            "intercept, which is always there. Leave it out"
+        )
     # Sums are about a typical row, and in each term's own scale, so that no digit is lost.
     origin = terms_of(covariates, link, np.array([[covariate.typical for covariate in covariates]]))
-    scale = np.concatenate(
-        [
-            [1],
-            *(
-                [np.ptp(own[:, j]) if covariates[j].labels is None else 1]
-                * len(covariates[j].terms)
-                for j in link
-            ),
-        ]
-    )
+    scale = np.array([1, *(1 if c.labels else np.ptp(c.span) for c in linked for _ in c.terms)])
     origin[0], sums = 0, np.zeros((len(scale), len(scale)))
     for start in range(0, len(own), size := effort.block_rows(len(scale))):
-        terms = (terms_of(covariates, link, own[start : start + size]) - origin) / scale[:, None]
-        sums += (terms * shares[start : start + size]) @ terms.T
+        terms = terms_of(covariates, link, own[start : start + size])
+        terms -= origin
+        terms /= scale[:, None]
+        terms *= roots[start : start + size]
+        sums += terms @ terms.T
     means = sums[0, 1:]
     scatter = sums[1:, 1:] - np.outer(means, means)
-    owners = [covariates[j].name for j in link for _ in covariates[j].terms]
+    owners = [covariate.name for covariate in linked for _ in covariate.terms]
     matrix = np.eye(len(scale))
     matrix[1:, 1:] = _whitening(scatter, owners) / scale[1:]
     return Basis(np.append(0, origin[1:, 0] + scale[1:] * means), matrix)
