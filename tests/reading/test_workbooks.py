@@ -9,6 +9,9 @@ import pandas as pd
 import pytest
 import xlsxwriter
 import xlwt
+from odf import table as odf_table
+from odf.opendocument import OpenDocumentSpreadsheet
+from odf.text import P
 from python_calamine import CalamineWorkbook
 
 import momentry as mt
@@ -117,6 +120,30 @@ def test_a_merged_label_is_on_each_of_its_rows(tmp_path):
     (path := tmp_path / "a.xlsx").write_bytes(written(fill))
     fits = mt.fit_many("poisson", path, by="plot")
     assert (fits.n.tolist(), fits.mean.round(6).tolist()) == ([20] * 3, [1, 2, 6])
+
+
+def test_so_is_one_in_an_opendocument_sheet(tmp_path):
+    def row(*cells, **attributes):
+        sheet.addElement(made := odf_table.TableRow(**attributes))
+        for cell in (odf_table.TableCell(numbercolumnsrepeated=2), *cells):
+            made.addElement(cell)
+
+    def cell(value, **attributes):
+        kind = {"valuetype": "string"} if isinstance(value, str) else {"valuetype": "float"}
+        number = {} if isinstance(value, str) else {"value": value}
+        (made := odf_table.TableCell(**kind, **number, **attributes)).addElement(P(text=str(value)))
+        return made
+
+    book = OpenDocumentSpreadsheet()
+    book.spreadsheet.addElement(sheet := odf_table.Table(name="yields"))
+    row(numberrowsrepeated=3)
+    row(cell("plot"), cell("kg"))
+    for label, first, rest in [("a", 1, 5), ("b", 2, 10)]:
+        row(cell(label, numberrowsspanned=4), cell(first))
+        row(odf_table.CoveredTableCell(), cell(rest), numberrowsrepeated=3)
+    book.save(str(path := tmp_path / "a.ods"))
+    fits = mt.fit_many("poisson", path, by="plot")
+    assert (fits.n.tolist(), fits.mean.round(6).tolist()) == ([4, 4], [4, 8])
 
 
 def test_a_decimal_mark_is_for_text_alone(read_file):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from itertools import islice
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pyarrow as pa
@@ -20,21 +21,23 @@ from momentry.reading.columns import Reading, Request
 from momentry.reading.contents import Contents
 from momentry.reading.layout.rows import HEAD_ROWS, NoRows, Row
 from momentry.reading.layout.tops import detect
+from momentry.reading.ods_merges import Merge, merges_by_sheet
 from momentry.reading.sheet_repairs import ADVICE, repaired
 
 #: Every error is a missing value, though its row is not blank.
 _ERROR = "#N/A"
+_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, ParseError, RuntimeError)
 
 
 def workbook_contents(path: str, origin: str, request: Request, reading: Reading) -> Contents:
     """The sheet that is named, or else the only one with numbers and the columns asked for."""
-    sheets, formulas, has_merges = _sheets(path, reading.sheet)
+    sheets, formulas, merges = _sheets(path, reading.sheet)
     first = reading.skip or 0
     tops = {name: _rows(sheet, first + HEAD_ROWS) for name, sheet in sheets.items()}
     heads = {name: head for name, top in tops.items() if (head := _head(top, first))}
     name = _chosen(heads, request)
     rows, notes = _rows(sheets[name], None), list[str]()
-    if has_merges and _fill_merged(rows, sheets[name].merged_cell_ranges):
+    if _fill_merged(rows, merges[name]):
         notes.append("A number in merged cells was read once for each of their rows.")
     found = detect(_head(rows, first), request.names, None, reading.header, bool(request.labels))
     if others := [repr(other) for other in heads if other != name]:
@@ -54,8 +57,10 @@ def workbook_contents(path: str, origin: str, request: Request, reading: Reading
     return Grid(found, origin, _typed).contents(batches, Convention(reading.decimal), request)
 
 
-def _sheets(path: str, wanted: str | None) -> tuple[dict[str, CalamineSheet], int, bool]:
-    """Also the number of formulas without results, and whether merged cells are known."""
+def _sheets(
+    path: str, wanted: str | None
+) -> tuple[dict[str, CalamineSheet], int, dict[str, list[Merge]]]:
+    """Also the number of formulas without results, and each sheet's merged cells."""
     try:
         # From a file object the format is told by its content, and not by its name.
         with open(path, "rb") as file:
@@ -65,14 +70,17 @@ def _sheets(path: str, wanted: str | None) -> tuple[dict[str, CalamineSheet], in
             own, formulas = (
                 repaired(archive) if archive and "xl/workbook.xml" in parts else (file, 0)
             )
-            book, merges = CalamineWorkbook.from_filelike(own), "content.xml" not in parts
+            book = CalamineWorkbook.from_filelike(own)
+            ods = archive.read("content.xml") if archive and "content.xml" in parts else None
         names = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
         matching = [name for name in names if wanted is None or folded(name) == folded(wanted)]
         if wanted is not None and not matching:
             raise _choose_among(names)
-        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in matching}
-        return sheets, formulas, merges
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        sheets = {n: book.get_sheet_by_name(n, load_merged_cells=not ods) for n in matching}
+        if ods:
+            return sheets, formulas, merges_by_sheet(ods)
+        return sheets, formulas, {n: s.merged_cell_ranges or [] for n, s in sheets.items()}
+    except _DAMAGE as error:
         raise DataError(
             f"it is damaged, locked or too large, or is an archive and not a workbook ({error})"
         ) from None
@@ -88,7 +96,7 @@ def _rows(sheet: CalamineSheet, most: int | None) -> list[list[Any]]:
     )
 
 
-def _fill_merged(rows: list[list[Any]], ranges: Iterable[Any]) -> bool:
+def _fill_merged(rows: list[list[Any]], ranges: Iterable[Merge]) -> bool:
     """Give a merged cell's value to each of its rows that has another. Say if any was a number."""
     copies = [
         (row, j, rows[top][j])
