@@ -397,3 +397,51 @@ def test_the_plot_has_the_quantiles_their_band_and_the_residuals(frame):
     assert np.sort(np.asarray(residuals)) == approx(np.sort(expected))
     with pytest.raises(mt.DataError, match="with covariates each row has its own"):
         fit.plot(kind="probability")
+
+
+@pytest.mark.parametrize(
+    ("spec", "parameter", "options"),
+    [("student_t", "location", {}), ("gaussian", "mean", {"errors": 0.5})],
+)
+def test_a_limit_in_another_parameter_leaves_the_slopes_their_errors(
+    frame, spec, parameter, options
+):
+    frame["even"] = frame.x + np.random.default_rng(0).random(len(frame))
+    fit, design = fitted(spec, frame, "even", parameter, **options), terms(frame)
+    sd = options.get("errors") or (np.linalg.lstsq(design, frame.even)[1][0] / len(frame)) ** 0.5
+    errors = sd * np.linalg.inv(design.T @ design).diagonal() ** 0.5
+    assert of(fit, parameter, fit.stderr) == approx(errors, rel=1e-3)
+    assert {warning.code for warning in fit.warnings} - {"poor_fit"} == {"boundary"}
+
+
+@pytest.mark.parametrize("label", ["0 first", "last"])
+@pytest.mark.parametrize("options", [{"bootstrap": 300}, {"sampling_weights": "units"}])
+def test_a_label_of_one_row_has_the_error_of_one_row(frame, label, options):
+    frame.loc[4, ["group", "units"]], frame["line"] = (label, 3), 1e3 * frame.line
+    fit = fitted("gaussian", frame, "line", "mean", **options)
+    there = fit.at(x=frame.x[4], group=label)
+    assert there.stderr["mean"] == approx(fit.params["variance"] ** 0.5, rel=0.12)
+
+
+def test_a_bootstrap_gives_no_interval_where_a_label_separates(frame):
+    frame["events"] *= frame.group != "B"
+    fit = fitted("poisson", frame, "events", "rate", bootstrap=20)
+    assert np.isnan([fit.stderr["rate: group=B"], *fit.intervals()["rate: group=B"]]).all()
+    assert "'rate: group=B'" in fit.warnings[0]
+    assert np.isnan(fit.at(x=0, group="B").intervals()["rate"]).all()
+    assert np.isfinite(fit.at(x=0, group="C").intervals()["rate"]).all()
+
+
+def test_a_density_with_corners_can_be_resampled(frame):
+    fit = mt.fit("laplace", frame, columns="line", covariates={"location": "x"}, bootstrap=6)
+    lines = np.array([fit.resamples["location: intercept"], fit.resamples["location: x"]])
+    # A line of least absolute deviations passes through two rows.
+    gaps = np.sort(np.abs(terms(frame)[:, :2] @ lines - frame[["line"]].to_numpy()), axis=0)
+    assert gaps[:2] == approx(0, abs=1e-4)
+    assert 0.01 < fit.stderr["location: x"] < 0.15
+
+
+@pytest.mark.parametrize("rows", [8, 9, 11])
+def test_an_end_that_meets_too_many_rows_is_not_below_the_fit_without_covariates(frame, rows):
+    fit, plain = fitted("gev", frame[:rows], "line", "location"), mt.fit("gev", frame.line[:rows])
+    assert fit.log_likelihood > plain.log_likelihood

@@ -45,7 +45,7 @@ def conclude(engine: Engine[State], maxima: list[Maximum[State]], request: Reque
         resamples, errors = bootstrap(
             family, params, engine.records, refit, request.resamples, request.seed
         )
-        uncertainty = Uncertainty(errors)
+        uncertainty = Uncertainty(Errors(errors.named | dict.fromkeys(flaws.undetermined, np.nan)))
     elif design:
         uncertainty = Uncertainty(design.errors, engine.is_costly)
     else:

@@ -28,6 +28,8 @@ class Flaws:
     indistinct: tuple[int, int] | None = None
     #: The parameters that run to an end of their domain, with that end.
     limits: Mapping[str, float] = field(default_factory=dict)
+    #: The coefficients that the likelihood leaves open, so that no resample tells their errors.
+    undetermined: tuple[str, ...] = ()
     #: The parameters at which the support ends.
     edges: tuple[str, ...] = ()
     #: Where they move an end that is not regular: α, for a density like distance^(α − 1) there.

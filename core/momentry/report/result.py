@@ -266,7 +266,10 @@ class Fit:
             if self.resamples is None:
                 raise DataError("percentile intervals need resamples; fit with bootstrap=")
             ends = [(1 - level) / 2, (1 + level) / 2]
-            pairs = {name: np.quantile(x, ends, axis=0) for name, x in self.resamples.items()}
+            pairs = {
+                name: np.where(np.isnan(self.stderr[name]), np.nan, np.quantile(x, ends, axis=0))
+                for name, x in self.resamples.items()
+            }
         elif method == "profile":
             names = number_names(self.family)
             found = self.findings.profile(names, level)
@@ -357,9 +360,9 @@ class Fit:
         """
         family = self.family
         if self.resamples is not None:
-            return np.atleast_2d(
-                np.cov(np.array([family.pack(m.params) for m in self._resampled]).T)
-            )
+            found = np.cov(np.array([family.pack(m.params) for m in self._resampled]).T)
+            lost = np.isnan(family.pack(self.stderr))
+            return np.where(lost | lost[:, None], np.nan, found)
         return self._covariance(Errors(self.stderr, self.findings.correlations))
 
     def _covariance(self, of: Errors) -> Array:

@@ -151,6 +151,9 @@ class LikelihoodEngine(Engine[Point]):
     def records(self) -> Table:
         return self.problem.data.records
 
+    def stage_of(self, problem: Problem) -> Stage:
+        return Stage(problem, problem.sample, self._stage.rng)
+
     def refit(self, best: Maximum[Point], frequencies: Array) -> list[dict[str, Any]]:
         """As lanes; or one by one, where Newton's method is not enough."""
         problem, coordinates, stage = self.problem, self.problem.coordinates, self._stage
@@ -159,8 +162,7 @@ class LikelihoodEngine(Engine[Point]):
         if stage.corners.any() or coordinates.whole.any() or irregular:
             others = map(problem.reweighted, frequencies)
             bounded = (own.spaced() if irregular else own for own in others)
-            stages = (Stage(own, own.sample, stage.rng) for own in bounded)
-            return [self.parameters(finished(own, start).state) for own in stages]
+            return [self.parameters(finished(self.stage_of(own), start).state) for own in bounded]
         found = newton.ascend(
             Likelihood(coordinates, problem.sample, frequencies / problem.weight).expansion,
             np.tile(start, (len(frequencies), 1)),

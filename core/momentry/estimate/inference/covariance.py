@@ -82,6 +82,8 @@ class Information:
     #: Roots of estimates of the score's covariance, where that is not the information itself.
     #: Each number gets the largest of the errors that they give.
     sandwiches: tuple[Array, ...] = ()
+    #: A root of that part of the score's covariance which the rows' own scores cannot show.
+    unseen: Array | None = None
 
     @cached_property
     def _roots(self) -> list[Array]:

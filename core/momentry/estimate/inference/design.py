@@ -220,6 +220,8 @@ def sandwich_from(
     n, unit = records.respondents.sum(), np.sqrt(products.diagonal()) + 1e-150
     values, vectors = np.linalg.eigh(products / unit / unit[:, None])
     root = unit[:, None] * vectors * np.sqrt(np.maximum(values, 0) * n / (n - 1))
+    if information.unseen is not None:
+        root = np.hstack([root, information.unseen])
     errors = errors_from(family, replace(information, sandwiches=(root,)))
 
     moves = information.chain @ information.inverse.root @ information.inverse.root.T

@@ -1,7 +1,9 @@
 """The general engine, for a family whose parameters depend on covariates."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -15,13 +17,16 @@ from momentry.estimate.engine import Estimator, Kept
 from momentry.estimate.general.boundary import on_closed_ends
 from momentry.estimate.general.finishing import Point, finished
 from momentry.estimate.general.likelihood_engine import LikelihoodEngine, examined
+from momentry.estimate.general.problem import Problem
 from momentry.estimate.inference.covariance import Information, inverted
 from momentry.estimate.linked.linked_problem import LinkedProblem
 from momentry.estimate.linked.linked_stage import LinkedStage
 from momentry.estimate.linked.linked_starts import Starts
+from momentry.estimate.linked.rare_labels import unseen_errors, with_rare_labels
 from momentry.estimate.outcome import Flaws
 from momentry.estimate.search.maxima import Maximum, best_first
 from momentry.estimate.search.race import search
+from momentry.model.distribution import plain
 from momentry.model.entries import number_count
 from momentry.model.moments.ranks import distinguishable
 from momentry.model.parameters import Values
@@ -39,6 +44,8 @@ _GONE = 3.0
 class LinkedEngine(LikelihoodEngine):
     problem: LinkedProblem
     _stage: LinkedStage
+    #: The working log-likelihood without covariates, where the search has found it.
+    _null_height = -np.inf
 
     def __init__(self, problem: LinkedProblem, kept: Kept, estimator: Estimator) -> None:
         self.problem, self.kept, self._estimator = problem, kept, estimator
@@ -57,8 +64,11 @@ class LinkedEngine(LikelihoodEngine):
             best = finished(stage, ordered)
         value = best.value
         if best.collapsed and stage.k == 1 and stage.pressed_rows(best.state.theta).any():
-            stage, best, edges = self._clear_of_the_rows(best)
-            value = float(self._stage.likelihood.value(best.state.z[None])[0])
+            cleared = self._clear_of_the_rows(best)
+            height = float(stage.likelihood.value(cleared[1].state.z[None])[0])
+            # Too few rows may be left to hold the fit, which then runs off; it stays collapsed.
+            if height > self._null_height - effort.CLEAR_GAIN:
+                (stage, best, edges), value = cleared, height
         self._information, self._flaws = self._examined(stage, best)
         if edges:
             unknown = {self.family.entry_names.index(name): np.nan for name in edges}
@@ -82,6 +92,8 @@ class LinkedEngine(LikelihoodEngine):
             part is problem.sample and last.count == last.points.count,
         )
         null = first.coordinates.of(first.without_slopes(first.null.params))
+        if is_all and problem.k == 1 and not first.null.collapsed:
+            self._null_height = float(last.likelihood.value(null[None])[0])
         progress.note("climbing on %d rows", len(first.records))
         if problem.k == 1:
             found = self._of_one_component(first)
@@ -199,12 +211,13 @@ class LinkedEngine(LikelihoodEngine):
         """As orthonormal columns, the directions in which the likelihood does not change."""
         assert best.state.ascent
         here = best.state.ascent.expansion
-        logarithmic = (
-            10 * np.nan_to_num(self._sensitivities(stage, here.metric[0]), posinf=0)
-        ) ** 2
+        sizes = np.nan_to_num(self._sensitivities(stage, here.metric[0]), posinf=0)
         free = ~(best.state.held | stage.edges | stage.coordinates.whole)
-        _, flat, unit = inverted(np.nan_to_num(-here.hessian[0]), free, logarithmic)
-        return np.linalg.qr((flat * unit[:, None])[:, flat.any(axis=0)])[0]
+        root, flat, unit = inverted(np.nan_to_num(-here.hessian[0]), free)
+        # The axes of the root are arbitrary where estimates are uncorrelated, and these are not.
+        _, errors, axes = np.linalg.svd(sizes[:, None] * root)
+        exactly, nearly = (flat * unit[:, None])[:, flat.any(axis=0)], root @ axes[errors > _FLAT].T
+        return np.linalg.qr(np.hstack([exactly, nearly]))[0]
 
     @np.errstate(all="ignore")
     def _runaways(self, stage: LinkedStage, best: Maximum[Point]) -> tuple[Array, Array]:
@@ -248,4 +261,36 @@ class LinkedEngine(LikelihoodEngine):
         given |= dict.fromkeys(np.flatnonzero(lost).tolist(), np.nan)
         mix = block_diag(self.problem.frame.mix, np.eye(number_count(family) - family.size))
         information = replace(information, chain=mix @ information.chain, given=given)
-        return information, replace(flaws, limits=limits, converged=converged)
+        undetermined = tuple(names[lost & own].tolist())
+        return information, replace(
+            flaws, limits=limits, converged=converged, undetermined=undetermined
+        )
+
+    # Errors that come from the spread of the rows
+
+    def _unseen(self, best: Maximum[Point]) -> Array:
+        assert best.state.ascent
+        return unseen_errors(self.problem, -best.state.ascent.expansion.hessian[0])
+
+    def information(self, best: Maximum[Point]) -> Callable[[], Information]:
+        if not self.kept.is_survey:
+            return super().information(best)
+        assert best.state.ascent
+        observed = np.nan_to_num(-best.state.ascent.expansion.hessian[0])
+        unseen = observed @ self._unseen(best).T * self.weight**0.5
+        return partial(replace, self._information, unseen=unseen)
+
+    def refit(self, best: Maximum[Point], frequencies: Array) -> list[dict[str, Any]]:
+        problem, unseen = self.problem, self._unseen(best)
+        found = super().refit(best, with_rare_labels(problem, frequencies))
+        if not len(unseen):
+            return found
+        moves = (
+            self._stage.rng.normal(size=(len(found), len(unseen))) @ unseen @ problem.frame.mix.T
+        )
+        theta = np.array(list(map(self.family.pack, found))) + moves
+        return [plain(self.family.unpack(own)) for own in theta]
+
+    def stage_of(self, problem: Problem) -> LinkedStage:
+        assert isinstance(problem, LinkedProblem)
+        return LinkedStage(problem, problem.sample, self._stage.rng)
