@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import sympy
 from pytest import approx
@@ -260,6 +261,9 @@ def test_categories_choose_the_first_label_and_make_numbers_a_factor(frame):
         (lambda f: f.line.where(f.index != 4), "'bad' is missing .* in row 5"),
         (lambda f: f.group.where(f.index != 4), "'bad' is missing .* in row 5"),
         (lambda f: f.line.astype(str), "'bad' holds numbers as text"),
+        (lambda f: pd.Timestamp(2020, 1, 1) + pd.to_timedelta(f.index, "D"), "'bad' holds dates"),
+        (lambda f: [f"{i % 28 + 1}/3/2020" for i in f.index], "'bad' holds dates"),
+        (lambda f: [f"{i % 40}%" for i in f.index], "'bad' holds numbers with a unit"),
         (lambda f: [f"row {i}" for i in f.index], "'bad' alone has 90 labels"),
     ],
 )
@@ -445,3 +449,73 @@ def test_a_density_with_corners_can_be_resampled(frame):
 def test_an_end_that_meets_too_many_rows_is_not_below_the_fit_without_covariates(frame, rows):
     fit, plain = fitted("gev", frame[:rows], "line", "location"), mt.fit("gev", frame.line[:rows])
     assert fit.log_likelihood > plain.log_likelihood
+
+
+def test_at_takes_a_row_of_any_frame_and_passes_over_no_keyword(frame):
+    fit = fitted("poisson", frame, "events", "rate")
+    rate = np.exp(terms(frame)[0] @ of(fit, "rate"))
+    for row in (frame[:1], frame.iloc[0], pl.from_pandas(frame[:1]), frame[:1].to_records()):
+        assert fit.at(row).params["rate"] == approx(rate)
+        assert fit.at(row, x=frame.x[0] + 1).params["rate"] == approx(
+            rate * np.exp(fit.params["rate: x"])
+        )
+    with pytest.raises(mt.DataError, match="no covariate 'hours'"):
+        fit.at(x=0, group="A", hours=3)
+    with pytest.raises(mt.DataError, match="none is given for 'group'"):
+        fit.at(x=0)
+    with pytest.raises(mt.DataError, match="got 2 rows"):
+        fit.at(frame[:2])
+
+
+def test_values_are_never_taken_for_the_names_of_columns(frame):
+    for own, message in [(frame.units.tolist(), "named arrays"), ({"x": 3}, "'x' is constant")]:
+        with pytest.raises(mt.DataError, match=message):
+            mt.fit("poisson", frame, columns="events", covariates={"rate": own})
+
+
+@pytest.mark.parametrize(
+    ("labels", "factors"),
+    [((1, 2, "3+"), ()), (("<5", "5-10", ">10"), ()), ((10, 20, 30), "c"), ((1, 2, "2b"), ["c"])],
+)
+def test_bands_and_declared_codes_are_factors(frame, tmp_path, labels, factors):
+    frame["c"] = frame.units.map(dict(enumerate(labels, 1)))
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    frame.to_excel(tmp_path / "a.xlsx", index=False)
+    means = frame.groupby("units").events.mean().tolist()
+    given = [(own, "c") for own in (frame, *tmp_path.iterdir())] + [(frame, {"c": frame.c})]
+    for data, own in given:
+        fit = mt.fit("poisson", data, columns="events", covariates={"rate": own}, factors=factors)
+        assert [fit.at(c=label).params["rate"] for label in labels] == approx(means)
+    assert not fit.classify(frame).any()
+    with pytest.raises(mt.DataError, match="factor 'units' must also be a covariate"):
+        mt.fit("poisson", frame, columns="events", covariates={"rate": "x"}, factors="units")
+
+
+def test_labels_that_look_alike_are_named(frame):
+    frame.loc[:9, "group"] = frame.group[:10].str.lower()
+    assert "'group', 'A' and 'a'" in fitted("poisson", frame, "events", "rate").warnings[0]
+
+
+def test_two_families_share_out_the_covariates_and_the_larger_needs_all(frame):
+    def compared(covariates):
+        pair = "poisson", "negative_binomial"
+        return mt.compare(*pair, frame, columns="events", covariates=covariates, resamples=3)
+
+    found = compared({"rate": "x", "odds": "x"})
+    assert (found.smaller.df, found.larger.df) == (2, 3)
+    for covariates in ({"rate": "x"}, ({"rate": "x"}, {"odds": "group"})):
+        with pytest.raises(mt.FamilyError, match=r"lacks 'x'.* size, odds"):
+            compared(covariates)
+    with pytest.raises(mt.FamilyError, match="no free parameter 'rates'"):
+        compared({"rates": "x", "odds": "x"})
+
+
+@pytest.mark.slow
+def test_the_plot_keeps_rows_in_their_class_and_a_cure_fraction_off_the_axis(frame):
+    frame["hours"] = frame.hours.where(frame.failed == 1, 40.0)
+    links = {"scale": "x", "weight": "group"}
+    spec = "mixture(weibull, point(at=1e9))"
+    top = mt.fit(spec, frame, columns="hours", event="failed", covariates=links).plot().axes[2]
+    shown = np.concatenate([own.get_offsets()[:, 1] for own in top.collections])
+    assert np.sort(np.asarray(shown)) == approx(np.sort(frame.hours), rel=0.01)
+    assert top.get_ylim()[1] < 60

@@ -88,3 +88,12 @@ def test_the_report_says_what_depends_on_what(cli, tmp_path):
     assert cli("fit", *LIVES, "--report", "page.html").code == 0
     page = (tmp_path / "page.html").read_text()
     assert "The logarithm of scale is linear in volts and made, by." in page and "<img" in page
+
+
+def test_codes_are_labels_on_request_and_two_families_share_out_the_covariates(cli, frame):
+    frame.assign(site=np.resize([3, 1, 2], 60), days=frame.hours // 100).to_csv("a.csv")
+    given = "a.csv", "--column", "days", "--covariate", "rate=site", "--factor", "site"
+    assert "rate: site=3" in cli("fit", "poisson", *given).out
+    more = "--covariate", "odds=site", "--resamples", "3"
+    found = cli("compare", "poisson", "negative_binomial", *given, *more).out
+    assert "df 3" in found and "df 4" in found

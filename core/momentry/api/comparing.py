@@ -23,8 +23,10 @@ from momentry.estimate.fitter import columns_expected, estimate, in_dimension
 from momentry.estimate.linked.linked_ratios import follows_chi_squared, linked_ratios
 from momentry.estimate.outcome import Estimate
 from momentry.model.family import Family
+from momentry.model.regression import Regression
 from momentry.report.comparison import Comparison
 from momentry.report.examination import fit_of
+from momentry.wording import listed
 
 
 def compare(
@@ -52,13 +54,13 @@ def compare(
         As for `fit`.
     covariates
         A pair, for the smaller and the larger, of what `fit` takes. One alone is for both of two
-        families; or, if they are the same, for the larger.
+        families, each with the parameters that it has; or, if they are the same, for the larger.
     resamples, seed
         How many samples are drawn, and with which seed.
     **observed
-        ``event``, ``truncated``, ``exposure``, ``errors``, ``known``, ``rounded`` and
-        ``sampling_weights``, as for `fit`; ``missing="drop"``; and what describes a file, such as
-        ``separator``.
+        ``event``, ``truncated``, ``exposure``, ``errors``, ``known``, ``rounded``, ``factors``
+        and ``sampling_weights``, as for `fit`; ``missing="drop"``; and what describes a file, such
+        as ``separator``.
 
     Returns
     -------
@@ -80,8 +82,25 @@ def compare(
 def wanted_by(pair: Sequence[Family], covariates: Any) -> list[Wanted]:
     """The covariates of the smaller and of the larger."""
     if not isinstance(covariates, tuple | list) or len(covariates) != 2:
-        covariates = (None if pair[0] == pair[1] else covariates), covariates
+        if pair[0] != pair[1]:
+            return _shared_out(pair, wanted_from(covariates))
+        covariates = None, covariates
     return list(map(wanted_from, covariates))
+
+
+def _shared_out(pair: Sequence[Family], wanted: Wanted) -> list[Wanted]:
+    """Each takes the parameters that it has. One that neither has is left for both to refuse."""
+
+    def has(family: Family, name: str) -> bool:
+        return any(f"{own}_".startswith(f"{name}_") for own in family.names)
+
+    return [
+        replace(
+            wanted,
+            links={n: x for n, x in wanted.links.items() if has(own, n) or not has(other, n)},
+        )
+        for own, other in (pair, pair[::-1])
+    ]
 
 
 def compared(
@@ -135,7 +154,17 @@ def _depending_on(wanted: Wanted, data: Data) -> Data:
     return data.with_covariates(replace(data.covariates, wanted=wanted.links))
 
 
+def _covariates_of(fit: Estimate) -> set[str]:
+    return {*fit.family.covariate_of.values()} if isinstance(fit.family, Regression) else set()
+
+
 def _require_testable(smaller: Estimate, larger: Estimate, draws: bool) -> None:
+    if lacking := sorted(map(repr, _covariates_of(smaller) - _covariates_of(larger))):
+        raise FamilyError(
+            f"the larger must have all the covariates of the smaller, and {larger.family.brief} "
+            f"lacks {listed(lacking)}. Give them to its parameters too: "
+            f"{', '.join(larger.family.unlinked.domains)}"
+        )
     if larger.df <= smaller.df:
         raise FamilyError(
             f"the second family must be the larger, and {larger.family} has {larger.df} free "

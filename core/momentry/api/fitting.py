@@ -49,6 +49,7 @@ def fit(
     known: Mapping[str, Any] | None = None,
     rounded: Any = None,
     covariates: Mapping[str, Any] | None = None,
+    factors: str | Sequence[str] = (),
     missing: str | None = None,
     separator: str | None = None,
     skip: int | None = None,
@@ -97,6 +98,8 @@ def fit(
         For each parameter that depends on some, the names of their columns, or a mapping from names
         to arrays. It is linear in them as itself, its logarithm or its logit, as its domain asks.
         Text is a factor. ``"weight"`` means a mixture's weights, which are so in their log-ratios.
+    factors
+        The covariates whose numbers or dates are labels, such as the codes of sites.
     missing
         "drop" leaves out each row with a missing cell, and says how many. "keep" uses every cell
         that was seen. By default files drop such rows, and other data are refused.
@@ -124,6 +127,7 @@ def fit(
         known=known,
         rounded=rounded,
         covariates=covariates,
+        factors=factors,
         sampling_weights=sampling_weights,
         missing=missing,
         separator=separator,

@@ -142,7 +142,7 @@ class Answers:
             warn(message)
         lines, fields = ([], {}) if self.at else self._of_member(fit)
         for place in self._places:
-            own_lines, own = self._of_member(member := fit.at(place))
+            own_lines, own = self._of_member(member := fit.at(**place))
             header, rows = fit_text.table(member)
             lines += ["", member.remarks[-1], *aligned([header, *rows], True), *own_lines]
             numbers = {

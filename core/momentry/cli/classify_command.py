@@ -24,7 +24,7 @@ from momentry.report.writing import check_outputs
 _FILES = "CSV, TSV, workbook or Parquet files, patterns, or - for standard input."
 
 
-@reads_data("weights", "no_weights", "sampling_weights", "scheduler", "covariate")
+@reads_data("weights", "no_weights", "sampling_weights", "scheduler", "covariate", "factor")
 @writes_classes
 def classify(
     given: Given,

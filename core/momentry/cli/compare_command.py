@@ -41,7 +41,8 @@ def compare(
     pair, source = [family(smaller), family(larger)], given(files)
     wanted = comparing.wanted_by(pair, common := source.how.wanted)
     if add_covariate:
-        wanted = [common, common | wanted_from(options.links(add_covariate))]
+        wanted = [common, common] if pair[0] == pair[1] else wanted
+        wanted[1] |= wanted_from(options.links(add_covariate))
         source = replace(source, also=wanted[1])
     with logged(verbose), source.opened(columns_expected(pair[0]), pair) as data:
         found = comparing.compared(pair, data, source.how, resamples, seed, wanted)

@@ -43,6 +43,7 @@ OBSERVING = (
     "known",
     "rounded",
     "covariate",
+    "factor",
     "missing",
 )
 
@@ -76,6 +77,7 @@ class Input:
     known: options.Known = None
     rounded: options.Rounded = None
     covariate: options.Covariate = None
+    factor: options.Factor = None
     missing: options.Missing = None
     separator: options.Separator = None
     skip: options.Skip = None
@@ -113,6 +115,7 @@ class Input:
             known={name: _number_or_name(text) for name, text in known.items()},
             rounded=_number_or_name(self.rounded),
             covariates=wanted_from(options.links(self.covariate)) | wanted_from(self.also),
+            factors=[name for text in self.factor or () for name in options.items(text)],
             sampling_weights=self.sampling_weights,
             missing=self.missing,
         )

@@ -110,6 +110,10 @@ Covariate = Annotated[
         rich_help_panel=COVARIATES,
     ),
 ]
+Factor = Annotated[
+    list[str] | None,
+    Option(help="Covariates whose numbers or dates are labels.", rich_help_panel=COVARIATES),
+]
 Rounded = Annotated[
     str | None, Option(help="The step to which values were rounded.", rich_help_panel=OBSERVED)
 ]

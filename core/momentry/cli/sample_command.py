@@ -75,7 +75,7 @@ def _fitted(path: str, group: str | None, values: dict[str, str]) -> Distributio
         remarks = [condition.described for condition in rows.conditions if condition.described]
         if remarks := ["before truncation"] * rows.truncated + remarks:
             warn(f"The draws are from the fitted distribution itself: {', '.join(remarks)}.")
-    return (fit.at(values) if covariates_in(fit.family) else fit).distribution
+    return (fit.at(**values) if covariates_in(fit.family) else fit).distribution
 
 
 def _names(member: Distribution) -> list[str]:

@@ -17,7 +17,7 @@ from momentry.errors import FamilyError
 from momentry.estimate.fitter import columns_expected
 
 
-@reads_data("covariate")
+@reads_data("covariate", "factor")
 @gives_answers
 def select(
     context: Context,

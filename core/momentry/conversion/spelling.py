@@ -51,6 +51,7 @@ _QUANTITY = re.compile(rf"({_DIGITS})\s*((?:[^\W\d]|[%°$€£¥])[^\s,;]{{0,11}
 _PRICE = re.compile(rf"-?([$€£¥])\s*{_DIGITS}")
 _DATE = re.compile(r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4})([T ]\d.*)?")
 _TIME = re.compile(r"\d+:\d\d(:\d\d(\.\d+)?)?")
+_BAND = re.compile(r"\d[\d.,]* ?(\+|(-|–|to) ?\d[\d.,]*)")
 
 
 class Convention(NamedTuple):
@@ -141,6 +142,15 @@ def unit_of(cell: str) -> str | None:
         return price[1]
     found = _QUANTITY.fullmatch(cell)
     return found[2] if found and is_number(found[1]) and not is_number(cell) else None
+
+
+def is_date_or_time(cell: str) -> bool:
+    return bool(_DATE.fullmatch(cell) or _TIME.fullmatch(cell))
+
+
+def is_band(cell: str) -> bool:
+    """Whether the cell names a range of numbers, as "5-10" and "3+" do."""
+    return bool(_BAND.fullmatch(cell))
 
 
 def advice(cell: str) -> str:

@@ -86,7 +86,9 @@ def _head(column: Any) -> tuple[Array | None, str]:
             is_text = len(texts) == len(cells)
             if is_text and not (mostly(texts, spelling.is_value) or spelling.are_numbers(texts)):
                 return None, SIGNS if spelling.are_signs(texts) else ""
-            if is_text and not any(map(spelling.is_limit, distinct_cells(column)[0])):
+            if any(map(spelling.is_band, texts)) or (
+                is_text and not any(map(spelling.is_limit, distinct_cells(column)[0]))
+            ):
                 return None, "numbers as text"
             head = cells_of([cell for cell in cells if not isinstance(cell, str)])
         values, _, are_durations = numbers_of(head)

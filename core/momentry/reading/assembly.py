@@ -1,6 +1,6 @@
 """From the chosen columns of any data, block by block, to tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ from momentry.model.labels import Labels, label_of
 from momentry.numeric.ndarrays import Array
 from momentry.reading.columns import Request
 from momentry.reading.gaps import Gaps
-from momentry.reading.labelled import coded, without_gaps
+from momentry.reading.labelled import AS_FACTOR, coded, require_a_factor, without_gaps
 from momentry.reading.table import Table, Tags, column_name, remainders_of, weighted
 
 
@@ -35,8 +35,8 @@ class Assembler:
     gaps: Gaps
     #: The axes on which an empty cell is an open end.
     open_axes: Sequence[int] = ()
-    #: Those of covariates that hold text.
-    factor_axes: Sequence[int] = ()
+    #: As in a `Choice`.
+    factor_axes: Mapping[int, bool] = field(default_factory=dict)
     weights_name: str = "weights"
     #: A file's name. Its rows are numbered on from block to block, and incomplete ones left out.
     origin: str = ""
@@ -54,12 +54,10 @@ class Assembler:
         )
         parts = []
         for axis, column in enumerate(columns):
-            is_covariate = axis >= len(columns) - request.covariates
-            if (
-                self._is_factor(column, axis)
-                if is_covariate
-                else axis < own and request.is_labelled(axis)
-            ):
+            if axis >= len(columns) - request.covariates:
+                labels[axis], part = self._covariate(column, where, axis)
+                parts.append(part)
+            elif axis < own and request.is_labelled(axis):
                 labels[axis], positions = self._labels(column, column_name(self.names, axis))
                 parts.append(Table(positions[:, None]))
             else:
@@ -84,10 +82,18 @@ class Assembler:
             table.require_exact()
         return table if request.in_groups else table.centred()
 
-    def _is_factor(self, column: Any, axis: int) -> bool:
-        """Text is, and so are a frame's categories and truth values."""
+    def _covariate(self, column: Any, where: Table, axis: int) -> tuple[Labels | None, Table]:
+        """Text is a factor, and so are a frame's categories and truth values."""
         kind = str(getattr(column, "dtype", getattr(column, "type", ""))).lower()
-        return axis in self.factor_axes or kind.startswith(("bool", "categor", "dictionary"))
+        name, is_typed = column_name(self.names, axis), kind.startswith(("bool", "categor", "enum"))
+        if not (axis in self.factor_axes or is_typed or kind.startswith("dictionary")):
+            try:
+                return None, self._numbers(column, where, axis, may_be_limits=False)
+            except DataError as error:
+                raise DataError(f"{error}. {AS_FACTOR}") from None
+        is_declared = is_typed or self.factor_axes.get(axis, False)
+        labels, positions = self._labels(column, name, may_be_numbers=not is_declared)
+        return labels, Table(positions[:, None])
 
     def _numbers(self, column: Any, where: Table, axis: int, may_be_limits: bool) -> Table:
         name = where.columns[axis] if where.columns else None
@@ -125,9 +131,11 @@ class Assembler:
         found: Numbers = self._numerals.setdefault(axis, reader).read(column, locate, at_top)
         return found
 
-    def _labels(self, column: Any, name: str) -> tuple[Labels, Array]:
+    def _labels(self, column: Any, name: str, may_be_numbers: bool = False) -> tuple[Labels, Array]:
         cells, places = _distinct(column, f"the column {name}")
         cells = without_gaps(cells) if self.origin else cells
+        if may_be_numbers:
+            require_a_factor(name, cells)
         return coded(cells, places, name, categories_of(column))
 
     def _tags(self, column: Any) -> Array:

@@ -84,6 +84,10 @@ class Grid:
         ]
         kinds = {i: _kind(cells) for i, cells in enumerate(columns) if head[i] is None}
         reserves = {i: kind for i, kind in kinds.items() if kind}
+        for i, cells in enumerate(columns if asked.covariates else ()):
+            # Beside "3+" or "5-10", numbers are labels too.
+            if any(map(spelling.is_band, cells)):
+                head[i], reserves[i] = None, "ranges"
         gap = "a missing value or an error, such as #DIV/0!," if self.typed else MISSING_VALUE
         return Contents(self.layout.names, head, reserves, blocks, convention, notes, gap)
 

@@ -52,6 +52,8 @@ class Request:
     survey: bool = False
     #: So many of the last columns are covariates: numbers, or labels if they hold text.
     covariates: int = 0
+    #: Those of them that are labels, whatever they hold.
+    factors: Sequence[str] = ()
     #: What `choose` made of the earlier files or chunks: each column's axis, and the identifiers.
     axes: dict[str, int] = field(default_factory=dict, compare=False)
     identifiers: set[str] = field(default_factory=set, compare=False)
@@ -101,8 +103,8 @@ class Choice:
     names: tuple[str, ...]
     open_axes: Sequence[int]
     tags: Sequence[int]
-    #: The positions among the ``columns`` of covariates that hold text.
-    factor_axes: Sequence[int]
+    #: The positions among the ``columns`` of covariates that hold labels: true if the user says so.
+    factor_axes: Mapping[int, bool]
 
 
 def _positions(names: Sequence[str]) -> dict[tuple[object, str], list[int]]:
@@ -200,11 +202,12 @@ def choose(
         columns[: len(columns) - len(extras)] if extras else ()
     ):
         raise DataError(f"the column {names[i]!r} cannot be both the values and a covariate")
-    factor_axes = [
-        axis
-        for axis, i in enumerate(columns)
-        if axis >= first and head[i] is None and reserves.get(i) not in (DURATIONS, SIGNS)
-    ]
+    declared = set(map(find, request.factors))
+    factor_axes = {
+        axis: i in declared
+        for axis, i in enumerate(columns[first:], first)
+        if i in declared or (head[i] is None and reserves.get(i) not in (DURATIONS, SIGNS))
+    }
     return Choice(columns, weights, notes, own_names, open_axes, tags, factor_axes)
 
 

@@ -1,5 +1,6 @@
 """Columns whose values are labels, as positions among those labels."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -14,6 +15,9 @@ ADVICE = (
     "Choose the columns with --column, or name an identifier with --id (columns= in Python); give "
     "a measurement another family, as in product(categorical, gaussian)"
 )
+AS_FACTOR = "If its values are labels, each with a slope of its own, name it in factors= (--factor)"
+#: A covariate with more distinct values than this, nearly all numbers or dates, is no factor.
+_FEW_LABELS = 10
 
 
 def coded(
@@ -32,6 +36,27 @@ def coded(
     ranked = tuple(dict.fromkeys(filter(None, map(label_of, order))))
     kept = ranked if labels.issubset(ranked) else in_order(labels)
     return kept, positions_among(kept, found)[places]
+
+
+def require_a_factor(name: str, cells: Sequence[object]) -> None:
+    """Refuse a covariate whose distinct cells are a measurement written as text."""
+    labels = list(filter(None, map(label_of, cells[: limits.LEVELS])))
+    if len(labels) <= _FEW_LABELS:
+        return
+    words = [label for label in labels if not spelling.is_number(label)]
+    units = Counter(filter(None, map(spelling.unit_of, words)))
+    if 4 * sum(map(spelling.is_date_or_time, labels)) > 3 * len(labels):
+        cause = (
+            f"dates or times, such as {labels[0]!r}. For a trend, give the years since some date"
+        )
+    elif 4 * max(units.values(), default=0) > 3 * len(labels):
+        cause = f"numbers with a unit, such as {words[0]!r}. For one slope, leave the unit out"
+    elif 4 * len(words) < len(labels) and not all(map(str.isdecimal, labels)):
+        stray = f", among them {words[0][:40]!r}, which is no number" if words else ""
+        cause = f"numbers as text{stray}. For one slope, convert the column"
+    else:
+        return
+    raise DataError(f"the covariate {name} holds {cause}. {AS_FACTOR}")
 
 
 def without_gaps(cells: Sequence[object]) -> list[object]:

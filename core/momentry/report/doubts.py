@@ -20,8 +20,9 @@ from momentry.model.distribution import Distribution, class_shares
 from momentry.model.domains import Probabilities
 from momentry.model.entries import number_names
 from momentry.model.family import Family
+from momentry.model.labels import Levels
 from momentry.model.parameters import Values
-from momentry.model.regression import Regression
+from momentry.model.regression import Regression, covariates_in
 from momentry.model.smoothness import EDGE_ORDERS
 from momentry.reading.ragged import Ragged
 from momentry.reading.table import Table, column_name
@@ -94,12 +95,17 @@ def about_input(estimate: Estimate) -> Warnings:
     shown = estimate.shown
     if isinstance(shown, Observations) and shown.truncates_nothing(estimate.family):
         yield FitWarning("input", idle_truncation_note(estimate.family))
-    pairs = (s.levels and s.levels.look_alikes() for s in estimate.family.support)
-    if alike := [(axis, pair) for axis, pair in enumerate(pairs) if pair]:
-        axis, (first, second) = alike[0]
+    levels = {
+        column_name(estimate.columns, axis): support.levels
+        for axis, support in enumerate(estimate.family.support)
+    } | {repr(own.name): Levels(own.labels or ()) for own in covariates_in(estimate.family)}
+    if alike := [
+        (name, pair) for name, own in levels.items() if (pair := own and own.look_alikes())
+    ]:
+        name, (first, second) = alike[0]
         yield FitWarning(
             "input",
-            f"In column {column_name(estimate.columns, axis)}, {first!r} and {second!r} were taken "
+            f"In column {name}, {first!r} and {second!r} were taken "
             f"as different labels{', and other columns have such pairs' * (len(alike) > 1)}. If "
             "they mean the same, spell them alike.",
         )

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from momentry.conversion.frames import is_frame
-from momentry.data.samples.covariate_columns import values_of
+from momentry.conversion.frames import is_frame, named_columns
+from momentry.data.samples.covariate_columns import require_among, values_of
 from momentry.data.samples.linked_rows import member_at
 from momentry.errors import DataError
 from momentry.estimate.general.corners import corners_and_edges
@@ -38,13 +38,14 @@ class RegressionFit(Fit):
 
     def at(self, covariates: Any = None, /, **more: Any) -> Fit:
         given = {} if covariates is None else covariates
-        if not is_frame(given):
-            if not hasattr(given, "items"):
-                raise DataError('at takes a value for each covariate, as in at({"voltage": 200})')
-            given = {name: [value] for name, value in [*given.items(), *more.items()]}
-        values = values_of(self.family.covariates, given or {"": [0]})
-        if len(values) != 1:
-            raise DataError(f"at takes one value for each covariate, and got {len(values):,} rows")
+        if not (is_frame(given) or hasattr(given, "items")):
+            raise DataError('at takes a value for each covariate, as in at({"voltage": 200})')
+        require_among(self.family.covariates, more)
+        pairs = zip(*named_columns(given), strict=True) if is_frame(given) else given.items()
+        row = {name: own if np.ndim(own) else [own] for name, own in [*pairs, *more.items()]}
+        if (count := max(map(len, row.values()), default=1)) != 1:
+            raise DataError(f"at takes one value for each covariate, and got {count:,} rows")
+        values = values_of(self.family.covariates, row)
         for covariate, value in zip(self.family.covariates, values[0], strict=True):
             if np.isnan(value):
                 raise DataError(f"the value of the covariate {covariate.name!r} is missing")
@@ -167,6 +168,9 @@ class _FitAt(Fit):
         pairs = zip(self.whole.family.covariates, self.own.tolist(), strict=True)
         values = (f"{covariate.name} = {covariate.written(x)}" for covariate, x in pairs)
         return (*self.whole.remarks, f"at {', '.join(values)}")
+
+    def plot(self, *_: Any, **__: Any) -> Any:
+        raise DataError("a member at given covariates has no rows of its own; plot the whole fit")
 
     def _ends(self, quantities: Sequence[regions.Quantity], level: float) -> Array:
         if not self.whole.has_intervals_at(self):

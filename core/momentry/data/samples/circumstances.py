@@ -60,6 +60,7 @@ class Circumstances:
     known: Mapping[str, Any] | None = None
     rounded: Any = None
     covariates: Any = None
+    factors: str | Sequence[str] = ()
     #: Read as ``weights`` are, in whose place they stand.
     sampling_weights: Any = None
     missing: str | None = None
@@ -106,7 +107,15 @@ class Circumstances:
 
     @cached_property
     def wanted(self) -> Wanted:
-        return wanted_from(self.covariates)
+        named = [self.factors] if isinstance(self.factors, str) else map(str, self.factors)
+        return wanted_from(self.covariates) | Wanted({}, {}, frozenset(named))
+
+    @cached_property
+    def _factors(self) -> list[str]:
+        """Those that were declared, by their names among the `arguments`."""
+        for name in sorted(self.wanted.factors - self.wanted.columns.keys()):
+            raise DataError(f"the factor {name!r} must also be a covariate of some parameter")
+        return [f"{COVARIATE}{name!r}" for name in self.wanted.factors]
 
     @property
     def has_only_covariates(self) -> bool:
@@ -134,7 +143,8 @@ class Circumstances:
     def request(self) -> dict[str, Any]:
         """The fields of a `Request` that say how the named `columns` are read."""
         covariates = sum(isinstance(own, str) for own in self.wanted.columns.values())
-        fields = {"extras": self.columns, "covariates": covariates}
+        factors = [own for name in self._factors if isinstance(own := self.arguments[name], str)]
+        fields = {"extras": self.columns, "covariates": covariates, "factors": factors}
         return fields | {"missing": self.missing, "survey": self.is_survey}
 
     @property
@@ -287,7 +297,7 @@ class Circumstances:
     def arrays(self, source: Source, data: Any) -> dict[str, Table]:
         """The arguments that are arrays, each as one column for the rows that the source kept."""
         return {
-            name: _column(name, value, data, source)
+            name: _column(name, value, data, source, name in self._factors)
             for name, value in self.arguments.items()
             if not isinstance(value, str) and not is_one_number(value)
         }
@@ -381,7 +391,7 @@ def ends_as_frame(pairs: Censored) -> dict[str, Any]:
     }
 
 
-def _column(name: str, value: Any, data: Any, source: Source) -> Table:
+def _column(name: str, value: Any, data: Any, source: Source, is_factor: bool) -> Table:
     """An argument's array, with one number for each row that the source has kept."""
     if (table := source.table) is None or table.origin or not table.tags:
         raise DataError(f"with files or chunks, {name} must be a number or the name of a column")
@@ -390,7 +400,7 @@ def _column(name: str, value: Any, data: Any, source: Source) -> Table:
     is_covariate = name.startswith(COVARIATE)
     # A frame's own column knows the order of its categories.
     column = value if is_covariate and hasattr(value, "dtype") else cells
-    request = Request([name], False, covariates=is_covariate)
+    request = Request([name], False, covariates=is_covariate, factors=[name] * is_factor)
     found = as_table({name: column}, None, request)[0].as_floats()
     found.require_exact()
     if len(found) != len(table.tags.rows):

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from momentry.conversion.frames import is_frame, name_of, named_columns
+from momentry.conversion.frames import bare_columns, is_frame, name_of, named_columns
+from momentry.conversion.spelling import folded
 from momentry.conversion.typed_cells import distinct_cells
 from momentry.errors import DataError
 from momentry.model.covariates import Covariate
-from momentry.model.labels import Labels, Levels, number_of
+from momentry.model.labels import Labels, Levels
 from momentry.numeric.ndarrays import Array
 from momentry.reading.arrays import as_table
 from momentry.reading.columns import Request
 from momentry.reading.labelled import coded, relabelled
 from momentry.reading.table import Table
+from momentry.wording import listed
 
-#: A factor with more labels than this, most of them numbers, is a column of numbers with a fault.
-_FEW_LABELS = 10
 #: A typical value is taken from about so many rows.
 _TYPICAL_ROWS = 10_000
 
@@ -34,6 +34,8 @@ class Wanted:
 
     links: dict[str, tuple[str, ...]]
     columns: dict[str, Any]
+    #: Those that are factors, whatever they hold.
+    factors: frozenset[str] = frozenset()
 
     def __or__(self, other: "Wanted") -> "Wanted":
         for name in self.columns.keys() & other.columns.keys():
@@ -43,7 +45,7 @@ class Wanted:
             name: tuple(dict.fromkeys([*self.links.get(name, ()), *other.links.get(name, ())]))
             for name in self.links | other.links
         }
-        return Wanted(links, self.columns | other.columns)
+        return Wanted(links, self.columns | other.columns, self.factors | other.factors)
 
 
 def wanted_from(given: Any) -> Wanted:
@@ -61,11 +63,13 @@ def wanted_from(given: Any) -> Wanted:
 def _columns(given: Any) -> dict[str, Any]:
     if is_frame(given):
         return dict(zip(*named_columns(given), strict=True))
+    if isinstance(given, Mapping):
+        return {str(name): own for name, own in given.items()}
     if name := name_of(given):
         return {name: given}
-    names = [given] if isinstance(given, str) else given
-    is_list = isinstance(names, Iterable) and getattr(names, "dtype", object) != float  # noqa: E721
-    if not is_list or not all(isinstance(name, str | int) for name in names):
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    # A list in which names repeat holds a covariate's values, which must not pass for positions.
+    if not all(isinstance(name, str | int) for name in names) or 2 * len({*names}) < len(names):
         raise DataError(_USAGE)
     return {str(name): str(name) for name in names}
 
@@ -86,21 +90,8 @@ def covariates_of(names: Sequence[str], table: Table, columns: slice) -> tuple[C
             continue
         counts = np.bincount(x.astype(int), table.frequencies)
         seen = tuple(labels[i] for i in np.flatnonzero(counts))
-        _require_a_factor(name, seen)
         found.append(Covariate(name, seen, float(counts[counts > 0].argmax()), (0, len(seen) - 1)))
     return tuple(found)
-
-
-def _require_a_factor(name: str, labels: Labels) -> None:
-    numbers = list(map(number_of, labels))
-    words = [label for label, number in zip(labels, numbers, strict=True) if number is None]
-    is_faulty = words or any(number % 1 for number in numbers if number)
-    if len(labels) > _FEW_LABELS and 4 * len(words) < len(labels) and is_faulty:
-        cause = f", among them {words[0][:40]!r}, which is no number" if words else ""
-        raise DataError(
-            f"the covariate {name!r} holds numbers as text{cause}. Text is a factor, with a slope "
-            "for each label; if they are meant as numbers, convert the column"
-        )
 
 
 def recoded(covariates: Sequence[Covariate], columns: slice, table: Table) -> Table:
@@ -135,6 +126,11 @@ def values_of(covariates: Sequence[Covariate], given: Any) -> Array:
     """Of shape (rows, covariates), from a frame that names them; nan for a missing cell."""
     names = [covariate.name for covariate in covariates]
     labels = [covariate.labels is not None for covariate in covariates]
+    present = set(map(folded, bare_columns(given)[0] if is_frame(given) else ()))
+    if lacking := [repr(name) for name in names if folded(name) not in present]:
+        raise DataError(
+            f"a value is needed for each covariate, and none is given for {listed(lacking)}"
+        )
     try:
         table = as_table(given, None, Request(names, False, labels=labels))[0].as_floats()
     except DataError as error:
@@ -147,7 +143,18 @@ def values_of(covariates: Sequence[Covariate], given: Any) -> Array:
 def wanted_again(covariates: Sequence[Covariate], arrays: Any = None) -> Wanted:
     """A fit's covariates for new rows: in these named arrays, or else in columns of their names."""
     given = {} if arrays is None else _columns(arrays)
-    if unknown := given.keys() - {covariate.name for covariate in covariates}:
-        names = ", ".join(covariate.name for covariate in covariates) or "none"
-        raise DataError(f"the fit has no covariate {min(unknown)!r}; it has {names}")
-    return Wanted({}, {own.name: given.get(own.name, own.name) for own in covariates})
+    if not is_frame(arrays) or isinstance(arrays, Mapping):
+        require_among(covariates, given)
+    given = {folded(name): own for name, own in given.items()} | given
+    columns = {
+        own.name: given.get(own.name, given.get(folded(own.name), own.name)) for own in covariates
+    }
+    return Wanted({}, columns, frozenset(own.name for own in covariates if own.labels))
+
+
+def require_among(covariates: Sequence[Covariate], names: Iterable[str]) -> None:
+    """Refuse a name that the fit would pass over."""
+    known = {folded(covariate.name) for covariate in covariates}
+    for name in (name for name in names if folded(name) not in known):
+        own = ", ".join(covariate.name for covariate in covariates) or "none"
+        raise DataError(f"the fit has no covariate {name!r}; it has {own}")

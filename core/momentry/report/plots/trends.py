@@ -39,6 +39,8 @@ _POINTS, _BETWEEN_KNOTS = 49, 8
 _SHARES = (0.05, 0.95)
 #: Positive values that span this factor go on a logarithmic axis.
 _DECADES = 30
+#: An axis that is so many times as long as the range of the rows is cut back to those.
+_BEYOND = 10
 #: A factor's rows are spread over this much of its axis, to either side of each label.
 _JITTER = 0.22
 
@@ -65,13 +67,14 @@ class _Panel:
     def places(self, x: Array) -> Array:
         return x + np.random.default_rng(0).uniform(-_JITTER, _JITTER, len(x)) * self.is_factor
 
-    def quantiles(self, x: Array, levels: Array) -> Array:
-        """Each at its own value of the covariate, between those of the two nearest members."""
+    def quantiles(self, c: int, x: Array, levels: Array) -> Array:
+        """Of one component, each at its own value of the covariate, between two members'."""
         position = np.interp(x, self.x, np.arange(len(self.x)))
         found = np.zeros(len(x))
         for i, member in enumerate(self.members):
             if (near := (shares := 1 - np.abs(position - i)) > 0).any():
-                found[near] += shares[near] * member.ppf(levels[near].clip(1e-12, 1 - 1e-12))
+                own = member.components[c][1]
+                found[near] += shares[near] * own.ppf(levels[near].clip(1e-12, 1 - 1e-12))
         return np.rint(found) if self.members[0].family.support[0].is_whole else found
 
     def label(self, axes: Any) -> None:
@@ -114,13 +117,37 @@ def _one_level(rows: Observed, low: Array, high: Array) -> Array:
     return np.where(last == np.inf, low, np.where(first == -np.inf, high, drawn))
 
 
-def _moved(panel: _Panel, fit: "RegressionFit", rows: Observed, x: Array) -> Array | None:
-    """The rows' values among this panel's members; None if they are those as they stand."""
+def _moved(
+    panel: _Panel, fit: "RegressionFit", rows: Observed, x: Array, classes: Array
+) -> Array | None:
+    """The rows' values among this panel's members; None if they are those as they stand.
+
+    Each keeps to its class. One that has no parameters, such as the cured, leaves its rows alone.
+    """
     others = (own for own in rows.conditions if not isinstance(own, Covariates | Errors))
     if len(fit.family.covariates) == 1 and not any(others):
         return None
-    levels = rows.levels(fit.distribution, truncated=False).values.T
-    return panel.quantiles(x, _one_level(rows, *levels))
+    found = _seen(rows)
+    for c, part in enumerate(fit.family.parts):
+        if part.family.size:
+            member = Distribution(part.family, dict(part.values(fit.params)))
+            levels = _one_level(rows, *rows.levels(member, truncated=False).values.T)
+            found[classes == c] = panel.quantiles(c, x[classes == c], levels[classes == c])
+    return found
+
+
+def _seen(rows: Observed) -> Array:
+    """Each row's value: the middle of its interval, or the end that is finite."""
+    low, high = rows.records.values.T[:2]
+    end = np.where(high < np.inf, high, low)
+    return np.asarray(np.where(np.isfinite(high - low), (low + high) / 2, end))
+
+
+def _keep_to_the_rows(axes: Any, y: Array) -> None:
+    """A curve may run far beyond them, as to the point of a cure fraction."""
+    (low, high), span = axes.get_ylim(), np.ptp(y)
+    if high - low > _BEYOND * span > 0:
+        axes.set_ylim(max(low, y.min() - span / 20), min(high, y.max() + span / 4))
 
 
 def _centre(member: Distribution) -> float:
@@ -186,18 +213,17 @@ def trend_figure(
         residuals = ndtri(_one_level(rows, *levels.values.T).clip(1e-9, 1 - 1e-9))
         classes = classes_of(member, rows).argmax(axis=0)
         colours = np.array([f"C{c}" if len(family.components) > 1 else "0.4" for c in classes])
-        low, high = rows.records.values.T[:2]
-        seen = np.where(
-            np.isfinite(high - low), (low + high) / 2, np.where(high < np.inf, high, low)
-        )
         for column, (j, panel) in enumerate(zip(along, panels, strict=True)):
             top = canvas.add_subplot(grid[0, column])
             axes = canvas.add_subplot(grid[1, column], sharex=top)
-            moved, x = _moved(panel, fit, rows, own[:, j]), panel.places(own[:, j])
-            _points(top, rows, x, y := seen if moved is None else moved, colours)
+            moved, x = _moved(panel, fit, rows, own[:, j], classes), panel.places(own[:, j])
+            _points(top, rows, x, y := _seen(rows) if moved is None else moved, colours)
             _draw_fit(top, panel, fit, level, shares or _SHARES)
-            if family.support[0].ends[0] >= 0 and y.max() > _DECADES * y.min() > 0:
-                top.set_yscale("linear" if family.support[0].has_atoms else "log")
+            support = family.support[0]
+            if support.ends[0] >= 0 and y.max() > _DECADES * y.min() > 0 and not support.has_atoms:
+                top.set_yscale("log")
+            else:
+                _keep_to_the_rows(top, y)
             name = " to ".join(fit.columns) or "value"
             top.set_ylabel(plain_text(name + ", adjusted" * (moved is not None)))
             _points(axes, rows, x, residuals, colours)
