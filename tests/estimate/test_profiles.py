@@ -124,3 +124,9 @@ def test_the_boundary_warning_says_where_the_intervals_come_from(monkeypatch):
     warning, ends = said()
     assert "nan until" in warning
     assert np.isnan(ends).all()
+
+
+def test_a_quantile_that_runs_to_zero_before_truncation_has_that_for_its_low_end():
+    law = stats.lognorm(1.5)
+    fit = mt.fit("lognormal", law.isf((np.arange(40) + 0.5) / 40 * law.sf(2)), truncated=(2, None))
+    assert 0 <= fit.quantile(0.5).low < 1e-50

@@ -145,7 +145,8 @@ def _step(region: Region, z: Array, here: Expansion, slopes: Array, slack: float
         along, rise = slopes @ axes, here.gradient[0] @ axes
         # Where the model has no point so high, the step still climbs half way to its top.
         radius = np.sqrt(max(2 * slack + rise @ rise, min(1e-2 * region.fall, rise @ rise / 4)))
-        price = np.linalg.norm(along) / radius
+        # A quantile that runs to 0 has slopes whose squares underflow.
+        price = np.hypot.reduce(along, initial=0) / radius
         move = axes @ (step := rise + np.nan_to_num(along / price))
         blocked = (region.walls * move > 0) & (region.walls * (region.centre - z) < 1e-6)
         if not blocked.any():
