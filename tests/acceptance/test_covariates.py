@@ -264,6 +264,7 @@ def test_categories_choose_the_first_label_and_make_numbers_a_factor(frame):
         (lambda f: pd.Timestamp(2020, 1, 1) + pd.to_timedelta(f.index, "D"), "'bad' holds dates"),
         (lambda f: [f"{i % 28 + 1}/3/2020" for i in f.index], "'bad' holds dates"),
         (lambda f: [f"{i % 40}%" for i in f.index], "'bad' holds numbers with a unit"),
+        (lambda f: [f"({i % 40}.5)" for i in f.index], "'bad' holds numbers as text"),
         (lambda f: [f"row {i}" for i in f.index], "'bad' alone has 90 labels"),
     ],
 )
@@ -519,3 +520,51 @@ def test_the_plot_keeps_rows_in_their_class_and_a_cure_fraction_off_the_axis(fra
     shown = np.concatenate([own.get_offsets()[:, 1] for own in top.collections])
     assert np.sort(np.asarray(shown)) == approx(np.sort(frame.hours), rel=0.01)
     assert top.get_ylim()[1] < 60
+
+
+def test_the_probabilities_of_labels_give_multinomial_logistic_regression(frame, tmp_path):
+    frame["way"] = np.array(["bus", "car", "walk"])[(frame.events // 2).clip(0, 2)]
+    fit, design = fitted("categorical", frame, "way", "probabilities"), terms(frame)
+    names = "probabilities[bus]", "probabilities[car]"
+    p = special.softmax(design @ np.transpose([*(of(fit, n) for n in names), np.zeros(4)]), axis=1)
+    chosen = pd.get_dummies(frame.way).to_numpy()
+    assert design.T @ (chosen - p) == approx(0, abs=1e-4)
+    assert (fit.log_likelihood, fit.df) == (approx(np.log(p[chosen]).sum()), 8)
+    each = zip(p[:, :2], design, strict=True)
+    information = sum(np.kron(np.diag(q) - np.outer(q, q), np.outer(t, t)) for q, t in each)
+    errors = np.linalg.inv(information).diagonal() ** 0.5
+    assert np.ravel([of(fit, n, fit.stderr) for n in names]) == approx(errors, rel=1e-4)
+    mt.save(fit, tmp_path / "fit.json")
+    for own in (fit, mt.load(tmp_path / "fit.json")):
+        there = own.at(frame[1:2])
+        low, high = there.intervals()["probabilities"]
+        assert there.params["probabilities"] == approx(p[1])
+        assert ((low > 0) & (low < p[1]) & (p[1] < high) & (high < 1)).all()
+        assert "probabilities[car]: x" in repr(own)
+
+
+def test_a_survey_of_labels_is_compared_as_one_of_zeros_and_ones(frame):
+    options = {"columns": "failed", "sampling_weights": "units", "resamples": 9}
+    labels, numbers = (
+        mt.compare(spec, spec, frame, covariates={name: "group"}, **options)
+        for spec, name in [("categorical", "probabilities"), ("bernoulli", "p")]
+    )
+    assert labels.larger.log_likelihood == approx(numbers.larger.log_likelihood)
+    assert labels.design_effect == approx(numbers.design_effect, rel=0.1)
+
+
+def test_a_direction_depends_on_factors_and_a_concentration_on_anything(frame):
+    rng = np.random.default_rng(0)
+    frame["angle"] = rng.vonmises(3 + 2.9 * (frame.group == "B"), np.exp(1 + 0.5 * frame.x))
+    options = {"columns": "angle", "covariates": {"direction": "group"}}
+    found = mt.compare("von_mises", "von_mises", frame, **options)
+    assert found.df == 2 and found.p_value < 1e-9
+    for label, own in frame.groupby("group"):
+        direction = found.larger.at(group=label).params["direction"]
+        assert np.cos(direction - stats.circmean(own.angle)) == approx(1)
+    links = {"direction": "group", "concentration": "x"}
+    fit = mt.fit("von_mises", frame, columns="angle", covariates=links)
+    low, high = fit.intervals()["concentration: x"]
+    assert 0 < low < 0.5 < high and not fit.warnings
+    with pytest.raises(mt.DataError, match="direction is an angle, and a line in 'x'"):
+        fitted("von_mises", frame, "angle", "direction")

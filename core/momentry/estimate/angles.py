@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from momentry.data.samples.exact_rows import Rows, read_rows, rows_of
+from momentry.data.samples.observed import Observed
 from momentry.errors import DataError, FamilyError
 from momentry.estimate import effort
 from momentry.estimate.engine import Data, Estimator, Request, checked_rows
@@ -68,6 +69,10 @@ def _turned(family: Family, centres: Array, rows: Rows) -> Rows:
 
 def _about_zero(family: Family, data: Data) -> Rows:
     zeros = np.zeros(family.dim)
+    # Exact rows may have covariates for the sake of another family.
+    is_plain = isinstance(data, Observed) and data.conditions == (data.covariates,)
+    if isinstance(data, Observed) and is_plain and (own := data.under(family)).needs == "logpdf":
+        data = rows_of(own.records.project(slice(1)).distinct())
     if isinstance(data, Rows):
         return replace(_turned(family, zeros, data), source=data.source)
     if not isinstance(data, Source):

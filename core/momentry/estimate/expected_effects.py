@@ -33,11 +33,15 @@ def _log_likelihoods(like: Sample | None, records: Table, member: Distribution) 
     """Of records that were observed as those of this sample were."""
     if not isinstance(like, Observed):
         return np.asarray(member.family.logpdf(records.x, member.params))
+    return _of_records(replace(like, ends=records), member)
+
+
+@np.errstate(all="ignore")
+def _of_records(sample: Sample, member: Distribution) -> Array:
     coordinates, theta = coordinates_of(member.family), member.family.pack(member.params)
     # A parameter at an end of its domain has no finite coordinate.
     z = np.nan_to_num(coordinates.of(theta), posinf=FURTHEST, neginf=-FURTHEST)
-    likelihood = Likelihood(coordinates, replace(like, ends=records))
-    return np.asarray(likelihood.log_densities(z[None])[0])
+    return np.asarray(Likelihood(coordinates, sample).log_densities(z[None])[0])
 
 
 def _expected_records(fit: Estimate) -> Table:
@@ -104,18 +108,23 @@ def ratio_effect(smaller: Estimate, larger: Estimate, data: Data) -> float:
     departs. So the factor is the rows' mean weight, each counted by the square of that ratio (Rao
     and Scott 1984). It is `Design.raised` as a parameter's is.
     """
+    members = [Distribution(fit.family, fit.params) for fit in (smaller, larger)]
+    if (sample := larger.sample) and sample.covariates and "cdf" not in larger.family.offers:
+        # With no quantiles, no rows can be placed where the fit expects them.
+        low, high = (_of_records(sample, member) for member in members)
+        return _mean_weight(sample.records, None, low, high) or sample.records.weighting_effect
     rows = data.table if isinstance(data, Source) else (smaller.sample or data).records
     assert rows is not None and smaller.design
     seen, others, effects = rows.absolute().distinct(), _expected_records(smaller), []
-    for rows, weights in (
-        (seen, seen.squares / seen.frequencies),
-        (others, _weights_near(seen, others)),
-    ):
-        low, high = (
-            _log_likelihoods(fit.sample, rows, Distribution(fit.family, fit.params))
-            for fit in (smaller, larger)
-        )
-        with np.errstate(invalid="ignore"):
-            terms = rows.frequencies * np.nan_to_num(high - low, posinf=0, neginf=0) ** 2
-        effects.append(weights @ terms / terms.sum() if terms.any() else seen.weighting_effect)
+    for rows, weights in ((seen, None), (others, _weights_near(seen, others))):
+        low, high = map(_log_likelihoods, (smaller.sample, larger.sample), (rows, rows), members)
+        effects.append(_mean_weight(rows, weights, low, high) or seen.weighting_effect)
     return float(smaller.design.raised(*effects))
+
+
+@np.errstate(invalid="ignore")
+def _mean_weight(rows: Table, weights: Array | None, low: Array, high: Array) -> float | None:
+    """Of these or the rows' own, by the squares of the log ratios; None if those are all 0."""
+    weights = rows.squares / rows.frequencies if weights is None else weights
+    terms = rows.frequencies * np.nan_to_num(high - low, posinf=0, neginf=0) ** 2
+    return float(weights @ terms / terms.sum()) if terms.any() else None

@@ -3,19 +3,22 @@
 A linked parameter is linear in its terms on the scale that its domain gives it: itself, its
 logarithm or its logit. Linked weights are so in their log-ratios to the last. Such a family has a
 mixture's structure, so the general likelihood takes it as it takes any other: each leaf is a
-regression of its own, and a linked weight is one more factor of its component.
+regression of its own, and a linked weight is one more factor of its component. The probabilities of
+labels are linked through their log-ratios too, which are then the parameters of the leaf.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, reduce
 from itertools import compress
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
+from scipy.special import softmax
 
 from momentry.errors import DataError, FamilyError
+from momentry.model.coordinates import coordinates_of
 from momentry.model.covariates import INTERCEPT, Covariate, Link
-from momentry.model.domains import Domain, Interval, Simplex, reals
+from momentry.model.domains import Domain, Interval, Probabilities, Simplex, reals
 from momentry.model.family import Family
 from momentry.model.parameters import Values
 from momentry.model.parts import Component, Part
@@ -43,20 +46,23 @@ class Regression(Family):
         self, base: Family, covariates: Sequence[Covariate], links: Mapping[str, Link]
     ) -> None:
         self.base, self.covariates = base, tuple(covariates)
-        self.links = {name: links[name] for name in base.domains if name in links}
+        #: The base, with a number for each parameter that can be linked.
+        self.scalars = scalars = _LogRatios(base) if is_one_choice(base) else base
+        self.links = {name: links[name] for name in scalars.domains if name in links}
         self.dim, self.support, self.derived_formulas = (
             base.dim,
             base.support,
             base.derived_formulas,
         )
-        self.offers = base.offers if base.dim == 1 else base.offers - {"sample"}
+        is_numeric = base.dim == 1 and not base.takes_labels
+        self.offers = base.offers if is_numeric else base.offers - {"sample", "cdf"}
         #: For each linked parameter, the names of its intercept and its slopes.
         self.coefficients = {
             name: tuple(f"{name}: {term}" for term in self.terms(link))
             for name, link in self.links.items()
         }
         self.domains: dict[str, Domain] = {}
-        for name, domain in base.domains.items():
+        for name, domain in scalars.domains.items():
             own = self.coefficients.get(name)
             self.domains |= dict.fromkeys(own, reals) if own else {name: domain}
         self.linked_weights = [s for s in base.simplexes if s.free and s.free[0] in self.links]
@@ -93,6 +99,8 @@ class Regression(Family):
     def depends_on(self) -> dict[str, tuple[str, ...]]:
         """For each parameter that has some, the names of its covariates."""
         links = self.links.items()
+        if self.scalars is not self.base:
+            links = dict(zip(self.base.names, self.links.values(), strict=False)).items()
         return {name: tuple(self.covariates[j].name for j in link) for name, link in links if link}
 
     def _described(self, base: str) -> str:
@@ -137,6 +145,9 @@ class Regression(Family):
     def in_rows(self, values: Values, design: Design) -> dict[str, Any]:
         """The base's parameters."""
         predictors, found = self.predictors(values, design), dict[str, Any]()
+        if self.scalars is not self.base:
+            logs = np.stack(np.broadcast_arrays(*predictors.values(), 0.0), axis=-1)
+            return {self.base.names[0]: softmax(logs, axis=-1)}
         for simplex in self.linked_weights:
             ratios = [predictors.pop(name) for name in simplex.free]
             rest = np.log(float(simplex.total)) - reduce(np.logaddexp, ratios, np.zeros(1))
@@ -158,8 +169,11 @@ class Regression(Family):
 
     def without_slopes(self, member: Values) -> dict[str, Any]:
         """The values that give this member of the base in every row."""
+        if self.scalars is not self.base:
+            member = self.scalars.unpack(coordinates_of(self.base).of(self.base.pack(member)))
         intercepts = {
-            name: self.base.domains[name].release(np.asarray(member[name])) for name in self.links
+            name: self.scalars.domains[name].release(np.asarray(member[name]))
+            for name in self.links
         }
         for simplex in self.linked_weights:
             *logs, rest = np.log(
@@ -190,6 +204,8 @@ class Regression(Family):
     @cached_property
     def parts(self) -> tuple[Part, ...]:
         """The components without their weights."""
+        if self.scalars is not self.base:
+            return (Regression(self.scalars, self.covariates, self.links).itself,)
         if self._is_leaf:
             return (self.itself,)
         return tuple(self._of_part(component.part) for component in self.base.components)
@@ -237,6 +253,31 @@ class _Share(Family):
     def logpdf(self, x: Array, values: Values) -> Array:
         rest = np.log(float(self._simplex.total)) - reduce(np.logaddexp, values.values(), 0.0)
         return values.get(self._name, 0.0) + rest  # type: ignore[no-any-return]
+
+
+class _LogRatios(Family):
+    """A choice among labels, whose parameters are the log-ratio of each to the last."""
+
+    has_moments, offers, corners = False, frozenset({"logpdf"}), ()
+
+    def __init__(self, choice: Family) -> None:
+        levels, self.support = choice.support[0].levels, choice.support
+        assert levels
+        self._choice, self._points = choice, levels.points
+        self.domains = {f"{choice.names[0]}[{label}]": reals for label in levels.labels[:-1]}
+
+    def __repr__(self) -> str:
+        return f"{self._choice} in log-ratios"
+
+    def logpdf(self, x: Array, values: Values) -> Array:
+        own = sum(values[n] * (x == at) for n, at in zip(self.names, self._points, strict=False))
+        return cast(Array, own - reduce(np.logaddexp, values.values(), 0.0))
+
+
+def is_one_choice(family: Family) -> bool:
+    """Whether it takes one column of labels, and its one parameter holds their probabilities."""
+    levels = family.support[0].levels if family.dim == len(family.names) == 1 else None
+    return bool(levels and [*family.domains.values()] == [Probabilities(len(levels.labels))])
 
 
 class _Weighted(Family):
@@ -294,6 +335,10 @@ def _meant(base: Family, given: str) -> list[str]:
     # Of two weights, either stands for their ratio.
     pairs = {s.rest: s.free[0] for s in base.simplexes if len(s.free) == 1}
     names = base.meant_by(pairs.get(given, given), list(base.domains), "to depend on covariates")
+    if is_one_choice(base):
+        if not base.size:
+            raise DataError(f"every row has the one label of {base.brief}, so no covariate matters")
+        return list(_LogRatios(base).names)
     mixing = {name for component in base.components for name in component.weights}
     inner = {name for simplex in base.simplexes for name in simplex.free} - mixing
     for name in names:
@@ -305,6 +350,8 @@ def _meant(base: Family, given: str) -> list[str]:
             )
         elif not isinstance(domain, Interval) or domain.whole:
             obstacle = f"it is {domain}, and so is linear on no scale"
+            if isinstance(domain, Probabilities):
+                obstacle = "the probabilities of labels can only in a family of one component"
         elif name in inner:
             obstacle = "it is a weight inside a component, and not one between components"
         if obstacle:

@@ -43,7 +43,8 @@ def require_a_factor(name: str, cells: Sequence[object]) -> None:
     labels = list(filter(None, map(label_of, cells[: limits.LEVELS])))
     if len(labels) <= _FEW_LABELS:
         return
-    words = [label for label in labels if not spelling.is_number(label)]
+    # Accountants write a negative number in brackets, or with its sign at the end.
+    words = [label for label in labels if not spelling.is_number(label.strip("()-"))]
     units = Counter(filter(None, map(spelling.unit_of, words)))
     if 4 * sum(map(spelling.is_date_or_time, labels)) > 3 * len(labels):
         cause = (

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from momentry.model.leaves import kinds
-from momentry.model.regression import Regression
+from momentry.model.regression import Regression, is_one_choice
 from momentry.reading.table import names_or_positions
 from momentry.report.findings import USUAL_LEVEL
 
@@ -38,6 +38,7 @@ def is_by_class(fit: "Fit") -> bool:
     return (
         family.takes_labels
         and family.size > 0
+        and not (isinstance(fit.family, Regression) and is_one_choice(family))
         and len(kinds(family)) == 1
         and len(factors) == family.dim
     )

@@ -22,7 +22,7 @@ from momentry.model.entries import number_names
 from momentry.model.family import Family
 from momentry.model.labels import Levels
 from momentry.model.parameters import Values
-from momentry.model.regression import Regression, covariates_in
+from momentry.model.regression import Regression, covariates_in, is_one_choice
 from momentry.model.smoothness import EDGE_ORDERS
 from momentry.reading.ragged import Ragged
 from momentry.reading.table import Table, column_name
@@ -302,6 +302,8 @@ def _boundary(estimate: Estimate, profiled: bool) -> Warnings:
 
 def _empty_levels(estimate: Estimate, profiled: bool) -> Warnings:
     family, found = estimate.family.unlinked, []
+    if family is not estimate.family and is_one_choice(family):
+        return
     for c, component in enumerate(family.components if family.takes_labels else (), start=1):
         for axis, factor in enumerate(component.part.family.factors):
             if (levels := factor.family.support[0].levels) and factor.family.size:

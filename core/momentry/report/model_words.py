@@ -9,7 +9,7 @@ from momentry.estimate.inference.goodness import Test
 from momentry.model.domains import Interval
 from momentry.model.family import Family
 from momentry.model.leaves import kinds
-from momentry.model.regression import Regression
+from momentry.model.regression import Regression, is_one_choice
 from momentry.report.fit_text import is_truncated, method_of, number
 from momentry.report.plots.empirical import observations_of
 from momentry.wording import counted, listed
@@ -83,7 +83,9 @@ def _dependence(family: Family) -> list[str]:
     found = []
     for name, covariates in family.depends_on.items():
         domain = family.base.domains[name]
-        if name in ratios:
+        if levels := is_one_choice(family.base) and family.support[0].levels:
+            scale = f"The logarithm of each label's probability over that of {levels.labels[-1]}"
+        elif name in ratios:
             scale = f"The logarithm of {name} over {ratios[name]}"
         elif isinstance(domain, Interval) and not domain.unbounded:
             is_logit = np.isfinite(domain.high - domain.low)

@@ -21,6 +21,7 @@ from momentry.estimate.inference.profile import Intervals
 from momentry.model.coordinates import coordinates_of
 from momentry.model.covariates import terms_of
 from momentry.model.distribution import member
+from momentry.model.domains import reals
 from momentry.model.entries import by_name, number_names, rests_of
 from momentry.model.family import Family
 from momentry.model.regression import Regression
@@ -115,12 +116,12 @@ class RegressionFit(Fit):
         with np.errstate(all="ignore"):
             slopes = coordinates.with_jacobian(coordinates.of(base.pack(params))[None])[1][0]
         chain = np.zeros((base.size, family.size))
-        for name in base.domains:
+        for name, span in family.scalars.slices.items():
             if name in family.links:
                 terms = terms_of(family.covariates, family.links[name], own[None])[:, 0]
-                chain[:, family.span_of(name)] = slopes[:, base.slices[name]] * terms
+                chain[:, family.span_of(name)] = slopes[:, span] * terms
             else:
-                chain[base.slices[name], family.slices[name]] = np.eye(base.domains[name].size)
+                chain[span, family.slices[name]] = np.eye(base.domains[name].size)
         chain, known = np.vstack([chain, rests_of(base)[0] @ chain]), self.parameter_covariance
         found = chain @ np.nan_to_num(known) @ chain.T
         lost = (chain[:, np.isnan(known.diagonal())] != 0).any(axis=1)
@@ -203,8 +204,11 @@ class _FindingsAt(BareFindings):
         whole, base = self.whole, self.whole.family.base
         linked = [name for name in base.names if name not in whole.family.names]
         found = {row[0]: row[3:] for row in whole.rows(level) if row[0] in number_names(base)}
-        ends = whole.at_row(self.own).derived(lambda at: [at.params[n] for n in linked], level)
-        return found | dict(zip(linked, zip(ends.low, ends.high, strict=True), strict=True))
+        ends = whole.at_row(self.own).derived(
+            lambda at: np.hstack([at.params[n] for n in linked]), level
+        )
+        names = [n for own in linked for n in base.domains.get(own, reals).shown.entries(own)]
+        return found | dict(zip(names, zip(ends.low, ends.high, strict=True), strict=True))
 
     def profile(self, names: Collection[str], level: float, unasked: bool = False) -> Intervals:
         return self.profiles_at(level)

@@ -296,8 +296,9 @@ class Fit:
                     place = tuple(int(i) for i in index.split(",") if i)
                     # A matrix is symmetric, and only one of two like entries is a number.
                     pairs[name].T[place] = pairs[name].T[place[::-1]] = profiled
-        for name, turn in angle_parameters(self.family).items() if self.family.has_angles else ():
-            if not pairs[name][1] - pairs[name][0] < turn:
+        base = self.family.unlinked
+        for name, turn in angle_parameters(base).items() if base.has_angles else ():
+            if name in pairs and not pairs[name][1] - pairs[name][0] < turn:
                 pairs[name] = self.params[name] + turn * np.array([-0.5, 0.5])
         return {
             name: tuple(pair.tolist() if pair.ndim == 1 else pair) for name, pair in pairs.items()

@@ -94,7 +94,7 @@ def member_at(own: Array, coefficients: Distribution) -> Distribution:
     family = coefficients.family
     assert isinstance(family, Regression)
     found = Covariates(family.covariates).member(coefficients, own[None]).params
-    values = {n: x if n in family.names else np.asarray(x)[..., 0] for n, x in found.items()}
+    values = {n: x if n in family.names else np.asarray(x)[0] for n, x in found.items()}
     return Distribution(family.base, plain(values), coefficients.columns)
 
 

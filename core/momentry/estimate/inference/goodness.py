@@ -80,7 +80,7 @@ def goodness_of_fit(
     The ``irregular`` parameters are those at which the support ends.
     """
     family = member.family
-    if data.covariates and not isinstance(data, Observed):
+    if data.covariates and "cdf" not in family.offers:
         return None, []
     if family.takes_labels or (family.dim > 1 and data.exact):
         return _test_of_patterns(member, data, estimated), []

@@ -136,7 +136,7 @@ class LinkedEngine(LikelihoodEngine):
             return [] if maxima and maxima[0].regular else climbed(stage.with_shapes_held(null))
 
         def from_residuals(maxima: list[Maximum[Point]]) -> list[Maximum[Point]]:
-            if not (maxima and maxima[0].regular and "cdf" in base.offers):
+            if not (maxima and maxima[0].regular and "cdf" in self.family.offers):
                 return []
             if base.size < 3 and maxima[0].converged and not self._flat(stage, maxima[0]).any():
                 return []

@@ -12,6 +12,7 @@ from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Sample
 from momentry.errors import DataError
 from momentry.estimate import effort
+from momentry.estimate.angles import angle_parameters
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.units import Frame
 from momentry.model.coordinates import Coordinates, coordinates_of
@@ -49,7 +50,8 @@ def linked_coordinates(family: Family) -> Coordinates:
     """A coefficient may be any number, but that of a logarithm or a logit moves as those do."""
     coordinates = Coordinates(family)
     if isinstance(family, Regression):
-        bounded = [name for name in family.links if not family.base.domains[name].unbounded]
+        domains = dict(zip(family.scalars.entry_names, family.base.entry_domains, strict=True))
+        bounded = [name for name in family.links if not domains[name].unbounded]
         own = np.isin(family.entry_names, family.standing_for(bounded))
         coordinates.linear = coordinates.linear & ~own
         # A coefficient is far from 0 by its covariate's effect, and not on its way to a limit.
@@ -91,6 +93,15 @@ class LinkedProblem(Problem):
     def require_enough_data(self) -> None:
         if not self.plain.has_likelihood:
             raise DataError(f"covariates need a likelihood, and {self.family.base} has none here")
+        family = self.family
+        for name in (
+            family.links.keys() & angle_parameters(family.base) if family.has_angles else ()
+        ):
+            for j in (j for j in family.links[name] if not family.covariates[j].labels):
+                raise DataError(
+                    f"{name} is an angle, and a line in {family.covariates[j].name!r} could wind "
+                    "round any number of times to meet the rows. It can depend on factors"
+                )
         if isinstance(self.data, Observed):
             self.plain.require_enough_data()
 
@@ -110,7 +121,7 @@ class LinkedProblem(Problem):
             )
 
     def _frame(self) -> LinkedFrame:
-        family, base, frame = self.family, self.family.base, self.plain.frame
+        family, base, frame = self.family, self.family.scalars, self.plain.frame
         shift, intercepts = np.zeros((2, family.size))
         factor, mix = np.ones(family.size), np.eye(family.size)
         for name, domain in base.domains.items():
@@ -142,13 +153,19 @@ class LinkedProblem(Problem):
     def canonical(self, theta: Array) -> Array:
         """In the order that the components have at the mean of the covariates.
 
-        They stay as they are if some that should change places have different covariates.
+        They stay as they are if some that should change places have different covariates, or if
+        the family would also change a value, as it does an angle.
         """
         family, values = self.family, self.family.unpack(theta)
+        if not family.base.swaps:
+            return theta
         at_mean = family.intercepts(values)
         # A relabelling only moves values, so each shows where it came from.
         names = {id(value): name for name, value in at_mean.items()}
-        sources = {new: names[id(own)] for new, own in family.base.canonical(at_mean).items()}
+        ordered = family.base.canonical(at_mean)
+        if not all(id(own) in names for own in ordered.values()):
+            return theta
+        sources = {new: names[id(own)] for new, own in ordered.items()}
         links = dict(family.links)
         tables = {name: theta[span] for name, span in self.spans.items()}
         for simplex in family.linked_weights:
@@ -169,7 +186,7 @@ class LinkedProblem(Problem):
 
     def in_order(self, z: Array) -> Array:
         theta = self.coordinates.parameters(z)
-        if not self.family.base.swaps or ((ordered := self.canonical(theta)) == theta).all():
+        if ((ordered := self.canonical(theta)) == theta).all():
             return z
         return self.coordinates.of(ordered)
 

@@ -40,7 +40,7 @@ def follows_chi_squared(smaller: Estimate, larger: Estimate) -> bool:
     flaws, family = smaller.flaws, larger.family
     is_regular = not (flaws.edges or flaws.redundant or flaws.small) and flaws.converged
     many = (smaller.n or 0) >= max(_ROWS, _ROWS_PER_PARAMETER * larger.df)
-    wide = isinstance(larger.sample, RowsWithCovariates)
+    wide = isinstance(larger.sample, RowsWithCovariates) or family.has_angles
     return adds_slopes(smaller.family, family) and is_regular and (many or wide)
 
 

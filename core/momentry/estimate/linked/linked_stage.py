@@ -103,15 +103,16 @@ class LinkedStage(Stage):
 
     @np.errstate(all="ignore")
     def diagnose(self, states: Array) -> Diagnosis:
-        if not isinstance(self.sample, Observed):
+        is_observed = isinstance(self.sample, Observed)
+        if self.k == 1 and not (is_observed and self._densities.any()):
+            return Diagnosis(*np.zeros((4, len(states), 1), dtype=bool))
+        if not is_observed:
             # Only the weights differ between rows, so the components are judged as usual.
             shares = self.records.frequencies / self.records.count
             values, weights = self.in_rows(states), self.family.linked_weights
             for name in (name for simplex in weights for name in simplex.free):
                 values[name] = (values[name] @ shares)[:, None]
             return self._plain_stage.diagnose(self.family.base.pack(values)[:, 0])
-        if self.k == 1 and not self._densities.any():
-            return Diagnosis(*np.zeros((4, len(states), 1), dtype=bool))
         classes, _, logs = self.classes(states)
         masses = classes * self.records.respondents
         dense = np.where(self._densities & np.isfinite(logs), masses, 0)

@@ -14,9 +14,11 @@ from momentry.data.samples.conditions import Errors
 from momentry.data.samples.linked_rows import Covariates, member_at
 from momentry.data.samples.observations import Observations
 from momentry.data.samples.observed import Observed
+from momentry.errors import DataError
 from momentry.estimate.overlap import classes_of
 from momentry.model.covariates import Covariate
 from momentry.model.distribution import Distribution
+from momentry.model.regression import is_one_choice
 from momentry.numeric.ndarrays import Array
 from momentry.report.plots import checks
 from momentry.report.plots.canvas import (
@@ -186,10 +188,17 @@ def _draw_fit(
 
 
 def _draw_weights(axes: Any, panel: _Panel) -> None:
-    weights = np.array([[w for w, _ in member.components] for member in panel.members]).T
-    for c, y in enumerate(weights):
-        panel.curve(axes, y, color=f"C{c}", linewidth=1.8, label=f"class {c + 1}", gid="weight")
-    axes.set(ylim=(0, 1), ylabel="weight")
+    """Those of the classes; or, for a choice among labels, their probabilities."""
+    family = panel.members[0].family
+    if levels := is_one_choice(family) and family.support[0].levels:
+        rows = [member.params[family.names[0]] for member in panel.members]
+        names = [plain_text(shortened(label, 24)) for label in levels.labels]
+    else:
+        rows = [[weight for weight, _ in member.components] for member in panel.members]
+        names = [f"class {c + 1}" for c in range(len(family.components))]
+    for c, (y, name) in enumerate(zip(np.transpose(rows), names, strict=True)):
+        panel.curve(axes, y, color=f"C{c}", linewidth=1.8, label=name, gid="weight")
+    axes.set(ylim=(0, 1), ylabel="probability" if levels else "weight")
     panel.label(axes)
 
 
@@ -200,6 +209,10 @@ def trend_figure(
     family, member = fit.family, fit.distribution
     along = _strongest(fit, list(dict.fromkeys(family.covariate_of.values())))
     has_rows = isinstance(fit.summary, Observations) and "cdf" in family.offers
+    if not (has_rows or family.linked_weights or is_one_choice(family.base)):
+        raise DataError(
+            f"the plot shows quantiles along each covariate, and {family.base} has none"
+        )
     height = 2 * has_rows + bool(family.linked_weights or not has_rows)
     size = (3.9 * max(len(along) + has_rows, 2) + 0.8, 2.5 * height + 1.6)
     canvas = new_figure(family.brief, size, target)
