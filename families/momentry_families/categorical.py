@@ -107,7 +107,8 @@ class Categorical(mt.Family):
     def sample(self, rng: np.random.Generator, n: int, values: Values) -> Array:
         p = np.asarray(values["probabilities"])
         if p.ndim == 2:
-            return self._points.take((rng.random(n) > p.cumsum(axis=1)[:, :-1].T).sum(axis=0))
+            passed = rng.random(n) > p.cumsum(axis=1)[:, :-1].T
+            return np.asarray(self._points[passed.sum(axis=0)])
         return rng.choice(self._points, n, p=p / p.sum())
 
     def to_scipy(self, values: Values) -> Any:

@@ -112,7 +112,7 @@ class Likelihood:
 
     @property
     def _blocks(self) -> Blocks:
-        """Those of a large table are made anew for each pass, which costs less than their memory."""
+        """A large table's are made anew for each pass, which costs less than their memory."""
         if self._kept is not None:
             return self._kept
         spans = (slice(i, i + self._size) for i in range(0, len(self.records), self._size))
