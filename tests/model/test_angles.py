@@ -5,6 +5,7 @@ import pytest
 from scipy import optimize, special, stats
 
 import momentry as mt
+from momentry.report.page import write_page
 
 TURN = 2 * np.pi
 
@@ -111,3 +112,49 @@ def test_what_needs_a_least_angle_is_refused():
     with pytest.raises(mt.FamilyError, match="any turn"):
         mt.select(["von_mises", "gaussian"], x)
     assert "von_mises" not in str([fit.family for fit in mt.select(None, x)])
+
+
+DEGREES = f"affine(von_mises, scale={180 / np.pi})"
+
+
+@pytest.mark.parametrize("form", ["{}", "mixture({}, k=2)"])
+def test_declared_degrees_are_angles_too(form):
+    x = np.append(angles(3, 9, 40), angles(-2, 9, 20))
+    radians = mt.fit(form.format("von_mises"), x)
+    degrees = mt.fit(form.format(DEGREES), np.degrees(x) % 360)
+    assert degrees.params == pytest.approx(radians.params, rel=1e-4)
+    assert degrees.goodness[0].p_value == pytest.approx(radians.goodness[0].p_value, rel=0.02)
+
+
+def test_an_open_direction_spans_one_turn_of_its_own_unit():
+    low, high = mt.fit(DEGREES, np.degrees(angles(0, 0, 30, seed=1))).intervals()["direction"]
+    assert high - low == pytest.approx(TURN)
+
+
+def test_a_narrow_arc_in_another_unit_is_noticed():
+    x = angles(3.5, 50, 40) % TURN
+    assert "degrees" in mt.fit("von_mises", np.degrees(x).round()).warnings[0]
+    assert "hours" in mt.fit("von_mises", angles(3, 4, 60) % TURN * 24 / TURN).warnings[0]
+    assert not mt.fit("von_mises", x + 10 * TURN).warnings
+
+
+@pytest.mark.parametrize(("spec", "unit"), [("von_mises", 1), (DEGREES, 180 / np.pi)])
+def test_coefficients_of_a_direction_lie_in_one_turn(spec, unit):
+    x, labels = angles(np.repeat([3, -2.6, 0.2], 20), 4, 60), np.repeat(list("abc"), 20)
+    fit = mt.fit(spec, unit * (x + 2000 * TURN), covariates={"direction": {"g": labels}})
+    first, *others = np.exp(1j * x).reshape(3, -1).mean(axis=1)
+    expected = np.angle([first, *(others / first)])
+    assert list(fit.params.values())[:3] == pytest.approx(expected, abs=1e-4)
+    with pytest.raises(mt.DataError, match="is an angle"):
+        mt.fit(spec, unit * x, covariates={"direction": {"t": np.arange(60.0)}})
+
+
+def test_degrees_are_noticed_beside_covariates():
+    links = {"direction": {"g": np.repeat(["a", "b"], 30)}}
+    fit = mt.fit("von_mises", np.degrees(angles(1, 1, 60)) % 360, covariates=links)
+    assert "degrees" in fit.warnings[0]
+
+
+def test_a_page_is_written_though_angles_have_no_mean(tmp_path):
+    write_page(str(page := tmp_path / "fit.html"), mt.fit("von_mises", angles(1, 3, 20)), "")
+    assert "<img" in page.read_text() and "Its mean" not in page.read_text()

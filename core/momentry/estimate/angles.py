@@ -6,18 +6,20 @@ emptiest, and its maximum is finished in the turn about 0, which is the one that
 
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
 from momentry.data.samples.exact_rows import Rows, read_rows, rows_of
 from momentry.data.samples.observed import Observed
+from momentry.data.samples.sample import Sample
 from momentry.errors import DataError, FamilyError
 from momentry.estimate import effort
 from momentry.estimate.engine import Data, Estimator, Request, checked_rows
 from momentry.estimate.outcome import Estimate
+from momentry.model.composite import Composite
 from momentry.model.density.probing import probed_symmetries
 from momentry.model.family import Family
-from momentry.model.leaves import all_leaves
 from momentry.numeric.ndarrays import Array
 from momentry.reading.source import Mapped, Source
 from momentry.reading.table import Table
@@ -26,18 +28,24 @@ from momentry.reading.table import Table
 _ARC_SHARE = 0.03
 #: Values from −180 to 360 look like degrees if they span so many turns, as no real angles do.
 _MOST_TURNS = 8
+#: So they do beyond two turns from 0, if Rayleigh's statistic is below this: they point nowhere.
+_AIMLESS = 7.0
 
 
 def angle_parameters(family: Family) -> dict[str, float]:
     """The parameters that turn with a column of angles, each with the length of a turn."""
-    return {
-        family.entry_names[j]: period
-        for leaves in all_leaves(family)
-        if leaves.family.dim == 1 and (period := leaves.family.support[0].period)
-        for i, turns in enumerate(probed_symmetries(leaves.family)[1] or ())
-        if turns
-        for j in leaves.entries[..., i].flat
-    }
+    if not family.has_angles:
+        return {}
+    if isinstance(family, Composite):
+        # A change of units leaves a parameter with the turn that it has in its own family.
+        return {
+            part.names[name]: turn
+            for part in family.parts
+            for name, turn in angle_parameters(part.family).items()
+        }
+    if family.dim > 1 or not (period := family.support[0].period):
+        return {}
+    return dict.fromkeys(compress(family.entry_names, probed_symmetries(family)[1] or ()), period)
 
 
 def _wrapped(family: Family, centres: Array, table: Table) -> Table:
@@ -90,16 +98,24 @@ def _about_zero(family: Family, data: Data) -> Rows:
     return replace(rows, notes=(*data.notes, *_in_degrees(family, data.table)))
 
 
+def _seem_in_another_unit(x: Array, period: float) -> bool:
+    low, high = x.min(), x.max()
+    if low < -180 or high > 360 or max(-low, high) < 2 * period:
+        return False
+    rayleigh = np.abs(np.exp(2j * np.pi * x / period).sum()) ** 2 / len(x)
+    return bool(high - low > _MOST_TURNS * period or (high - low > period and rayleigh < _AIMLESS))
+
+
 def _in_degrees(family: Family, table: Table | None) -> list[str]:
     """A note for each column that seems to be in the wrong unit."""
     if table is None:
         return []
+    columns = (x[np.isfinite(x)] for x in table.absolute().values.T)
     return [
-        f"The angles run from {low:g} to {high:g}, and a turn of {family} is {support.period:.6g}. "
-        "If they are degrees, convert them."
-        for support, x in zip(family.support, table.absolute().values.T, strict=True)
-        for low, high in [(np.nanmin(x), np.nanmax(x))]
-        if support.period and -180 <= low < low + _MOST_TURNS * support.period < high <= 360
+        f"The angles run from {x.min():g} to {x.max():g}, and a turn of {family} is "
+        f"{support.period:.6g}. If they are degrees or hours, convert them."
+        for support, x in zip(family.support, columns, strict=False)
+        if support.period and len(x) and _seem_in_another_unit(x, support.period)
     ]
 
 
@@ -107,9 +123,14 @@ def on_circles(
     family: Family, data: Data, request: Request, _: Estimator, directly: Estimator
 ) -> Estimate:
     """A `Reduction` for a family with some column of angles."""
-    kinds = [component.part.family for component in family.components]
+    kinds = [component.part.family for component in family.unlinked.components]
     if len({tuple(support.period for support in kind.support) for kind in kinds}) > 1:
         raise FamilyError(f"{family} mixes angles with values of another turn, or on a line")
+    if family is not family.unlinked:
+        # Each row has its own direction, so no one place on the circle is the emptiest.
+        assert isinstance(data, Sample)
+        notes = (*data.notes, *_in_degrees(family.unlinked, data.records))
+        return directly(family, replace(data, notes=notes), request)
     rows, start, rivals = _about_zero(family, data), request.start, None
     if start is None:
         pairs = zip(rows.points.values.T, family.support, strict=True)

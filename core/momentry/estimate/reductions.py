@@ -45,7 +45,7 @@ def reduction_for(family: Family, data: Data) -> Reduction | None:
             return _factor_by_factor
     elif has_probabilities(family):
         return None
-    if family.has_angles and family is family.unlinked:
+    if family.has_angles:
         return on_circles
     return _through_transform if family.underlying and not data.incomplete else None
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from momentry.errors import FamilyError
 from momentry.estimate.inference.goodness import Test
 from momentry.model.domains import Interval
 from momentry.model.family import Family
@@ -134,11 +135,16 @@ def _summary(fit: "Fit") -> list[str]:
             f"The fitted distribution has the median {median}, and its 5% and 95% points are "
             f"{low} and {high}."
         )
-    if np.isfinite(member.mean):
+    try:
+        mean = member.mean
+    except FamilyError:
+        # Angles have none, and that of some families cannot be computed.
+        return found
+    if np.isfinite(mean):
         spread = "its variance is infinite"
         if np.isfinite(member.variance):
             spread = f"its standard deviation {number(member.variance**0.5, 4)}"
-        found.append(f"Its mean is {number(member.mean)}, and {spread}.")
+        found.append(f"Its mean is {number(mean)}, and {spread}.")
     else:
         found.append("Its tails are too heavy for it to have a finite mean.")
     return found

@@ -296,8 +296,7 @@ class Fit:
                     place = tuple(int(i) for i in index.split(",") if i)
                     # A matrix is symmetric, and only one of two like entries is a number.
                     pairs[name].T[place] = pairs[name].T[place[::-1]] = profiled
-        base = self.family.unlinked
-        for name, turn in angle_parameters(base).items() if base.has_angles else ():
+        for name, turn in angle_parameters(self.family.unlinked).items():
             if name in pairs and not pairs[name][1] - pairs[name][0] < turn:
                 pairs[name] = self.params[name] + turn * np.array([-0.5, 0.5])
         return {

@@ -87,6 +87,8 @@ class Affine(Composite):
             self.offers -= {"cdf"}
 
     def _row_support(self, row: Array, shift: float) -> Support:
+        if self.base.has_angles:
+            return self.base.support[0].mapped(float(row[0]), float(shift))
         total = Support.of([shift])
         for entry, support in zip(row, self.base.support, strict=True):
             if entry:

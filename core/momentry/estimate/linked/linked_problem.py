@@ -94,9 +94,7 @@ class LinkedProblem(Problem):
         if not self.plain.has_likelihood:
             raise DataError(f"covariates need a likelihood, and {self.family.base} has none here")
         family = self.family
-        for name in (
-            family.links.keys() & angle_parameters(family.base) if family.has_angles else ()
-        ):
+        for name in family.links.keys() & angle_parameters(family.base):
             for j in (j for j in family.links[name] if not family.covariates[j].labels):
                 raise DataError(
                     f"{name} is an angle, and a line in {family.covariates[j].name!r} could wind "
@@ -151,6 +149,19 @@ class LinkedProblem(Problem):
         return self.plain.log_likelihood(working)
 
     def canonical(self, theta: Array) -> Array:
+        return self._relabelled(self._in_one_turn(theta))
+
+    def _in_one_turn(self, theta: Array) -> Array:
+        """With each angle, and each difference of two, within half a turn of 0."""
+        if not (angles := angle_parameters(self.family.base)):
+            return theta
+        shown, excess = self.frame.parameters(theta), np.zeros(len(theta))
+        for name, turn in angles.items():
+            own = np.isin(self.family.entry_names, self.family.standing_for([name]))
+            excess[own] = turn * np.rint(shown[own] / turn)
+        return self.frame.working(shown - excess) if excess.any() else theta
+
+    def _relabelled(self, theta: Array) -> Array:
         """In the order that the components have at the mean of the covariates.
 
         They stay as they are if some that should change places have different covariates, or if
