@@ -345,3 +345,11 @@ def test_a_density_that_is_not_that_of_the_draws_fails_its_check():
     )
     with pytest.raises(mt.FamilyError, match="density of the draws"):
         mt.check_family(wrong)
+
+
+def test_likelihoods_given_a_total_go_only_with_their_like():
+    rows = np.random.default_rng(0).multinomial(9, [0.2, 0.3, 0.5], 30)
+    with pytest.raises(mt.FamilyError, match="only some of its components"):
+        mt.fit("mixture(multinomial(dim=3), product(poisson, k=3))", rows)
+    with pytest.raises(mt.FamilyError, match="each row's total"):
+        mt.select(["product(multinomial(dim=2), poisson)", "product(poisson, k=3)"], rows)

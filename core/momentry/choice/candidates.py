@@ -21,6 +21,7 @@ from momentry.identifiability.structure import kinds_of
 from momentry.model.composite import Composite
 from momentry.model.family import Family
 from momentry.model.labels import Levels
+from momentry.model.leaves import are_given_totals
 from momentry.reading.source import Source
 from momentry.registry.discovery import Registry, registry
 
@@ -78,7 +79,7 @@ def require_comparable(families: Sequence[Family], data: Data, whole: bool) -> N
     for family in families:
         if needed not in family.offers:
             raise FamilyError(f"{family} has no {needed}, so it has no likelihood to rank by")
-        if len({kind.given_totals for own in (family, families[0]) for kind in kinds_of(own)}) > 1:
+        if are_given_totals(family) != are_given_totals(families[0]):
             raise FamilyError(
                 f"{families[0]} and {family} cannot be ranked together: only one of those "
                 "likelihoods is conditional on each row's total"

@@ -34,7 +34,7 @@ from momentry.estimate.search.maxima import Maximum
 from momentry.estimate.tabulated.tabulated_engine import TabulatedEngine, suits_tables
 from momentry.estimate.units import row_weight
 from momentry.model.family import Family
-from momentry.model.leaves import all_leaves
+from momentry.model.leaves import all_leaves, are_given_totals
 from momentry.model.moments.ranks import order_needed
 from momentry.model.parameters import Values
 from momentry.model.regression import Regression
@@ -218,8 +218,13 @@ def _same(a: Estimate, b: Estimate) -> bool:
 @lru_cache(maxsize=128)
 def in_dimension(family: Family, dim: int) -> Family:
     """The family itself, or its version for this many columns where it left the dimension out."""
-    if dim == 1 and any(leaves.family.given_totals for leaves in all_leaves(family)):
+    if dim == 1 and any(are_given_totals(family)):
         raise DataError(f"{family} takes one column for each part, and the data have only one")
+    if len(are_given_totals(family)) > 1:
+        raise FamilyError(
+            f"{family} has no likelihood: only some of its components are conditional on each "
+            "row's total"
+        )
     if family.dim == dim:
         return family
     if family.dim == 1 and (wide := family.in_dimension(dim)) is not None:

@@ -69,6 +69,11 @@ def all_leaves(family: Family) -> list[Leaves]:
     return [leaves for kind in kinds(family) for leaves in kind.leaves]
 
 
+def are_given_totals(family: Family) -> set[bool]:
+    """For its kinds of component: whether a likelihood is conditional on a total of columns."""
+    return {any(own.family.given_totals for own in kind.leaves) for kind in kinds(family)}
+
+
 @lru_cache(maxsize=256)
 def has_own_weights(family: Family) -> bool:
     """Whether each component has one free weight to itself, and these come first and sum to 1."""
