@@ -5,15 +5,17 @@ the Weibull at q = 1, and the gamma at q = sigma. Its generator has no closed fo
 """
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import gammaln, log_ndtr
 
 import momentry as mt
-from momentry.plugin import Array, as_array, factorial_rest, log_gamma_tails
+from momentry.plugin import Array, as_array, factorial_rest, log_complement, log_gamma_tails
 from momentry_families.gamma import gamma_quantile
 from momentry_families.removable import exp_remainder
 
 #: Below these sizes of q, series in it give the constant of the density, and the tails.
 _SERIES, _NEARLY_GAUSSIAN = 0.1, 0.005
+#: Below this logarithm, the first term of the incomplete gamma function's series is all of it.
+_UNDERFLOW = -200.0
 
 
 def _logpdf(y: Array, mu: Array, sigma: Array, q: Array) -> Array:
@@ -27,11 +29,21 @@ def _logpdf(y: Array, mu: Array, sigma: Array, q: Array) -> Array:
     return as_array(-(w**2) * exp_remainder(q * w) - constant - np.log(sigma))
 
 
+def _log_gamma_tails_at(shape: Array, y: Array) -> tuple[Array, Array]:
+    """At shape·eʸ. A small shape has much of its mass where that underflows."""
+    tiny = y < _UNDERFLOW
+    lower, upper = log_gamma_tails(shape, shape * np.exp(np.where(tiny, 0.0, y)))
+    if not np.any(tiny):
+        return lower, upper
+    first_term = shape * (np.where(tiny, y, _UNDERFLOW) + np.log(shape)) - gammaln(1 + shape)
+    return np.where(tiny, first_term, lower), np.where(tiny, log_complement(first_term), upper)
+
+
 def _log_tails(y: Array, mu: Array, sigma: Array, q: Array) -> tuple[Array, Array]:
     """Near q = 0 they come from r*, whose error is of the order q³."""
     w, small = (y - mu) / sigma, np.abs(q) < _NEARLY_GAUSSIAN
     shape = 1 / np.where(small, 1.0, q) ** 2
-    lower, upper = log_gamma_tails(shape, shape * np.exp(q * w))
+    lower, upper = _log_gamma_tails_at(shape, q * w)
     below, above = np.where(q > 0, lower, upper), np.where(q > 0, upper, lower)
     if not np.any(small):
         return below, above

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
 from itertools import product
+from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
@@ -59,6 +60,12 @@ def scipy(distribution: Any, /, **pins: object) -> mt.Family:
                 + suggestion(distribution, known)
             )
         distribution = known[distribution]
+    unfrozen: Any = getattr(distribution, "dist", None)
+    if _kind_of(unfrozen) is _Classic:
+        raise mt.FamilyError(
+            f"a fit needs a distribution that is not frozen: give {unfrozen.name} without its "
+            f'brackets. To fix some parameters, write as in scipy("{unfrozen.name}", loc=0)'
+        )
     if (kind := _kind_of(distribution)) is None:
         raise mt.FamilyError(
             "expected a family, its specification, or a univariate distribution of scipy.stats "
@@ -284,7 +291,7 @@ class Scipy(mt.Family):
         """A parameter with a default is not free, and can still be given."""
         given = {n: settings.pop(n) for n in self.interface.defaults if n in settings}
         for name, value in given.items():
-            if not isinstance(value, int | np.integer):
+            if not isinstance(value, Real) or value % 1 != 0:
                 raise mt.FamilyError(f"{self}: {name} must be a whole number, got {value}")
         family = self.pinned({name: rational(value) for name, value in given.items()})
         return mt.Family.__call__(family, **settings)

@@ -2,6 +2,7 @@
 
 import pickle
 
+import mpmath
 import numpy as np
 import pytest
 from scipy import stats
@@ -130,3 +131,27 @@ def test_exposure_scales_the_rate_of_a_total():
 def test_a_periodic_density_is_refused():
     with pytest.raises(mt.FamilyError, match="no density on the line"):
         mt.fit(stats.vonmises, [0.1, 0.5, -0.3, 1.2])
+
+
+@pytest.mark.parametrize("q", [-30, 30, 2000])
+def test_a_generalised_gamma_keeps_its_tails_near_a_power_law(q):
+    member = mt.distribution("generalized_gamma", {"mu": 0, "sigma": 1 / abs(q), "q": q})
+    levels = np.array([0.3, 0.1, 1e-4])
+    x = member.ppf(levels) if q > 0 else member.isf(levels)
+    shape = mpmath.mpf(q) ** -2
+    for own, level in zip(x, levels, strict=True):
+        y = shape * mpmath.mpf(own) ** (q * abs(q))
+        assert float(mpmath.gammainc(shape, 0, y, regularized=True)) == pytest.approx(level)
+
+
+@pytest.mark.parametrize("spec", ["skew_normal", "burr"])
+def test_the_row_at_a_limits_cliff_is_no_outlier(spec):
+    fit = mt.fit(spec, stats.pareto.ppf((np.arange(8) + 0.5) / 8, 3))
+    codes = {warning.code for warning in fit.warnings}
+    assert "boundary" in codes and "outlier" not in codes
+
+
+def test_a_discrete_loc_is_any_whole_number():
+    assert mt.family('scipy("poisson", loc=1.0)') == mt.family('scipy("poisson", loc=1)')
+    with pytest.raises(mt.FamilyError, match="whole number"):
+        mt.family('scipy("poisson", loc=1.5)')

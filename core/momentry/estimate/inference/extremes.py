@@ -11,6 +11,8 @@ from momentry.reading.ragged import Ragged
 
 #: A value is an outlier if fewer rows than this are expected so far out.
 _OUTLIER = 1e-5
+#: Unless its density would put so many within a deviation: it then lies at a cliff of the bulk.
+_DENSE = 0.1
 #: Among so many rows or more, the most extreme hundredth, and at most so many, dominate if they
 #: add this many standard errors to the variance.
 _LEAST_ROWS, _MOST_EXTREME, _DOMINANCE = 20, 10, 8
@@ -54,6 +56,8 @@ def outliers(family: Family, theta: Array, ends: Array, counts: Array, sd: Array
         return far
     if family.support[0].has_atoms and "logpdf" in family.offers:
         far[:, 1] = (tails + np.exp(family.logpdf(ends, values)))[:, 1] * counts < _OUTLIER
+    elif "logpdf" in family.offers:
+        far &= ~(np.exp(family.logpdf(ends, values)) * (sd * counts)[:, None] > _DENSE)
     for i in np.flatnonzero(far.any(axis=1)):
         # A value at which the support of a component ends has no tail beyond it, and is no outlier.
         own, parts = plain(family.unpack(theta[i])), (c.part for c in family.components)
