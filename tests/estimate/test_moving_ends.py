@@ -252,3 +252,20 @@ def test_a_pinned_location_leaves_the_starts_their_units():
     x = stats.loguniform.ppf(levels(30), 0.01, 1.25, 500, 200)
     fit = mt.fit('scipy("loguniform", loc=500)', x)
     assert fit.distribution.ppf([0, 1]) == pytest.approx([x[0], x[-1]], rel=1e-4)
+
+
+@pytest.mark.parametrize("zeros", [0, 10])
+def test_a_high_quantile_by_spacings_stays_near_the_greatest_row(zeros):
+    x = [8.9885, 4.3309, 7.4467, 3.2193, 5.2529, 1.9868, 3.4387, 1.189, *[0] * zeros]
+    fit = mt.fit("generalized_pareto", x)
+    assert fit.method == "spacings"
+    assert 8 < fit.quantile(0.99).low < 11
+
+
+@pytest.mark.parametrize(("shape", "expected"), [(1.5, {"support_edge"}), (3, set())])
+def test_an_irregular_end_is_named_beside_covariates(shape, expected):
+    noise = np.random.default_rng(0).permutation(stats.weibull_min.ppf(levels(80), shape))
+    t = np.arange(80.0)
+    fit = mt.fit("shifted(weibull)", t + 20 * noise, covariates={"shift": {"t": t}})
+    assert codes(fit) == expected
+    assert fit.params["shift: t"] == pytest.approx(1, abs=0.1)

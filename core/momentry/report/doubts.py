@@ -344,6 +344,8 @@ def _irregular_end(estimate: Estimate, order: float) -> FitWarning:
         f"distance^{round(order - 1, 2) + 0:g} there"
     )
     errors = "Standard errors do not apply to these, nor does a bootstrap; use the intervals."
+    if estimate.family is not estimate.family.unlinked:
+        errors = "With covariates, the standard errors and the intervals are then only rough."
     if estimate.method == "spacings":
         return FitWarning(
             "spacings",

@@ -285,7 +285,7 @@ class _OfSample(_Examined):
         estimate, family, flaws = self.estimate, self.estimate.family, self.estimate.flaws
         if estimate.is_rival or flaws.collapsed or flaws.redundant or flaws.no_density:
             return False
-        if flaws.edges and family is not family.unlinked:
+        if flaws.edges and flaws.end_order is None and family is not family.unlinked:
             return False
         if not flaws.converged and len(family.components) == 1:
             return False

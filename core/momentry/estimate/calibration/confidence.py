@@ -226,7 +226,10 @@ class Confidence:
             return ends
         other = find(plain, Cutoff(falls, _ACCURACY))
         further = other.are_beyond(ends) & np.isfinite(other.values)
-        further[further] = plain.are_regular(other.z[further]) if further.any() else False
+        if further.any():
+            # Ties at a fixed end can lift the likelihood without bound, at any order.
+            top, *heights = plain.expansion(np.vstack([plain.z, other.z[further]])).value
+            further[further] = plain.are_regular(other.z[further]) & np.less(heights, top)
         ends.values[further] = other.values[further]
         return ends
 

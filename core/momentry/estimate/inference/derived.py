@@ -258,9 +258,15 @@ def ends_of(region: Region, quantities: Sequence[Quantity], cutoff: Cutoff | Non
         starts = [region.centre, *compress(region.others, np.greater(heights, level))]
         if not (starts := _finite_starts(region, starts, function, side, level)):
             continue
-        found = [
-            _furthest(region, local or partial(_itself, function), z, cutoff, end) for z in starts
-        ]
+        climb = partial(_furthest, region, local or partial(_itself, function))
+        found = [climb(z, cutoff, end) for z in starts]
+        if len(found) > 1:
+            # One that is still on its way to where another has got shows no lack of a bound.
+            reached = [side * function(region.member(z)) for z, _, _ in found]
+            found = [
+                own if own[2] or value == max(reached) else climb(own[0], cutoff, end)
+                for own, value in zip(found, reached, strict=True)
+            ]
         if found[0][0] is region.centre and not region.walls.any():
             found += [(z, found[0][1], True) for z in on_the_edge(region)]
         values = [side * function(region.member(z)) if bound else np.inf for z, _, bound in found]

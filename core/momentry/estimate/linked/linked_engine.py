@@ -17,6 +17,7 @@ from momentry.estimate.engine import Estimator, Kept
 from momentry.estimate.general.boundary import on_closed_ends
 from momentry.estimate.general.finishing import Point, finished
 from momentry.estimate.general.likelihood_engine import LikelihoodEngine, examined
+from momentry.estimate.general.moving_ends import REGULAR_ORDER
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.inference.covariance import Information, inverted
 from momentry.estimate.linked.linked_problem import LinkedProblem
@@ -76,6 +77,10 @@ class LinkedEngine(LikelihoodEngine):
                 self._information, given={**self._information.given, **unknown}
             )
             self._flaws = replace(self._flaws, edges=edges, censored_at_end=True)
+        elif stage.k == 1 and best.converged and not best.collapsed:
+            orders = stage.end_orders(best.state.theta)
+            if edges := self._movers(orders <= REGULAR_ORDER):
+                self._flaws = replace(self._flaws, edges=edges, end_order=float(orders.min()))
         z, limits = best.state.z, self._flaws.limits
         theta = on_closed_ends(problem.coordinates, z, best.value, limits, stage.likelihood.value)
         self._log_likelihood = problem.log_likelihood(value)
@@ -190,8 +195,13 @@ class LinkedEngine(LikelihoodEngine):
             sample = replace(stage.sample, ends=stage.records.with_values(values))
             stage = LinkedStage(self.problem, sample, stage.rng)
             best = finished(stage, best.state.z)
-        movers = np.array(family.base.entry_names)[end_movers(family.base).any(axis=0)]
-        return stage, best, family.standing_for(movers.tolist())
+        return stage, best, self._movers(np.ones(2, dtype=bool))
+
+    def _movers(self, sides: Array) -> tuple[str, ...]:
+        """The parameters and coefficients that move an end on these sides: below, and above."""
+        family = self.problem.family
+        movers = np.array(family.base.entry_names)[end_movers(family.base)[sides].any(axis=0)]
+        return family.standing_for(movers.tolist())
 
     # Flaws and errors
 

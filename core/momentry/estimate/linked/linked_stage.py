@@ -11,6 +11,7 @@ from momentry.data.samples.observed import Observed
 from momentry.data.samples.sample import Sample
 from momentry.estimate import effort
 from momentry.estimate.general.likelihood import Likelihood
+from momentry.estimate.general.moving_ends import orders_beside
 from momentry.estimate.general.problem import Problem
 from momentry.estimate.general.stage import Stage
 from momentry.estimate.linked.linked_problem import LinkedProblem
@@ -178,6 +179,19 @@ class LinkedStage(Stage):
         return np.asarray(
             self._pressed_rows(state[None], classes * self._densities, logs)[0].any(axis=0)
         )
+
+    @np.errstate(all="ignore")
+    def end_orders(self, state: Array) -> Array:
+        """Of one component's lower end and its upper, as the nearest exact row feels each."""
+        base, rows = self.family.base, self.records.values
+        if base.dim > 1 or not (self.sample.pointwise and end_movers(base).any()):
+            return np.full(2, np.inf)
+        values = self.in_rows(state[None])
+        theta = np.broadcast_to(base.pack(values)[0], (len(rows), base.size))
+        x = np.where(rows[:, 0] == rows[:, 1], rows[:, 0], np.nan)
+        gaps = np.nan_to_num([np.abs(x - end) for end in base.ends(base.unpack(theta))], nan=np.inf)
+        nearest = gaps.argmin(axis=1)
+        return orders_beside(base, theta[nearest], x[nearest, None].repeat(2, axis=1)).diagonal()
 
     def is_pressed(self, z: Array) -> Array:
         """A collapsed component is not held at a width, as it has a different one in each row."""
