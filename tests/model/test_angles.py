@@ -158,3 +158,9 @@ def test_degrees_are_noticed_beside_covariates():
 def test_a_page_is_written_though_angles_have_no_mean(tmp_path):
     write_page(str(page := tmp_path / "fit.html"), mt.fit("von_mises", angles(1, 3, 20)), "")
     assert "<img" in page.read_text() and "Its mean" not in page.read_text()
+
+
+def test_a_good_fit_across_the_seam_lies_along_the_line(tmp_path):
+    figure = mt.fit("von_mises", angles(3.1, 9, 61, seed=1)).plot(tmp_path / "fit.png")
+    fitted, observed = figure.axes[1].lines[0].get_data()
+    assert np.abs(fitted - observed).max() < 0.6 and np.ptp(observed) < 3

@@ -11,6 +11,9 @@ from momentry.reading.table import Table
 from momentry.report.plots.canvas import BARS
 from momentry.report.plots.scales import Scale
 
+#: A density with no distribution function is summed on so many nodes.
+_NODES = 6000
+
 
 def rootogram(axes: Any, x: Array, width: Any, observed: Array, expected: Array) -> None:
     """Bars hang from the fit, so each should end on the axis."""
@@ -23,15 +26,20 @@ def rootogram(axes: Any, x: Array, width: Any, observed: Array, expected: Array)
 
 
 def quantiles(axes: Any, member: Distribution, data: Table, scale: Scale) -> None:
+    if period := member.family.support[0].period:
+        # The circle is cut where the fit is thinnest, as a cut through its bulk tears the line.
+        turn = np.linspace(-period, 0, _NODES)
+        seam = turn[member.logpdf(turn).argmin()]
+        data = data.with_values(seam + (data.values - seam) % period).distinct()
     levels = (np.cumsum(data.frequencies) - data.frequencies / 2) / data.count
     seen = data.frequencies > 1e-9
     if "cdf" in member.family.offers:
         fitted = member.ppf(levels[seen])
     else:
         span = np.ptp(data.x) or 1.0
-        grid, step = np.linspace(data.x[0] - span, data.x[-1] + span, 6000, retstep=True)
-        if period := member.family.support[0].period:
-            grid, step = np.linspace(-period / 2, period / 2, 6000, retstep=True)
+        grid, step = np.linspace(data.x[0] - span, data.x[-1] + span, _NODES, retstep=True)
+        if period:
+            grid, step = np.linspace(seam, seam + period, _NODES, retstep=True)
         fitted = np.interp(levels[seen], np.cumsum(member.pdf(grid)) * step, grid)
     axes.plot(fitted, data.x[seen], ".", color="0.3", markersize=4)
     axes.plot(data.x[[0, -1]], data.x[[0, -1]], color="C3", linewidth=1)
