@@ -1,25 +1,16 @@
 """Choosing a model
 
-Plain `select` with the winner's warnings, beside gamlss's `fitDist`, which fits no mixtures.
-`Rscript` must be on `PATH`, with gamlss. `fitDist` gets the shortest of its lists that suits the
-column: `realplus`, `realline` or `counts`. Times are of the processor, and the lesser of two runs.
-The real columns are all those of up to 300 rows in `../shared/data` that are named `value` and
-stand alone, and six more. Censored samples are the positive simulated ones, cut at their 0.6
-quantile.
+Plain `select` beside gamlss's `fitDist`, which fits no mixtures and gets the shortest of its lists
+that suits the column. Columns have 20 to 300 rows. The last row sets `select` on censored samples,
+cut at their 0.6 quantile, beside itself on the exact ones.
 """
-
-import shutil
-import subprocess
-import tempfile
-import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 import momentry as mt
-from measuring import ABSENT, seconds, table
+from measuring import ABSENT, HAS_R, repeated, seconds, table, time_in_r, times
 from shared_files import SHARED
 
 MORE_COLUMNS = {
@@ -43,21 +34,13 @@ def simulated(truths):
 
 
 def ours(data, **observed):
-    def once():
-        start = time.process_time()
-        assert mt.select(None, data, **observed)[0].warnings is not None
-        return time.process_time() - start
-
-    return min(once(), once())
+    return repeated(lambda: mt.select(None, data, **observed)[0].warnings)[0]
 
 
 def theirs(x):
     is_counts = (x == x.round()).all() and x.min() == 0
     kind = "counts" if is_counts else "realplus" if x.min() > 0 else "realline"
-    with tempfile.TemporaryDirectory() as folder:
-        pd.DataFrame({"x": x}).to_csv(path := Path(folder, "x.csv"), index=False)
-        command = ["Rscript", Path(__file__).with_suffix(".R"), path, kind]
-        return float(subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL))
+    return time_in_r("fitDist", x, model=kind)[0]
 
 
 def censored(x):
@@ -67,23 +50,18 @@ def censored(x):
 
 def row(label, pairs):
     first, second = np.array(pairs).T
-    medians, ratios = (seconds(np.median(times)) for times in (first, second)), first / second
-    return label, len(pairs), *medians, f"{np.median(ratios):.2f}×", f"{ratios.max():.2f}×"
+    ratios = np.quantile(first / second, [0, 0.5, 1])
+    return label, len(pairs), seconds(np.median(first)), *map(times, ratios)
+
+
+def rows():
+    groups = {"Real": list(real_columns()), "Simulated": simulated([*POSITIVE, stats.t(5)])}
+    for name, columns in groups.items():
+        if columns and HAS_R:
+            yield row(name, [(ours(x), theirs(x)) for x in columns])
+    yield row("Censored", [(censored(x), ours(x)) for x in simulated(POSITIVE)])
 
 
 def measure():
-    if not shutil.which("Rscript"):
-        return ["Not measured: `Rscript` was not on `PATH`."]
-    if not SHARED.exists():
-        return [ABSENT]
-    groups = {
-        "Real columns": list(real_columns()),
-        "Simulated, 20 to 300 rows": simulated([*POSITIVE, stats.t(5)]),
-    }
-    beside = (row(name, [(ours(x), theirs(x)) for x in own]) for name, own in groups.items())
-    pairs = [(censored(x), ours(x)) for x in simulated(POSITIVE)]
-    ratios = ["Median ratio", "Worst"]
-    return [
-        table(["Data", "Columns", "`select`", "`fitDist`", *ratios], beside),
-        table(["Data", "Columns", "Censored", "Exact", *ratios], [row("Simulated", pairs)]),
-    ]
+    found = table(["Data", "Columns", "Time", "Best", "Median", "Worst"], rows())
+    return [found] if HAS_R and SHARED.exists() else [found, ABSENT]

@@ -1,16 +1,11 @@
 """Clustering
 
-Times are processor times, the least of three runs on both sides; of one run for `cytometry`.
-`Rscript` must be on `PATH`, with mclust. The first table ranks all structures and sizes on the
-`structures` entries of `../shared/data/peers.json`. In one column `select` also tries every other
-family that suits the data. "Below nested" counts the regular fits of a ranking that end under one
-nested in them.
+`select` over all covariance structures and sizes, beside `Mclust`. In one column it also tries
+every other family that suits. A BIC below mclust's is a better model.
 """
 
-import shutil
-import subprocess
-import time
-from pathlib import Path
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -19,21 +14,20 @@ from sklearn.mixture import GaussianMixture
 
 import momentry as mt
 from gaussian_cases import incomplete_mixture, terms_of_cells_seen
-from measuring import ABSENT, fitted, reference, seconds, table
+from measuring import (
+    ABSENT,
+    HAS_R,
+    fitted,
+    listed,
+    processor_time,
+    reference,
+    repeated,
+    seconds,
+    table,
+    time_in_r,
+    times,
+)
 from shared_files import SHARED
-
-#: Data with more rows are timed once.
-MANY_ROWS = 5000
-
-
-def processor_time(work, repeats=3):
-    """The least of several runs, and a result."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        result = work()
-        times.append(time.process_time() - start)
-    return min(times), result
 
 
 def model_of(fit):
@@ -41,6 +35,7 @@ def model_of(fit):
 
 
 def below_nested(fits):
+    """How many regular fits of a ranking end below one that is nested in them."""
     levels = {model_of(fit): fit.log_likelihood for fit in fits if not fit.collapsed}
     rank = "IEV".index
     return sum(
@@ -53,82 +48,73 @@ def below_nested(fits):
     )
 
 
-def ranking_rows(cases):
-    ratios = []
+def ranked(data, most):
+    fits = mt.select(None, data, k=range(1, most + 1))
+    assert fits[0].warnings is not None
+    return fits
+
+
+def beside_mclust(cases):
+    rows, ratios, below = [], [], 0
     for case in cases:
-        path, most = SHARED / "data" / case["data"], case["select"][1]
-        data = pd.read_csv(path)
-        repeats = 1 if len(data) > MANY_ROWS else 3
-
-        def work(data=data, most=most):
-            fits = mt.select(None, data, k=range(1, most + 1))
-            assert fits[0].warnings is not None
-            return fits
-
-        ours, fits = processor_time(work, repeats)
-        command = ["Rscript", Path(__file__).with_suffix(".R"), path, str(most), str(repeats)]
-        theirs = float(subprocess.check_output(command, text=True))
-        ratios.append(ours / theirs)
-        several = data.shape[1] > 1
-        winner = "{}, k={}".format(*model_of(fits[0])) if several else f"`{fits[0].family}`"
-        yield (
-            f"`{path.stem}`, {len(data):,} × {data.shape[1]}",
-            winner + " (collapsed)" * fits[0].collapsed,
-            case["peer"].split(": ")[1],
-            f"{fits[0].bic - case['bic']:z.2f}",
-            below_nested(fits) if several else "",
-            seconds(ours),
-            seconds(theirs),
-            f"{ratios[-1]:.2f}×",
-        )
-    yield "median; the target is at most 1×", *[""] * 6, f"{np.median(ratios):.2f}×"
+        data, most = pd.read_csv(SHARED / "data" / case["data"]), case["select"][1]
+        ours, fits = repeated(partial(ranked, data, most))
+        ratios.append(ours / time_in_r("ranking", data, k=most)[0])
+        if data.shape[1] > 1:
+            below += below_nested(fits)
+        name = f"`{case['data'].removesuffix('.csv')}`, {len(data):,}×{data.shape[1]}"
+        gap = f"{fits[0].bic - case['bic']:z.2f}" + " (collapsed)" * fits[0].collapsed
+        rows.append((name, gap, seconds(ours), times(ratios[-1])))
+    return [
+        table(["Data", "BIC less mclust's", "Time", "Ratio"], rows),
+        f"The median ratio is {times(np.median(ratios))}, and {below} regular fits end below one "
+        "nested in them.",
+    ]
 
 
-def aligned_rows():
-    for kind in ("diag", "spherical"):
-        for k, gap in ((2, 1), (5, 1), (5, 0.25), (10, 1), (10, 0.3)):
-            rng = np.random.default_rng(k)
-            labels = rng.choice(k, 100_000, p=rng.dirichlet([5] * k))
-            sd = np.exp(rng.normal(0, 0.3, (k, 50 if kind == "diag" else 1)))
-            x = rng.normal(0, gap, (k, 50))[labels] + sd[labels] * rng.normal(size=(100_000, 50))
-            spec = f"mixture(gaussian, k={k}, structure={kind})"
-            ours, fit = processor_time(lambda spec=spec, x=x: fitted(spec, x))
-            peer = GaussianMixture(k, covariance_type=kind, random_state=0)
-            theirs = processor_time(lambda peer=peer, x=x: peer.fit(x))[0]
-            lead = fit.log_likelihood - peer.score(x) * len(x)
-            times = seconds(ours), seconds(theirs), f"{ours / theirs:.2f}×"
-            yield kind, k, gap, *times, f"{lead:z,.2f}"
+def aligned():
+    """Within a class a column's standard deviation is about 1, and between the means the gap."""
+    ratios, leads = {}, []
+    sizes = (2, 1), (5, 0.25), (10, 1), (10, 0.3)
+    for kind, (k, gap) in product(("diag", "spherical"), sizes):
+        rng = np.random.default_rng(k)
+        labels = rng.choice(k, 100_000, p=rng.dirichlet([5] * k))
+        sd = np.exp(rng.normal(0, 0.3, (k, 50 if kind == "diag" else 1)))
+        x = rng.normal(0, gap, (k, 50))[labels] + sd[labels] * rng.normal(size=(100_000, 50))
+        ours, fit = repeated(partial(fitted, f"mixture(gaussian, k={k}, structure={kind})", x))
+        peer = GaussianMixture(k, covariance_type=kind, random_state=0)
+        name = f"{k} {kind}" + " that overlap" * (gap < 1)
+        ratios[name] = ours / repeated(partial(peer.fit, x))[0]
+        leads.append(fit.log_likelihood - peer.score(x) * len(x))
+        print(name, seconds(ours), ratios[name], leads[-1], flush=True)
+    return (
+        f"In {len(ratios)} cases of 2 to 10 diagonal or spherical Gaussians on 10⁵×50, the median "
+        f"ratio to one start of scikit-learn is {times(np.median(list(ratios.values())))}, and our "
+        f"log-likelihood leads by at least {min(leads):z.2f}. We are slower on: "
+        f"{listed({name: ratio for name, ratio in ratios.items() if ratio > 1})}."
+    )
 
 
-def incomplete_rows():
-    for rows, dim, k, gap in ((300, 2, 2, 2), (1000, 5, 3, 2), (1000, 3, 4, 1), (2000, 10, 3, 1)):
-        times, reached = [], 0
-        for seed in range(20):
-            x, truth = incomplete_mixture(seed, rows, dim, k, gap)
-            spec = f"mixture(gaussian, k={k})"
-            took, fit = processor_time(lambda s=spec, x=x: fitted(s, x, missing="keep"), 1)
-            level = logsumexp(terms_of_cells_seen(x, *truth), axis=0).sum()
-            reached += fit.log_likelihood >= level and not fit.collapsed
-            times.append(took)
-        yield f"{rows:,} × {dim}", k, gap, f"{reached} of 20", seconds(np.median(times))
+def incomplete():
+    shapes, took, reached = (
+        [(300, 2, 2, 2), (1000, 5, 3, 2), (1000, 3, 4, 1), (2000, 10, 3, 1)],
+        [],
+        0,
+    )
+    for (rows, dim, k, gap), seed in product(shapes, range(10)):
+        x, truth = incomplete_mixture(seed, rows, dim, k, gap)
+        spent, fit = processor_time(partial(fitted, f"mixture(gaussian, k={k})", x, missing="keep"))
+        level = logsumexp(terms_of_cells_seen(x, *truth), axis=0).sum()
+        reached += fit.log_likelihood >= level and not fit.collapsed
+        took.append(spent)
+    return (
+        f"With a fifth of the cells missing, on 300×2 to 2,000×10, {reached} of {len(took)} fits "
+        f"are regular and as likely as the truth, in a median of {seconds(np.median(took))}."
+    )
 
 
 def measure():
-    if (cases := reference("data/peers.json")) is None:
-        return [ABSENT]
-    if not shutil.which("Rscript"):
-        return ["Not measured: `Rscript` was not on `PATH`."]
+    if (cases := reference("data/peers.json")) is None or not HAS_R:
+        return [ABSENT, aligned(), incomplete()]
     cases = [case for case in cases if case["topic"] == "structures" and "select" in case]
-    winners = ["Data", "Winner", "mclust's", "BIC less mclust's", "Below nested"]
-    return [
-        table([*winners, "`select`", "`Mclust`", "Ratio"], ranking_rows(cases)),
-        "On 10⁵ rows and 50 columns, beside one start of scikit-learn's `GaussianMixture`. Within "
-        "a class a column's standard deviation is about 1, and between the means it is the gap. "
-        '"Lead" is our log-likelihood less theirs. The target is at most 2×, with no lead below 0.',
-        table(
-            ["Structure", "k", "Gap", "momentry", "scikit-learn", "Ratio", "Lead"], aligned_rows()
-        ),
-        "With full covariances, and a fifth of the cells missing at random. A seed counts if the "
-        "fit is regular and at least as likely as the truth. The target is 19 of 20.",
-        table(["Rows × columns", "k", "Gap", "Reached", "Median time"], incomplete_rows()),
-    ]
+    return [*beside_mclust(cases), aligned(), incomplete()]

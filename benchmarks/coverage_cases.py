@@ -1,4 +1,4 @@
-"""Small samples with a known truth, for the coverage of intervals."""
+"""Samples with a known truth, for the coverage of intervals."""
 
 import numpy as np
 import sympy
@@ -101,7 +101,7 @@ CASES = {
         0,
         None,
     ),
-    "200 values in two that overlap": (
+    "200 values in two groups that overlap": (
         "mixture(gaussian, k=2)",
         lambda r: two(r, 200, 2.5),
         "mean_1",
@@ -144,4 +144,24 @@ CASES = {
         stats.gamma(3).ppf(0.1),
     ),
     "a survey: 600 rows in latent classes": (CLASSES, by_answers, "weight_1", 0.6, None),
+}
+
+#: The family, a sample of 2,000 values, and the true parameters.
+LARGE = {
+    "gamma": ("gamma", lambda r: r.gamma(3, 5, 2000), {"shape": 3, "scale": 5}),
+    "negative binomial": (
+        "negative_binomial",
+        lambda r: r.negative_binomial(4, 0.4, 2000),
+        {"size": 4, "odds": 1.5},
+    ),
+    "two Poissons": (
+        "mixture(poisson, k=2)",
+        lambda r: r.poisson(np.where(r.random(2000) < 0.4, 2, 7)),
+        {"weight_1": 0.4, "rate_1": 2, "rate_2": 7},
+    ),
+    "two Gaussians": (
+        "mixture(gaussian, k=2)",
+        lambda r: np.where(r.random(2000) < 0.4, r.normal(0, 1, 2000), r.normal(4, 1.5, 2000)),
+        {"weight_1": 0.4, "mean_1": 0, "variance_1": 1, "mean_2": 4, "variance_2": 2.25},
+    ),
 }

@@ -1,8 +1,8 @@
 """Densities from a generator
 
 Each family gives [only its generator](plugins.md). The error is the greatest in the log density
-and both log tails, from the 1e-10 quantile to its opposite, over 40 seeded members. The times are
-of a whole fit with its warnings, as a multiple of the same fit with the family's own formulas.
+and both log tails, out to the 1e-10 quantiles, over 40 members. A fit's time is a ratio to that
+with the family's own formulas.
 """
 
 from functools import partial
@@ -11,7 +11,7 @@ import numpy as np
 
 import momentry as mt
 from generator_cases import CASES, ex_gaussian, hidden
-from measuring import fastest, fitted, seconds, table
+from measuring import fitted, repeated, seconds, spread, table
 from momentry_families import mixture
 
 MEMBERS, SEEDS = 40, 100
@@ -34,19 +34,20 @@ PAIR |= {"mean_2": 900, "sd_2": 50, "scale_2": 100}
 
 def accuracy(name):
     case = CASES[name]
-    return name, f"{np.max([case.error(values) for values in case.members(MEMBERS)]):.0e}"
+    return np.max([case.error(values) for values in case.members(MEMBERS)])
 
 
 def slowdown(name, rows):
     x = mt.distribution(name, TIMED[name]).sample(rows, seed=0)
-    own, derived = (fastest(partial(fitted, f, x), 3)[0] for f in (name, hidden(name)))
-    return f"{derived / own:.1f} ({seconds(derived)})"
+    own, derived = (repeated(partial(fitted, f, x))[0] for f in (name, hidden(name)))
+    print(name, rows, seconds(derived), derived / own, flush=True)
+    return derived / own
 
 
 def sum_of_two():
     rng = np.random.default_rng(0)
     x = rng.normal(1, 1, 10_000) + rng.laplace(0, 2, 10_000)
-    return seconds(fastest(partial(fitted, "convolution(gaussian, laplace)", x), 3)[0])
+    return seconds(repeated(partial(fitted, "convolution(gaussian, laplace)", x))[0])
 
 
 def pair(seed):
@@ -61,20 +62,26 @@ def pair(seed):
 def coverage(refine):
     family = mixture(ex_gaussian, k=2)
     fits = [mt.fit(family, pair(seed), refine=refine) for seed in range(SEEDS)]
-    ends = np.array([[fit.intervals()[name] for name in PAIR] for fit in fits])
+    ends = np.array([[own[name] for name in PAIR] for own in (fit.intervals() for fit in fits)])
     held = (ends[..., 0] < list(PAIR.values())) & (list(PAIR.values()) < ends[..., 1])
     warned = np.array([bool(fit.warnings) for fit in fits])
-    rates = held.sum(axis=0), (held | warned[:, None]).sum(axis=0)
-    return f"`refine={refine}`", *(f"{r.min()} to {r.max()}" for r in rates), warned.sum()
+    return held.sum(axis=0).min(), (held | warned[:, None]).sum(axis=0).min()
+
+
+def rows():
+    errors = {name: accuracy(name) for name in CASES}
+    yield "Error", len(errors), *spread(errors, "{:.0e}".format)
+    for label, size in (("10³ rows", 1000), ("10⁶ rows", 10**6)):
+        yield label, len(TIMED), *spread({name: slowdown(name, size) for name in TIMED})
 
 
 def measure():
-    times = ((f"`{name}`", slowdown(name, 1000), slowdown(name, 10**6)) for name in TIMED)
+    found = table(["Measure", "Families", "Best", "Median", "Worst"], rows())
+    (refined, _), (rough, or_warned) = coverage(True), coverage(False)
     return [
-        table(["Family", "Error"], map(accuracy, CASES)),
-        table(["Family", "10³ rows", "10⁶ rows"], times),
-        f"`convolution(gaussian, laplace)` is fitted to 10⁴ rows in {sum_of_two()}.",
-        f"Of {SEEDS} samples of 5,000 values from two ex-Gaussians, how many had the truth in the "
-        "95% interval, for the parameter covered least and the one covered most:",
-        table(["Fit", "Covered", "Covered or warned", "Warned"], map(coverage, (True, False))),
+        found,
+        f"`convolution(gaussian, laplace)` is fitted to 10⁴ rows in {sum_of_two()}. In {SEEDS} "
+        "samples of 5,000 values from two ex-Gaussians, the 95% interval of the parameter covered "
+        f"least holds the truth in {refined}. With `refine=False` it does in {rough}, and either "
+        f"does or warns in {or_warned}.",
     ]

@@ -1,25 +1,22 @@
 """Quantifier elimination
 
-The problems are in `tests/real_cases.py`. Where a short answer is known, z3 proves ours equivalent
-to it. Otherwise z3 decides the question at 200 random points. Times are CPU times, the least of 3
-runs, and the limit is 10 s. Each of our runs is in a new process, so that nothing is remembered.
-QEPCAD's time includes its start. It gets the variables in the order written, and runs with its
-default memory, or with `+N50000000` where that is too little.
+The problems of `tests/real_cases.py`, with a limit of 10 s, each in a new process. z3 proves our
+answer equivalent to a known one, or checks it at 200 random points. QEPCAD's time includes its
+start. It gets the variables in the order written, and more memory where it runs out.
 """
 
 import re
-import resource
 import shutil
 import subprocess
-import time
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from statistics import geometric_mean
 
 import sympy
 
 import momentry as mt
-from measuring import seconds, table, timed
+from measuring import listed, processor_time, seconds, times
 from momentry.deadline import Deadline, call
 from momentry.real import Exists, ForAll, decide, eliminate
 from real_cases import (
@@ -37,24 +34,16 @@ from real_cases import (
 
 LIMIT = 10
 #: A limit on the clock, which leaves room for a busy machine.
-PATIENCE = 3 * LIMIT
+PATIENCE = 2 * LIMIT
 ANSWER = "An equivalent quantifier-free formula:"
 
 
-def cpu():
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
-
-
 def least(work):
-    """The least CPU time of 3 runs, and the result; None if there is none within the limit."""
-    times = []
-    for _ in range(3):
-        start, result = cpu(), work()
-        times.append(cpu() - start)
-        if result is None or times[-1] > LIMIT:
-            return None
-    return min(times), result
+    """The least time of up to 3 runs, and the result; None if there is none within the limit."""
+    took, result = processor_time(work)
+    if result is None or took > LIMIT:
+        return None
+    return min(took, processor_time(work, 2)[0]) if took < 1 else took, result
 
 
 def in_qepcad(node):
@@ -93,13 +82,11 @@ def ours(question):
     """The time of the call, the answer, and the time with the start of the process; or None."""
     calls = []
 
-    def work():
-        start, found = time.process_time(), eliminate(question)
-        return time.process_time() - start, found
-
     def run():
         with suppress(mt.OutOfTime):
-            took, found = call(work, Deadline(PATIENCE))
+            took, found = call(
+                partial(processor_time, partial(eliminate, question)), Deadline(PATIENCE)
+            )
             calls.append(took)
             return found
 
@@ -107,45 +94,39 @@ def ours(question):
     return whole and (min(calls), whole[1], whole[0])
 
 
-def checked(question, answer, found):
+def is_right(question, answer, found):
     if answer is not None:
-        return "proved" if equivalent(found, answer) else "NOT PROVED"
-    verdicts = list(verdicts_at_points(question, found, 200))
-    agreed, true = sum(a is b for a, b in verdicts), sum(a for a, _ in verdicts)
-    return f"{agreed}/{len(verdicts)} points, {true} true"
+        return equivalent(found, answer)
+    return all(a is b for a, b in verdicts_at_points(question, found, 200))
 
 
 def compared(problems):
-    """A table, and a sentence on the problems that both solve."""
-    rows, times, started, sizes = [], [], [], []
+    unsolved, right, by_peer, ratios, started, sizes = [], 0, 0, {}, [], []
     for name, (question, answer) in problems.items():
-        own = ours(question)
-        peer = qepcad(question) if shutil.which("qepcad") else None
-        if own and peer:
-            times.append(own[0] / peer[0])
+        own, peer = ours(question), qepcad(question) if shutil.which("qepcad") else None
+        print(name, own and seconds(own[0]), peer and seconds(peer[0]), flush=True)
+        by_peer += bool(peer)
+        if own is None:
+            unsolved.append(name)
+            continue
+        right += is_right(question, answer, own[1])
+        if peer:
+            ratios[name] = own[0] / peer[0]
             started.append(own[2] / peer[0])
             sizes.append(atom_count(own[1]) / peer[1])
-        rows.append(
-            (
-                name,
-                checked(question, answer, own[1]) if own else "",
-                seconds(own[0]) if own else "none",
-                seconds(peer[0]) if peer else "none" if shutil.which("qepcad") else "absent",
-                f"{times[-1]:.2f}×" if own and peer else "",
-                atom_count(own[1]) if own else "",
-                peer[1] if peer else "",
-            )
-        )
-    header = ["Problem", "Check", "momentry", "QEPCAD", "Ratio", "Atoms", "QEPCAD's atoms"]
-    if not times:
-        return [table(header, rows)]
-    return [
-        table(header, rows),
-        f"Over the {len(times)} that both solve, the geometric mean of the ratios of time is "
-        f"{geometric_mean(times):.2f}, or {geometric_mean(started):.2f}\nwith the start of the "
-        "process that a `time_limit` needs. "
-        f"Our atoms are at most {max(sizes):.2f} times QEPCAD's.",
-    ]
+    solved = (
+        f"Of {len(problems)} problems we solve {len(problems) - len(unsolved)}, and {right} "
+        f"answers pass the check. Unsolved: {'; '.join(unsolved) or 'none'}."
+    )
+    if not ratios:
+        return f"{solved} QEPCAD was absent."
+    return (
+        f"{solved} QEPCAD solves {by_peer}. Over the {len(ratios)} that both solve, the geometric "
+        f"mean of the ratios is {times(geometric_mean(ratios.values()))}, or "
+        f"{times(geometric_mean(started))} with the start of our process, and our answers have at "
+        f"most {max(sizes):.2f} times its atoms. We are slower on: "
+        f"{listed({name: ratio for name, ratio in ratios.items() if ratio > 1})}."
+    )
 
 
 def sentences():
@@ -156,23 +137,18 @@ def sentences():
         if (verdict := z3_verdict(to_z3(sentence), seconds=2)) is None:
             continue
         try:
-            took, found = timed(decide, sentence)
+            took, found = processor_time(partial(decide, sentence))
         except mt.OutOfTime:
             took, found = 0, None
         tally[None if found is None else found is verdict] += 1
         slowest = max(slowest, took)
     return (
-        f"On 1,000 random sentences of up to 3 variables and degree 3, `decide` agreed with z3 on\n"
+        f"On 1,000 random sentences of up to 3 variables and degree 3, `decide` agreed with z3 on "
         f"{tally[True]:,}, disagreed on {tally[False]} and ran out of time on {tally[None]}; its "
-        f"slowest answer took {seconds(slowest)}.\n"
-        f"A further {seed - 1000} were left out, as z3 gave no verdict in 2 s."
+        f"slowest answer took {seconds(slowest)}. Another {seed - 1000} were left out, as z3 gave "
+        "no verdict in 2 s."
     )
 
 
 def measure():
-    return [
-        *compared(CLASSICS | HARDER),
-        "The targets are a mean below 1, and at most twice the atoms. These are of the same kinds:",
-        *compared(RELATIVES | SLOW),
-        sentences(),
-    ]
+    return [compared(CLASSICS | HARDER | RELATIVES | SLOW), sentences()]

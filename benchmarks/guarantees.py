@@ -1,43 +1,21 @@
 """Guarantees
 
-The boxes and true members are in `tests/guarantee_cases.py`, and δ = 0.05. Coverage is over 200
-seeded samples of 10,000 values. The exponent is that of the region's width in n, from there to
-1,000,000 values; −0.5 is the rate 1/√n. Two Gaussians have 200 samples of 500,000 values, and are
-compared at 50,000,000.
-
-The sizes are for ε = 0.25: for the true member, and for the worst of the box. The promise is tried
-on 200 seeded samples of the first size, where at least 190 should keep it. A region is within ε if
-the furthest corner of its bounds is, and the last column is the furthest of them all.
-
-Each sample is drawn as a frequency table, with continuous values in cells of width 0.001. Times
-are processor times, with those of the worker process.
+The boxes and true members of `tests/guarantee_cases.py`, at δ = 0.05 and ε = 0.25. `sample_size`
+is for the worst member of the box, and for the true one (`near`). Of 200 samples of the second
+size, 190 should give a region that covers the truth and lies within ε of it. They are drawn as
+frequency tables, with cells of 0.001.
 """
 
-import resource
+from functools import partial
 
 import numpy as np
 
 import momentry as mt
 from guarantee_cases import REGIONS, SEPARATIONS, TWO_GAUSSIANS, TWO_POISSONS
-from measuring import seconds, table
+from measuring import processor_time, seconds, table
 
 EPSILON = 0.25
 SAMPLES = 200
-
-
-def timed(work, *arguments, **keywords):
-    """The processor's seconds, and the result."""
-
-    def used():
-        both = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-        return sum(usage.ru_utime + usage.ru_stime for usage in both)
-
-    start, result = used(), work(*arguments, **keywords)
-    return used() - start, result
-
-
-def named(spec, truth):
-    return f"`{spec}` at {', '.join(map(str, truth.values()))}"
 
 
 def regions(spec, truth, box, n, count):
@@ -47,75 +25,47 @@ def regions(spec, truth, box, n, count):
     masses, rng = np.exp(member.logpdf(values)), np.random.default_rng(0)
     values, masses = values[masses > 0], masses[masses > 0] / masses.sum()
     return [
-        timed(mt.confidence_region, spec, values, box, weights=rng.multinomial(n, masses))
-        for _ in range(count)
+        processor_time(partial(mt.confidence_region, spec, values, box, weights=counts))
+        for counts in rng.multinomial(n, masses, count)
     ]
 
 
-def certified(spec, truth, box, n=10**4):
-    times, small = zip(*regions(spec, truth, box, n, SAMPLES), strict=True)
+def worst(spec, box):
+    try:
+        took, n = processor_time(partial(mt.sample_size, spec, box, EPSILON))
+    except mt.OutOfTime:
+        return "none in 60 s"
+    return f"{n:,} in {seconds(took)}"
+
+
+def studied(spec, truth, box):
+    """A row, the exponent of the regions' width in n, and the longest time for one."""
+    took, n = processor_time(partial(mt.sample_size, spec, box, EPSILON, near=truth))
+    params = mt.distribution(spec, truth).params
+    spent, small = zip(*regions(spec, truth, box, n, SAMPLES), strict=True)
     large = [region for _, region in regions(spec, truth, box, 100 * n, 10)]
     before, after = (
         np.mean([[np.ptp(r.bounds[name]) for name in truth] for r in found])
         for found in (small, large)
     )
-    return (
-        named(spec, truth),
-        f"{sum(region.contains(truth) for region in small)}/{SAMPLES}",
-        f"{sum(region.tight for region in small)}/{SAMPLES}",
-        f"{np.log(after / before) / np.log(100):.2f}",
-        seconds(max(times)),
-    )
-
-
-def worst(spec, box):
-    try:
-        took, n = timed(mt.sample_size, spec, box, EPSILON)
-    except mt.OutOfTime:
-        return "none in 60 s", ""
-    return f"{n:,}", seconds(took)
-
-
-def sized(spec, truth, box):
-    took, n = timed(mt.sample_size, spec, box, EPSILON, near=truth)
-    params = mt.distribution(spec, truth).params
-    reach = np.array(
-        [
-            np.linalg.norm([np.abs(np.subtract(r.bounds[k], x)).max() for k, x in params.items()])
-            for _, r in regions(spec, truth, box, n, SAMPLES)
-        ]
-    )
-    kept = f"{(reach < EPSILON).sum()}/{SAMPLES}"
-    return (
-        named(spec, truth),
-        *worst(spec, box),
-        f"{n:,}",
-        seconds(took),
-        kept,
-        f"{reach.max():.3f}",
-    )
-
-
-def separated(spec, box):
-    took, gap = timed(mt.separation, spec, box)
-    ranges = ", ".join(f"{name} {low} to {high}" for name, (low, high) in box.items())
-    return f"`{spec}`", ranges, gap.exponent, f"{float(gap.constant):.3g}", seconds(took)
+    corners = [
+        np.linalg.norm([np.abs(np.subtract(r.bounds[k], x)).max() for k, x in params.items()])
+        for r in small
+    ]
+    covers, within = sum(r.contains(truth) for r in small), np.less(corners, EPSILON).sum()
+    row = f"`{spec}`", worst(spec, box), f"{n:,} in {seconds(took)}", covers, within
+    print(*row, sum(r.tight for r in small), "tight", flush=True)
+    return row, np.log(after / before) / np.log(100), max(spent)
 
 
 def measure():
-    covered = [*REGIONS, (*TWO_GAUSSIANS, 500_000)]
+    studies = [studied(*case) for case in [*REGIONS, TWO_POISSONS, TWO_GAUSSIANS]]
+    rows, exponents, slowest = zip(*studies, strict=True)
     boxes = [*(case[:2] for case in SEPARATIONS), TWO_POISSONS[::2]]
+    spent = [processor_time(partial(mt.separation, *case))[0] for case in boxes]
     return [
-        table(
-            ["Region", "Covers", "Tight", "Exponent", "Slowest"],
-            (certified(*case) for case in covered),
-        ),
-        table(
-            ["`sample_size`", "Worst", "Time", "With `near`", "Time", "Within ε", "Furthest"],
-            (sized(*case) for case in [*REGIONS, TWO_POISSONS, TWO_GAUSSIANS]),
-        ),
-        table(
-            ["Separation", "Box", "Exponent", "Constant", "Time"],
-            (separated(*case) for case in boxes),
-        ),
+        table(["Family", "Worst", "`near`", "Covers", "Within"], rows),
+        f"The slowest region took {seconds(max(slowest))}. Over 100 times the rows, widths go as n "
+        f"to a power from {min(exponents):.2f} to {max(exponents):.2f}. On {len(boxes)} boxes, "
+        f"`separation` takes {seconds(min(spent))} to {seconds(max(spent))}.",
     ]

@@ -1,67 +1,93 @@
 """High dimensions
 
-Each case has 100,000 rows, under a random rotation and column scales from 0.01 to 100
-(`tests/gaussian_cases.py`). "Reached" counts the seeds on which a fit has at least the
-log-likelihood of the true parameters. The peer is scikit-learn's `GaussianMixture`, with defaults
-on 10 seeds and with 10 starts on 3. "Lead" is momentry's log-likelihood less the 10-start peer's,
-and "faster" the ratio of their times, each at its least over those seeds. Times are medians.
+The cases of `tests/gaussian_cases.py`: 10⁵ rows, rotated, with column scales from 0.01 to 100. A
+cell has the seeds on which a fit is at least as likely as the truth, and its median time. The peer
+is scikit-learn's `GaussianMixture`. It gets fewer seeds, and 10 starts only up to 20 columns, as
+they take up to minutes beyond.
 """
 
 import warnings
+from functools import partial
 
 import numpy as np
 from sklearn.mixture import GaussianMixture
 
 import gaussian_cases as cases
-from measuring import fitted, seconds, table, timed
+from measuring import fitted, peak_memory, processor_time, seconds, table
 
-N = 100_000
+ROWS = 100_000
+#: The case, its columns and components, and the seeds: ours, and the peer's with 1 and 10 starts.
 CASES = [
-    (cases.same_mean, 20, 2),
-    *(
-        (c, d, k)
-        for c in (cases.pancakes, cases.unequal_pancakes)
-        for d in (10, 50)
-        for k in (2, 3)
-    ),
-    *((cases.generic, d, k) for d in (10, 100) for k in (3, 5)),
+    (cases.same_mean, 20, 2, (10, 5, 2)),
+    (cases.pancakes, 10, 3, (10, 5, 2)),
+    (cases.pancakes, 50, 2, (10, 3, 0)),
+    (cases.unequal_pancakes, 50, 3, (10, 3, 0)),
+    (cases.generic, 10, 5, (10, 5, 1)),
+    (cases.generic, 100, 5, (3, 2, 0)),
 ]
-
-
-def label(case, d, k):
-    return f"{case.__name__.replace('_', ' ')}, d = {d}, k = {k}"
 
 
 def fit(x, k, **options):
     return fitted(f"mixture(gaussian, k={k})", x, **options)
 
 
-def peer(x, k, starts):
+def ours(x, k):
+    took, found = processor_time(partial(fit, x, k))
+    return took, cases.log_likelihood(x, *cases.arrays(found))
+
+
+def theirs(x, k, starts):
+    peer = GaussianMixture(k, n_init=starts, random_state=0)
     with warnings.catch_warnings(action="ignore"):
-        took, found = timed(GaussianMixture(k, n_init=starts, random_state=0).fit, x)
-    return took, found.score(x) * len(x)
+        return processor_time(partial(peer.fit, x))[0], peer.score(x) * len(x)
 
 
-def compared(case, d, k):
-    ours, default, slow = [], [], []
-    for seed in range(10):
-        x, truth = cases.drawn(case, d, k, N, seed)
-        level = [0, cases.log_likelihood(x, *truth)]
-        took, found = timed(fit, x, k)
-        ours.append(np.subtract([took, cases.log_likelihood(x, *cases.arrays(found))], level))
-        default.append(np.subtract(peer(x, k, 1), level))
-        if seed < 3:
-            slow.append(np.subtract(peer(x, k, 10), level))
-    runs = ours, default, slow = [np.array(run) for run in (ours, default, slow)]
-    return [
-        label(case, d, k),
-        *(f"{(r[:, 1] >= 0).sum()}/{len(r)}, {seconds(np.median(r[:, 0]))}" for r in runs),
-        f"{(ours[:3, 1] - slow[:, 1]).min():,.2f}",
-        f"{(slow[:, 0] / ours[:3, 0]).min():.1f}×",
-    ]
+def compared(case, d, k, seeds):
+    methods, runs = (ours, partial(theirs, starts=1), partial(theirs, starts=10)), ([], [], [])
+    for seed in range(max(seeds)):
+        x, truth = cases.drawn(case, d, k, ROWS, seed)
+        level = cases.log_likelihood(x, *truth)
+        for method, count, own in zip(methods, seeds, runs, strict=True):
+            if seed < count:
+                took, height = method(x, k)
+                own.append((took, height >= level))
+    return case.__name__.replace("_", " "), d, k, *map(tally, runs)
+
+
+def tally(runs):
+    if not runs:
+        return ""
+    took, reached = zip(*runs, strict=True)
+    return f"{sum(reached)}/{len(runs)}, {seconds(np.median(took))}"
+
+
+def cost(d, rows):
+    """The time, and the memory with the data as a multiple of theirs."""
+    x = cases.drawn(cases.pancakes, d, 2, rows, 0)[0]
+    work = partial(fit, x, 2)
+    return seconds(processor_time(work)[0]), 1 + peak_memory(work) / x.nbytes
+
+
+def exponent(case, d, k):
+    """That of the error of the moment estimate in the number of rows."""
+
+    def error(rows, seed):
+        x, truth = cases.drawn(case, d, k, rows, seed)
+        return cases.parameter_error(cases.arrays(fit(x, k, refine=False)), truth, x)
+
+    few, many = (np.median([error(n, seed) for seed in range(3)]) for n in (ROWS // 4, 4 * ROWS))
+    return f"{np.log(many / few) / np.log(16):.2f}"
 
 
 def measure():
     fit(cases.drawn(cases.pancakes, 3, 2, 1000, 0)[0], 2)
-    header = ["Case", "momentry: reached, time", "Defaults", "10 starts", "Lead", "Faster"]
-    return [table(header, (compared(*case) for case in CASES))]
+    header = ["Case", "Columns", "k", "momentry", "1 start", "10 starts"]
+    found = table(header, (compared(*case) for case in CASES))
+    (wide, long), memory = zip(cost(200, ROWS), cost(50, 4 * ROWS), strict=True)
+    return [
+        found,
+        f"Two pancakes take {wide} in 200 columns, and {long} on 4·10⁵ rows of 50, in at most "
+        f"{max(memory):.1f} times the data's memory. With `refine=False`, the median error of 3 "
+        f"seeds goes as n to the {exponent(cases.same_mean, 20, 2)} for equal means, and "
+        f"{exponent(cases.generic, 10, 3)} for a generic case.",
+    ]

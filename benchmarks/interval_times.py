@@ -1,20 +1,17 @@
-"""The time of intervals
+"""The time of intervals and tests
 
-A fit with all that is printed of it, its intervals and its test included, beside fitdistrplus's
-`fitdist` with a `bootdist` of 200; `Rscript` must be on `PATH`. The target is a ratio of at most
-0.2. The last column is the time of `quantile(0.1)` over that of a bare fit, with a target of 10.
+Five families on 20 and 999 rows. A printed fit has its intervals and its test, and is set beside
+`fitdist` with a `bootdist` of 200. `compare` of one Gaussian with two has 999 resamples, as has
+`mclustBootstrapLRT`.
 """
 
-import shutil
-import tempfile
-from pathlib import Path
+from functools import partial
+from itertools import product
 
 import numpy as np
-import pandas as pd
 
 import momentry as mt
-from measuring import fastest, seconds, table
-from small_fits import theirs
+from measuring import ABSENT, HAS_R, processor_time, repeated, seconds, spread, table, time_in_r
 
 #: Each family with its name in R, and a sample.
 FAMILIES = {
@@ -26,35 +23,45 @@ FAMILIES = {
 }
 
 
-def row(spec, n, folder):
+def ratios(spec, rows):
+    """That of a printed fit to the peer's, and that of a quantile to a bare fit."""
     model, draw = FAMILIES[spec]
-    x = draw(np.random.default_rng(n), n)
-    pd.DataFrame({"x": x}).to_csv(path := folder / "x.csv", index=False)
-    other = theirs({"path": path, "peer": "bootdist", "model": model, "k": 1, "level": 0}, folder)
+    x = draw(np.random.default_rng(rows), rows)
     bare, printed, both = (
-        fastest(lambda then=then: then(mt.fit(spec, x)), 15)[0]
+        processor_time(lambda then=then: then(mt.fit(spec, x)), 15)[0]
         for then in (id, str, lambda fit: fit.quantile(0.1))
     )
-    ratios = f"{printed / other:.2f}×", f"{both / bare - 1:.1f}×"
-    return f"`{spec}`", f"{n:,}", seconds(printed), seconds(other), *ratios
+    print(spec, rows, *map(seconds, (bare, printed, both)), flush=True)
+    return printed / time_in_r("bootdist", x, model=model)[0], both / bare - 1
 
 
-def mixtures(gap):
+def comparison(rows):
+    x = np.random.default_rng([rows, 0]).normal(size=rows)
+    ours = repeated(lambda: mt.compare("gaussian", "mixture(gaussian, k=2)", x).larger.warnings)[0]
+    return ours / time_in_r("bootstrap", x)[0]
+
+
+def mixtures():
+    def printed(x):
+        return str(mt.fit("mixture(gaussian, k=2)", x))
+
     rng = np.random.default_rng(0)
-    samples = rng.normal(size=(20, 200)) + gap * (rng.random((20, 200)) < 0.6)
-    times = [fastest(lambda x=x: str(mt.fit("mixture(gaussian, k=2)", x)), 1)[0] for x in samples]
-    return f"a median of {seconds(np.median(times))} and at most {seconds(max(times))}"
+    samples = rng.normal(size=(20, 200)) + 2.5 * (rng.random((20, 200)) < 0.6)
+    took = [processor_time(partial(printed, x))[0] for x in samples]
+    return (
+        "In 20 samples of 200 rows, two Gaussians 2.5 deviations apart are fitted and printed in a "
+        f"median of {seconds(np.median(took))}, and at most {seconds(max(took))}."
+    )
 
 
 def measure():
-    if not shutil.which("Rscript"):
-        return ["Not measured: `Rscript` was not on `PATH`."]
-    header = ["Family", "Rows", "momentry", "fitdistrplus", "Ratio", "Quantile"]
-    with tempfile.TemporaryDirectory() as name:
-        found = table(header, (row(spec, n, Path(name)) for spec in FAMILIES for n in (20, 999)))
-    return [
-        found,
-        f"Over 20 samples of 200 rows, two Gaussians are fitted and printed in {mixtures(2.5)} if "
-        f"they are 2.5 deviations apart, and in {mixtures(4)} if they are 4. "
-        "The target is a second.",
+    if not HAS_R:
+        return [ABSENT, mixtures()]
+    found = {f"`{spec}` on {n}": ratios(spec, n) for spec, n in product(FAMILIES, (20, 999))}
+    printed, quantile = ({name: own[i] for name, own in found.items()} for i in (0, 1))
+    rows = [
+        ("Printed fit", *spread(printed)),
+        ("`quantile`, beside our bare fit", *spread(quantile)),
+        ("`compare`, 30 to 500 rows", *spread({f"on {n}": comparison(n) for n in (30, 100, 500)})),
     ]
+    return [table(["Work", "Best", "Median", "Worst"], rows), mixtures()]

@@ -1,24 +1,15 @@
 """Many groups
 
-`fit_many` with `workers=1`, its statuses and warnings included, beside a loop. Each peer is timed
-on the stated first groups, and its time is scaled up. Columns have 2,000 counts. Their means are
-log-normal with a median of 3, or of 30 where they are called large, and a log deviation of 1.5;
-their sizes have a median of 1.6 and a log deviation of 1. Exposures have a log deviation of 0.4,
-and up to half of a column is extra zeros. Two Gaussians have weights from 0.25 to 0.75, and unit
-variances.
-
-The scipy loop is L-BFGS-B on `nbinom.logpmf` from the moment estimate, with no standard errors.
-PyDESeq2's step is `fit_genewise_dispersions`, after its size factors; it runs in the interpreter
-that `PYDESEQ2_PYTHON` names, as it needs an older pandas. The first release is commit d83b549.
-"No lower" is the share of the peer's groups in which our log-likelihood is within 0.01 or above,
-or the peer's is nan. Our time is the least of three runs.
+`fit_many` with `workers=1`, beside a loop that is timed on the first 100 to 1,000 groups and
+scaled up. Columns of counts have 2,000 rows, and log-normal means with a median of 3, or 30 if
+large. The scipy loop for them is L-BFGS-B from the moment estimate, with no errors. PyDESeq2's step
+is `fit_genewise_dispersions`.
 """
 
 import os
 import subprocess
-import sys
 import tempfile
-import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,12 +17,11 @@ from scipy import optimize, sparse, stats
 from sklearn.mixture import GaussianMixture
 
 import momentry as mt
-from measuring import fastest, seconds, table, timed
+from measuring import peak_memory, processor_time, repeated, seconds, table, times
 
-ROOT = Path(__file__).resolve().parents[1]
 COUNTS, ZEROS = "negative_binomial", "mixture(point(at=0), negative_binomial)"
 
-#: Each prints its seconds, and then any log-likelihoods, for the matrix in the file that it gets.
+#: It prints its seconds for the matrix in the file that it gets.
 PYDESEQ2 = """
 import sys, time, numpy, pandas
 from pydeseq2.dds import DeseqDataSet
@@ -40,18 +30,9 @@ rows = pandas.DataFrame({"all": 1}, index=list(map(str, range(len(x)))))
 found = DeseqDataSet(counts=pandas.DataFrame(x, rows.index), metadata=rows, design="~1",
                      n_cpus=1, quiet=True, size_factors_fit_type="poscounts")
 found.fit_size_factors()
-start = time.perf_counter()
+start = time.process_time()
 found.fit_genewise_dispersions()
-print(time.perf_counter() - start)
-"""
-FIRST_RELEASE = f"""
-import sys, time, numpy, momentry
-assert not hasattr(momentry, "fit_many")
-x = numpy.load(sys.argv[1])
-momentry.fit({ZEROS!r}, x[:, 0])
-start = time.perf_counter()
-heights = [momentry.fit({ZEROS!r}, column).log_likelihood for column in x.T]
-print(time.perf_counter() - start, *heights)
+print(time.process_time() - start)
 """
 
 
@@ -90,28 +71,16 @@ def by_t(x):
 
 
 def looped(fit):
-    return lambda x: timed(lambda: [fit(np.ascontiguousarray(column)) for column in x.T])
-
-
-def elsewhere(python, script, x, **variables):
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(path := Path(folder, "x.npy"), x)
-        command, environment = [python, "-W", "ignore", "-c", script, path], os.environ | variables
-        took, *heights = map(float, subprocess.check_output(command, env=environment).split())
-    return took, heights
+    return lambda x: processor_time(lambda: [fit(np.ascontiguousarray(column)) for column in x.T])
 
 
 def by_pydeseq2(x):
-    python = os.environ.get("PYDESEQ2_PYTHON")
-    return python and elsewhere(python, PYDESEQ2, x)
-
-
-def by_first_release(x):
+    """It needs an older pandas, and so an interpreter of its own."""
+    if not (python := os.environ.get("PYDESEQ2_PYTHON")):
+        return None
     with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "-C", ROOT, "archive", "d83b549"])
-        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        paths = os.pathsep.join(f"{folder}/{part}" for part in ("core", "families"))
-        return elsewhere(sys.executable, FIRST_RELEASE, x, PYTHONPATH=paths)
+        np.save(path := Path(folder, "x.npy"), x)
+        return float(subprocess.check_output([python, "-W", "ignore", "-c", PYDESEQ2, path])), []
 
 
 def ours(spec, x, **how):
@@ -120,51 +89,39 @@ def ours(spec, x, **how):
     return fits
 
 
-def row(work, spec, x, name, peer, subset, **how):
-    took, fits = fastest(lambda: ours(spec, x, **how), 3)
+def compared(work, spec, x, name, peer, subset, **how):
+    """A row, and whether each of our fits is within 0.01 of the peer's or above it."""
+    took, fits = repeated(partial(ours, spec, x, **how))
     if not (found := peer(x[:, :subset])):
-        return work, seconds(took), name, "not installed", "", ""
-    other, heights = found[0] * x.shape[1] / subset, found[1]
-    share = (
-        f"{np.mean(fits.log_likelihood[:subset] > np.fmax(heights, -np.inf) - 0.01):.1%}"
-        if heights
-        else ""
-    )
-    return (
-        work,
-        seconds(took),
-        f"{name}, on {subset:,}",
-        f"{other:,.0f} s" if other > 99 else seconds(other),
-        f"{other / took:.3g}×",
-        share,
-    )
+        return (work, seconds(took), name, "absent"), []
+    other, heights = found[0] * x.shape[1] / subset, np.fmax(found[1], -np.inf)
+    no_lower = fits.log_likelihood[: len(heights)] > heights - 0.01
+    return (work, seconds(took), name, times(other / took)), no_lower
 
 
-def rows():
+def comparisons():
     rng, scipy, sklearn = np.random.default_rng(1), looped(by_scipy), looped(by_sklearn)
-    yield row("20,000 negative binomials", COUNTS, counts(20_000), "`scipy.optimize`", scipy, 500)
-    yield row("… large", COUNTS, counts(20_000, 30), "`scipy.optimize`", scipy, 500)
+    yield compared("20,000 negative binomials", COUNTS, counts(20_000), "scipy", scipy, 500)
+    yield compared("… large", COUNTS, counts(20_000, 30), "scipy", scipy, 500)
     depth = rng.lognormal(0, 0.4, 2000)
-    for work, median in (("… with exposure", 3), ("… large, with exposure", 30)):
-        x = counts(20_000, median, depth)
-        yield row(work, COUNTS, x, "PyDESeq2", by_pydeseq2, 1000, exposure=depth)
-    x = counts(20_000) * (rng.random((2000, 20_000)) > rng.uniform(0, 0.5, 20_000))
-    yield row(
-        "… with extra zeros", ZEROS, x[:, x.any(axis=0)], "the first release", by_first_release, 100
+    x = counts(20_000, 30, depth)
+    yield compared(
+        "… large, with exposure", COUNTS, x, "PyDESeq2", by_pydeseq2, 1000, exposure=depth
     )
     for groups, *gap in ((10_000, 4, 6), (1000, 2, 4)):
-        work = f"{groups:,} × 200, two Gaussians {gap[0]} to {gap[1]} apart"
-        yield row(
-            work, "mixture(gaussian, k=2)", pairs(groups, *gap), "scikit-learn", sklearn, 1000
-        )
+        work, x = f"{groups:,}×200, two Gaussians {gap[0]}–{gap[1]} apart", pairs(groups, *gap)
+        yield compared(work, "mixture(gaussian, k=2)", x, "scikit-learn", sklearn, 1000)
     x = rng.weibull(rng.uniform(0.5, 4, 10**5), (100, 10**5)) * rng.lognormal(0, 1.5, 10**5)
-    yield row("10⁵ × 100, Weibull", "weibull", x, "`scipy.stats`", looped(by_weibull_min), 500)
-    yield heavy_tails()
-
-
-def heavy_tails():
+    yield compared("10⁵×100, Weibull", "weibull", x, "scipy", looped(by_weibull_min), 500)
     x = np.random.default_rng(2).standard_t(4, (200, 1000))
-    return row("1,000 × 200, Student's t", "student_t", x, "`scipy.stats`", looped(by_t), 100)
+    yield compared("1,000×200, Student's t", "student_t", x, "scipy", looped(by_t), 100)
+
+
+def extra_zeros():
+    rng = np.random.default_rng(1)
+    x = counts(20_000) * (rng.random((2000, 20_000)) > rng.uniform(0, 0.5, 20_000))
+    took = processor_time(partial(ours, ZEROS, x[:, x.any(axis=0)]))[0]
+    return f"With up to half of each column extra zeros, the 20,000 take {seconds(took)}."
 
 
 def sparse_counts(length, groups):
@@ -180,29 +137,22 @@ def sparse_counts(length, groups):
     return sparse.csc_array((values, places, starts), shape=(length, groups)).tocsr()
 
 
-def scaling():
+def memory():
     x = sparse_counts(10**5, 20_000)
     own = x.data.nbytes + x.indices.nbytes + x.indptr.nbytes
-    tracemalloc.start()
-    took, _ = timed(ours, COUNTS, x)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    x = counts(20_000)
-    few, many = (fastest(lambda part=part: ours(COUNTS, part), 3)[0] for part in (x[:, :2000], x))
-    cores = fastest(lambda: mt.fit_many(COUNTS, x), 3)[0]
+    took, peak = processor_time(partial(peak_memory, partial(ours, COUNTS, x)))
     return (
-        f"A sparse matrix of 10⁵ rows by 20,000 columns, 5% filled, takes {own / 1e6:.0f} MB. Its "
-        f"fit took {seconds(took)} under `tracemalloc`, and with the matrix {1 + peak / own:.1f} "
-        f"times that memory. 20,000 dense columns take {many / few:.1f} times as long as 2,000, "
-        f"and are {many / cores:.1f} times quicker on two cores than on one."
+        f"A sparse matrix of 10⁵ rows by 20,000 columns and {own / 1e6:.0f} MB takes "
+        f"{seconds(took)}, and in all {1 + peak / own:.1f} times that memory."
     )
 
 
 def measure():
-    header = ["Work", "momentry", "Peer", "Its time", "Speed-up", "No lower"]
-    targets = (
-        "The targets are 100× for scipy's optimiser, 10× for PyDESeq2 and scikit-learn, 200× for "
-        "the first release and 50× for the Weibull. Large counts cost more as their frequency "
-        "tables are longer. Gaussians that overlap are mostly [fitted alone](groups.md#speed)."
-    )
-    return [table(header, rows()), targets, scaling()]
+    rows, no_lower = zip(*comparisons(), strict=True)
+    no_lower = np.concatenate(no_lower)
+    return [
+        table(["Groups", "Time", "Peer", "Speed-up"], rows),
+        f"In {no_lower.sum():,.0f} of {len(no_lower):,} groups our log-likelihood is within 0.01 "
+        "of scipy's or scikit-learn's, or above. Gaussians that overlap are mostly fitted alone. "
+        f"{extra_zeros()} {memory()}",
+    ]

@@ -1,17 +1,17 @@
 """Quantiles and draws
 
-The time of `ppf` and `sample` over that of scipy's `ppf` and `rvs` on the same member, frozen.
-The target is a ratio of at most 2. Each is the least CPU time of several calls on one member.
+`ppf` and `sample` as a ratio to scipy's frozen `ppf` and `rvs`, over 32 members of the families
+that both have. Two that scipy inverts one level at a time get 20 and 200 levels for 10⁵. Whole
+numbers are read from a list once enough has been asked; until then, one level takes a few
+milliseconds.
 """
 
-import time
-import timeit
 from functools import partial
 
 import numpy as np
 
 import momentry as mt
-from measuring import table
+from measuring import processor_time, spread, table
 
 MEMBERS = [
     ("beta", {"alpha": 2.5, "beta": 4}),
@@ -53,18 +53,13 @@ MANY = 100_000
 
 
 def ratio(ours, theirs, repeats):
-    own, other = (
-        min(timeit.repeat(work, timer=time.process_time, repeat=repeats, number=1))
-        for work in (ours, theirs)
-    )
-    return f"{own / other:.2g}×"
+    return processor_time(ours, repeats)[0] / processor_time(theirs, repeats)[0]
 
 
-def row(spec, params):
+def ratios(spec, params):
     member, rng = mt.distribution(spec, params), np.random.default_rng(0)
     peer, levels = member.to_scipy(), rng.random(ONE_AT_A_TIME.get(spec, MANY))
     return (
-        f"`{spec}` at {', '.join(map(str, params.values()))}",
         ratio(partial(member.ppf, 0.9), partial(peer.ppf, 0.9), 40),
         ratio(partial(member.ppf, levels), partial(peer.ppf, levels), 2),
         ratio(partial(member.sample, 1, rng), partial(peer.rvs, 1, rng), 40),
@@ -73,11 +68,13 @@ def row(spec, params):
 
 
 def measure():
-    header = ["Member", "One level", "10⁵ levels", "One draw", "10⁵ draws"]
-    fewer = " and ".join(f"{n} levels for `{spec}`" for spec, n in ONE_AT_A_TIME.items())
-    return [
-        table(header, (row(*member) for member in MEMBERS)),
-        f"In place of 10⁵ there are {fewer}, which scipy takes one at a time. Whole numbers are "
-        "read from a list once enough has been asked to pay for it; until then, one level takes a "
-        "search of a few milliseconds.",
-    ]
+    found = {}
+    for spec, params in MEMBERS:
+        name = f"`{spec}`" + (f" at {params['rate']:,.0f}" if spec == "poisson" else "")
+        found[name] = ratios(spec, params)
+        print(name, np.round(found[name], 3), flush=True)
+    rows = (
+        (work, *spread({name: own[i] for name, own in found.items()}))
+        for i, work in enumerate(["One level", "10⁵ levels", "One draw", "10⁵ draws"])
+    )
+    return [table(["Work", "Best", "Median", "Worst"], rows)]

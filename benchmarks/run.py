@@ -7,36 +7,11 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+#: Each section lies between `<!-- name -->` and `<!-- end -->`, and `name.py` writes it.
 PAGES = {
-    "small_fits": "performance",
-    "clustering": "performance",
-    "choices": "performance",
-    "calibration_of_choices": "performance",
-    "common_families": "performance",
-    "awkward_samples": "performance",
-    "derived_densities": "performance",
-    "observed_rows": "performance",
-    "comparisons": "performance",
-    "many_groups": "performance",
-    "throughput": "performance",
-    "streaming": "performance",
-    "workbooks": "files",
-    "reference_fits": "performance",
-    "high_dimensions": "performance",
-    "heavy_tails": "performance",
-    "latent_classes": "performance",
-    "growth": "performance",
-    "intervals": "performance",
-    "coverage_and_power": "performance",
-    "interval_times": "performance",
-    "moving_ends": "performance",
-    "quantiles_and_draws": "performance",
-    "regressions": "performance",
-    "regression_times": "performance",
-    "counts": "performance",
-    "elimination": "performance",
-    "guarantees": "performance",
-    "count_table": "counts",
+    name: page
+    for page in (ROOT / "docs/performance.md", ROOT / "docs/counts.md")
+    for name in re.findall(r"<!-- (?!end )(\w+) -->", page.read_text())
 }
 
 
@@ -50,7 +25,7 @@ def main(names):
     for name in names or PAGES:
         module = importlib.import_module(name)
         section = "\n\n".join([f"## {module.__doc__.strip()}", *module.measure()])
-        page, start, end = ROOT / f"docs/{PAGES[name]}.md", f"<!-- {name} -->", "<!-- end -->"
+        page, start, end = PAGES[name], f"<!-- {name} -->", "<!-- end -->"
         before, after = re.split(f"{start}.*?{end}", page.read_text(), maxsplit=1, flags=re.S)
         page.write_text(f"{before}{start}\n{section}\n{end}{after}")
 

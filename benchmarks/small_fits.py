@@ -1,141 +1,118 @@
 """Small fits
 
-The `search` entries of `../shared/data/peers.json`, beside R's packages. `Rscript` must be on
-`PATH`, with mclust, poLCA, flexmix, fitdistrplus and actuar. Our times include the warnings, and
-are the least of up to 30 runs, as are those of `Mclust`, at the same model and k, and of `fitdist`.
-poLCA and flexmix start at random, so theirs is the mean of 30 runs over the share of them that
-reached the entry's log-likelihood. "Lead" is our log-likelihood less the entry's.
+Real data, beside R's packages on the same model. Where `fitdist` needs starting values, they are
+20% off the maximum. poLCA and flexmix start at random, so theirs is the mean time of 30 runs over
+the share that reached the reference maximum. "Lead" is our least log-likelihood above that.
 """
 
-import shutil
-import subprocess
-import tempfile
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 import momentry as mt
-from measuring import ABSENT, fastest, fitted, reference, seconds, table, timed
+from measuring import (
+    ABSENT,
+    HAS_R,
+    fitted,
+    listed,
+    processor_time,
+    reference,
+    repeated,
+    seconds,
+    table,
+    time_in_r,
+)
+from observation_cases import peer_job
 from shared_files import SHARED
 
+#: R's name for each family, and the parameters that it needs a start for, in the order of ours.
+IN_R = {
+    "gaussian": "norm",
+    "lognormal": "lnorm",
+    "negative_binomial": "nbinom",
+    "loglogistic": "llogis shape scale",
+    "lomax": "pareto shape scale",
+    "gumbel": "gumbel alpha scale",
+    "rayleigh": "rayleigh scale",
+    "student_t": "shifted_t df location scale",
+    "pareto(minimum=1)": "pareto_from_1 shape",
+    "beta_binomial(trials=12)": "beta_of_12 a b",
+}
+#: For each topic of the reference entries and package, the work and its peer in `peers.R`.
+PEERS = {
+    ("search", "mclust"): ("Gaussian mixtures, `Mclust`", "mclust"),
+    ("search", "poLCA"): ("Latent classes, poLCA or flexmix", "poLCA"),
+    ("search", "flexmix"): ("Latent classes, poLCA or flexmix", "flexmix"),
+    ("observations", "fitdistrplus"): ("Censored, `fitdistcens`", "fitdistcens"),
+    ("observations", "MASS"): ("Exposures or trials, MASS or flexmix", "glm.nb"),
+    ("observations", "flexmix"): ("Exposures or trials, MASS or flexmix", "binomials"),
+}
 
-def ours(spec, path, weights=None):
-    """The time and the log-likelihood."""
-    data = pd.read_csv(path)
-    counts = data.pop(weights).to_numpy() if weights else None
-    data = data.to_numpy()
 
-    def work():
-        return fitted(spec, data, weights=counts)
-
-    took, fit = fastest(work, int(np.clip(1 / timed(work)[0], 2, 30)))
-    return took, fit.log_likelihood
+def job_of(case):
+    """The entry's frame, and the data and options of our fit."""
+    if case["topic"] == "observations":
+        return peer_job(case)
+    frame, weights = pd.read_csv(SHARED / "data" / case["data"]), case.get("weights")
+    if weights:
+        return frame, frame.drop(columns=weights).to_numpy(), {"weights": frame[weights].to_numpy()}
+    return frame, frame.to_numpy(), {}
 
 
-def theirs(job, folder):
-    """R's time for one job, in a process of its own, so that both sides run close in time."""
-    pd.DataFrame([job]).to_csv(folder / "job.csv", index=False)
-    command = ["Rscript", Path(__file__).with_suffix(".R"), folder / "job.csv"]
-    took, share = map(
-        float, subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).split()
+def compared(case, work, peer):
+    spec, level, (frame, data, options) = case["family"], case["log_likelihood"], job_of(case)
+    ours, fit = repeated(partial(fitted, spec, data, **options))
+    model, *names = IN_R.get(spec, spec).split()
+    if peer == "mclust":
+        model = ("E" if "shared" in spec else "V") * (3 if frame.shape[1] > 1 else 1)
+    start = {}
+    if peer == "fitdist":
+        start = {f"start_{n}": 1.2 * x for n, x in zip(names, fit.params.values(), strict=False)}
+    k = len(mt.family(spec).components)
+    theirs = time_in_r(peer, frame, model=model, k=k, level=level, **start)[0]
+    run = {"work": work, "data": f"`{case['data'].removesuffix('.csv')}`", "spec": spec}
+    run |= {"ours": ours, "ratio": ours / theirs, "lead": fit.log_likelihood - level}
+    print(*run.values(), flush=True)
+    return run
+
+
+def beside_r(cases):
+    for case in cases:
+        if case["topic"] == "families":
+            yield compared(case, "One family, `fitdist`", "fitdist")
+        elif peer := PEERS.get((case["topic"], case["peer"].split()[0])):
+            yield compared(case, *peer)
+
+
+def summary(work, runs):
+    ratios = (f"{ratio:.2g}×" for ratio in runs.ratio.quantile([0, 0.5, 1]))
+    return work, len(runs), seconds(runs.ours.median()), *ratios, f"{runs.lead.min():z.2f}"
+
+
+def classics():
+    took, reached, cases = [], 0, reference("data/expected.json")
+    for case in cases:
+        data = pd.read_csv(SHARED / "data" / case["data"])
+        counts = data.pop("count") if "count" in data else None
+        spent, fit = processor_time(partial(fitted, case["family"], data, weights=counts))
+        took.append(spent)
+        reached += fit.log_likelihood > case["log_likelihood"] - 0.01 and not fit.collapsed
+    return (
+        f"Of {len(cases)} more fits to classic data, {reached} come within 0.01 of the best "
+        f"regular maximum of an independent search, in a median of {seconds(np.median(took))}."
     )
-    return took / max(share, 1 / 30)
-
-
-def compared(case, folder):
-    path, peer = SHARED / "data" / case["data"], case["peer"].split()[0]
-    model = ("E" if "shared" in case["family"] else "V") * (
-        3 if pd.read_csv(path).shape[1] > 1 else 1
-    )
-    k, level = len(mt.family(case["family"]).components), case["log_likelihood"]
-    took, reached = ours(case["family"], path, case.get("weights"))
-    other = theirs({"path": path, "peer": peer, "model": model, "k": k, "level": level}, folder)
-    return {
-        "data": path.stem,
-        "peer": peer,
-        "k": k,
-        "ours": took,
-        "theirs": other,
-        "lead": reached - level,
-    }
-
-
-def gaussian_rows(runs):
-    def row(label, own):
-        ratios, spans = own.ours / own.theirs, (own.ours, own.theirs)
-        times = (f"{seconds(span.min())} to {seconds(span.max())}" for span in spans)
-        return (
-            label,
-            len(own),
-            *times,
-            f"{ratios.median():.2f}×",
-            f"{ratios.max():.2f}×",
-            f"{own.lead.min():.3f}",
-        )
-
-    yield from (row(f"`{name}`", own) for name, own in runs.groupby("data", sort=False))
-    yield row("all", runs)
-
-
-def single_rows(folder):
-    rng = np.random.default_rng(0)
-    for spec, model, x in [
-        ("gamma", "gamma", rng.gamma(3, 5, 1000)),
-        ("negative_binomial", "nbinom", rng.negative_binomial(3, 0.3, 1000)),
-    ]:
-        pd.DataFrame({"x": x}).to_csv(path := folder / "x.csv", index=False)
-        took = ours(spec, path)[0]
-        other = theirs(
-            {"path": path, "peer": "fitdist", "model": model, "k": 1, "level": 0}, folder
-        )
-        yield (
-            f"`{spec}`, 1,000 values",
-            "fitdist",
-            seconds(took),
-            seconds(other),
-            f"{took / other:.2f}×",
-            "≤ 0.2×",
-            "",
-        )
 
 
 def measure():
-    if (cases := reference("data/peers.json")) is None:
+    if (cases := reference("data/peers.json")) is None or not HAS_R:
         return [ABSENT]
-    if not shutil.which("Rscript"):
-        return ["Not measured: `Rscript` was not on `PATH`."]
-    cases = [
-        c
-        for c in cases
-        if c["topic"] == "search" and c["peer"].split()[0] in ("mclust", "poLCA", "flexmix")
-    ]
-    with tempfile.TemporaryDirectory() as name:
-        runs = pd.DataFrame([compared(case, Path(name)) for case in cases])
-        singles = list(single_rows(Path(name)))
-    classes = [
-        (
-            f"`{r.data}`, {r.k} classes",
-            r.peer,
-            seconds(r.ours),
-            seconds(r.theirs),
-            f"{r.ours / r.theirs:.2f}×",
-            "≤ 1×",
-            f"{r.lead:.3f}",
-        )
-        for r in runs[runs.peer != "mclust"].itertuples()
-    ]
-    header = [
-        "Gaussian mixtures on",
-        "Fits",
-        "momentry",
-        "Mclust",
-        "Median ratio",
-        "Worst",
-        "Least lead",
-    ]
+    runs = pd.DataFrame(beside_r(cases))
+    rows = (summary(*group) for group in runs.groupby("work", sort=False))
+    worst = runs.groupby("data").ratio.max().sort_values(ascending=False)
     return [
-        table(header, gaussian_rows(runs[runs.peer == "mclust"])),
-        "The targets are a median of at most 1× over all, and none over 3×.",
-        table(["Work", "Beside", "momentry", "Peer", "Ratio", "Target", "Lead"], classes + singles),
+        table(["Work, peer", "Fits", "Time", "Best", "Median", "Worst", "Lead"], rows),
+        f"We are slower in {(runs.ratio > 1).sum()} fits. The worst on each data set: "
+        f"{listed(dict(worst[worst > 1]))}.",
+        classics(),
     ]

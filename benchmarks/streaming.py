@@ -1,7 +1,7 @@
 """Files past memory
 
-`momentry fit "mixture(gaussian, k=2)" FILE`, cold, on Parquet files of one column. Memory is the
-process's peak resident size. The peer reads the same column with pyarrow and only sums it.
+`momentry fit` of two Gaussians to a Parquet column, by the clock and with its start. The peer only
+reads and sums the column with pyarrow. Memory is the peak resident size.
 """
 
 import os
@@ -48,10 +48,7 @@ def measure():
     with tempfile.TemporaryDirectory() as folder:
         runs = [measured(Path(folder, "x.parquet"), millions) for millions in (10, 100)]
     rows = (
-        (f"{n:,}", seconds(took), f"{peak:.0f} MB", seconds(peer), f"{took / peer:.1f}×")
+        (f"{n:,}", seconds(took), f"{peak:.0f} MB", f"{took / peer:.1f}×")
         for n, took, peak, peer in runs
     )
-    return [
-        table(["Rows", "Time", "Memory", "Reading alone", "Ratio"], rows),
-        f"Ten times the rows took {runs[1][1] / runs[0][1]:.1f} times as long.",
-    ]
+    return [table(["Rows", "Time", "Memory", "Ratio"], rows)]

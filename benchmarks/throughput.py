@@ -2,15 +2,14 @@
 
 ![Time against the number of rows](throughput.png)
 
-Times are the least of several runs, but for peers that take seconds. The mixtures have k = 2, 3
-and 4 overlapping Gaussians, and each row shows the k with the worst ratio. "Lead" is momentry's
-log-likelihood less the peer's, at its least. "Error" is the largest gap between
-`fit.log_likelihood` and the sum over all rows.
+A row of 2–4 overlapping Gaussians shows the k with the least speed-up. "Lead" is our log-likelihood
+less the peer's, at its least. "Binned" is BFGS on 512 bins, from 8 starts.
 """
 
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -22,7 +21,7 @@ from scipy import optimize, special, stats
 from sklearn.mixture import GaussianMixture
 
 import momentry as mt
-from measuring import fastest, fitted, seconds, table, timed
+from measuring import fitted, processor_time, seconds, table, times
 from momentry.data.summaries import power_sums
 
 MIXTURES = [
@@ -45,7 +44,7 @@ def log_likelihood(x, weights, means, sds):
 
 def ours(x, k, repeats=5):
     """The time, the exact log-likelihood of the estimate, and the error of the reported one."""
-    took, fit = fastest(lambda: fitted(f"mixture(gaussian, k={k})", x), repeats)
+    took, fit = processor_time(lambda: fitted(f"mixture(gaussian, k={k})", x), repeats)
     w, m, v = (
         [fit.params[f"{n}_{i + 1}"] for i in range(k)] for n in ("weight", "mean", "variance")
     )
@@ -54,7 +53,7 @@ def ours(x, k, repeats=5):
 
 
 def em(x, k):
-    took, found = timed(GaussianMixture(k, random_state=0).fit, x[:, None])
+    took, found = processor_time(partial(GaussianMixture(k, random_state=0).fit, x[:, None]))
     return took, found.score(x[:, None]) * len(x)
 
 
@@ -84,74 +83,74 @@ def binned(x, k):
         ends = [optimize.minimize(loss, z, jac=True, method="BFGS") for z in starts]
         return unpack(min(ends, key=lambda end: end.fun).x)
 
-    took, found = fastest(search, 5)
+    took, found = processor_time(search, 5)
     return took, log_likelihood(x, *found)
 
 
-def row(work, beside, mine, theirs, target, lead=None, error=None):
-    ratio = f"{theirs / mine:,.1f}× faster" if theirs > mine else f"{mine / theirs:.2f}× its time"
-    accuracy = ("", "") if lead is None else (f"{lead:,.3f}", f"{error:.1g}")
-    return work, beside, seconds(mine), seconds(theirs), ratio, target, *accuracy
+def row(work, beside, mine, theirs, lead=None):
+    return (
+        work,
+        beside,
+        seconds(mine),
+        times(theirs / mine),
+        "" if lead is None else f"{lead:z,.0f}",
+    )
 
 
-def mixtures(n, peer, beside, target):
+def mixtures(peer, beside):
     runs = []
     for mixture in MIXTURES:
-        x, k = drawn(mixture, n, np.random.default_rng(0)), len(mixture[0])
+        x, k = drawn(mixture, 10**6, np.random.default_rng(0)), len(mixture[0])
         runs.append([*ours(x, k), *peer(x, k)])
         print(k, runs[-1])
-    mine, exact, error, theirs, reached = np.array(runs).T
-    i, work = (mine / theirs).argmax(), f"2–4 Gaussians, n = {n:,}"
-    return row(work, beside, mine[i], theirs[i], target, (exact - reached).min(), error.max())
+    mine, exact, _, theirs, reached = np.array(runs).T
+    i = (mine / theirs).argmax()
+    return row("2–4 Gaussians, 10⁶ rows", beside, mine[i], theirs[i], (exact - reached).min())
 
 
 def moments():
     x = np.random.default_rng(0).normal(size=20_000_000)
-    total, work = fastest(x.sum, 9)[0], lambda: mt.sketch(x, 8, histogram=False)
-    yield row("8 moments of 2·10⁷, `fast`", "`numpy.sum`", fastest(work, 9)[0], total, "≤ 2×")
+    total, work = processor_time(x.sum, 9)[0], lambda: mt.sketch(x, 8, histogram=False)
+    yield row("8 moments, 2·10⁷ rows", "`numpy.sum`", processor_time(work, 9)[0], total)
     with mock.patch.object(power_sums, "find_spec", lambda name: None):
-        yield row("the same without numba", "`numpy.sum`", fastest(work, 9)[0], total, "≤ 8×")
+        yield row("… without numba", "`numpy.sum`", processor_time(work, 9)[0], total)
 
 
 def negative_binomial():
-    x = np.random.default_rng(0).negative_binomial(4, 0.3, 10**6)
-    mine, fit = fastest(lambda: fitted("negative_binomial", x))
-    theirs, peer = timed(stats.fit, stats.nbinom, x, {"n": (1, 50), "p": (0, 1)})
-    exact = fit.to_scipy().logpmf(x).sum()
-    work, error = "`negative_binomial`, n = 1,000,000", abs(exact - fit.log_likelihood)
-    return row(work, "`scipy.stats.fit`", mine, theirs, "≥ 100×", exact + peer.nllf(), error)
+    x = np.random.default_rng(0).negative_binomial(4, 0.3, 10**5)
+    mine, fit = processor_time(partial(fitted, "negative_binomial", x), 5)
+    theirs, peer = processor_time(partial(stats.fit, stats.nbinom, x, {"n": (1, 50), "p": (0, 1)}))
+    lead = fit.to_scipy().logpmf(x).sum() + peer.nllf()
+    return row("Negative binomial, 10⁵ rows", "`scipy.stats.fit`", mine, theirs, lead)
 
 
 def symbolic():
-    """Each family is defined afresh, so that no polynomial is cached."""
-    a = sympy.Symbol("a", positive=True)
-    for name, cgf, variable in [
-        ("Poisson", lambda t, a, b: a * (sympy.exp(t) - 1), sympy.stats.Poisson("X", a)),
-        (
-            "negative binomial",
-            lambda t, a, b: -a * sympy.log(1 + b - b * sympy.exp(t)),
-            sympy.stats.NegativeBinomial("X", a, sympy.Symbol("p", positive=True)),
-        ),
-    ]:
-        fresh = [mt.define("f", {"a": mt.positive, "b": mt.positive}, cgf=cgf) for _ in range(5)]
-        mine = min(timed(family.moment, 8)[0] for family in fresh)
-        theirs = timed(sympy.stats.moment, variable, 8)[0]
-        yield row(f"{name} moment of order 8", "`sympy.stats`", mine, theirs, "≥ 100×")
+    """The family is defined afresh for each run, so that no polynomial is cached."""
+
+    def cgf(t, rate):
+        return rate * (sympy.exp(t) - 1)
+
+    fresh = [mt.define("f", {"rate": mt.positive}, cgf=cgf) for _ in range(5)]
+    mine = min(processor_time(partial(family.moment, 8))[0] for family in fresh)
+    variable = sympy.stats.Poisson("X", sympy.Symbol("rate", positive=True))
+    theirs = processor_time(partial(sympy.stats.moment, variable, 8))[0]
+    return row("A Poisson's 8th moment", "`sympy.stats`", mine, theirs)
 
 
 def cold():
     def python(*arguments):
-        return fastest(
-            lambda: subprocess.check_output([sys.executable, *arguments], stderr=subprocess.DEVNULL)
+        return processor_time(
+            lambda: subprocess.check_output(
+                [sys.executable, *arguments], stderr=subprocess.DEVNULL
+            ),
+            3,
         )[0]
 
     theirs = python("-c", "import sklearn.mixture")
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(path := Path(folder, "x.csv"), drawn(MIXTURES[0], 300, np.random.default_rng(0)))
         mine = python("-m", "momentry", "fit", "mixture(gaussian, k=2)", path)
-    return row(
-        "`momentry fit`, two Gaussians, cold", "`import sklearn.mixture`", mine, theirs, "≤ 2×"
-    )
+    return row("`momentry fit`, cold, 300 rows", "`import sklearn.mixture`", mine, theirs)
 
 
 def reliability():
@@ -162,8 +161,8 @@ def reliability():
         _, exact, error = ours(x, k, repeats=1)
         reached, worst = reached + (exact >= log_likelihood(x, *mixture)), max(worst, error)
     return (
-        f"Of 200 random mixtures of 2–4 Gaussians with n = 200,000, {reached} reached the\n"
-        f"log-likelihood of the true parameters (target 196). The largest error was {worst:.1g}."
+        f"Of 200 random mixtures of 2–4 Gaussians on 2·10⁵ rows, {reached} reached the truth's "
+        f"likelihood. `fit.log_likelihood` was within {worst:.1g} of the sum over all rows."
     )
 
 
@@ -179,17 +178,16 @@ def plot():
 
 
 def rows():
-    yield from moments()
-    yield mixtures(10**6, binned, "binned, 8 BFGS starts", "no slower")
-    yield mixtures(10**6, em, "scikit-learn", "≥ 10×")
-    yield from symbolic()
-    yield cold()
-    yield mixtures(10**7, em, "scikit-learn", "≥ 50×")
+    yield mixtures(em, "scikit-learn")
+    yield mixtures(binned, "binned")
     yield negative_binomial()
+    yield from moments()
+    yield symbolic()
+    yield cold()
 
 
 def measure():
-    header = ["Work", "Beside", "momentry", "Peer", "Ratio", "Target", "Lead", "Error"]
+    header = ["Work", "Peer", "Time", "Speed-up", "Lead"]
     found = [table(header, rows()), reliability()]
     plot()
     return found

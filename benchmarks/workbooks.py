@@ -1,11 +1,9 @@
-"""Speed of workbooks
+"""Workbooks
 
-The time to read the numbers of an `.xlsx` sheet with one column of text and two of numbers, from
-`python benchmarks/run.py workbooks`. The peers are pandas' `read_excel` with each of two engines.
+Reading the numbers of an `.xlsx` sheet with one column of text and two of numbers, as a ratio to
+pandas' `read_excel` with each of two engines.
 """
 
-import os
-import platform
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -14,7 +12,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 
-from measuring import fastest, seconds, table
+from measuring import processor_time, seconds, table, times
 from momentry.reading.opening import as_source
 
 ENGINES = ("openpyxl", "calamine")
@@ -27,17 +25,17 @@ def measured(path, rows):
     for i in range(rows):
         sheet.append([f"S{i}", rng.gamma(5, 300), int(rng.poisson(4))])
     book.save(path)
-    ours, source = fastest(partial(as_source, path), 3)
+    ours, source = processor_time(partial(as_source, path), 3)
     cells = [f"{rows:,}", seconds(ours)]
     for engine in ENGINES:
-        took, frame = fastest(partial(pd.read_excel, path, engine=engine), 2)
+        took, frame = processor_time(partial(pd.read_excel, path, engine=engine), 2)
         assert np.array_equal(source.table.values, frame[["mass", "eggs"]])
-        cells.append(f"{seconds(took)} ({took / ours:.1f}×)")
+        cells.append(times(ours / took))
     return cells
 
 
 def measure():
-    header = ["Rows", "momentry", *(f"pandas with {engine}" for engine in ENGINES)]
+    header = ["Rows", "Time", *ENGINES]
     with tempfile.TemporaryDirectory() as folder:
         rows = [measured(Path(folder, "x.xlsx"), count) for count in (10**4, 10**5)]
-    return [table(header, rows), f"On one of {os.cpu_count()} {platform.machine()} cores."]
+    return [table(header, rows)]
