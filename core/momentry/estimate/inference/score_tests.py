@@ -27,7 +27,7 @@ NODES = np.sin(np.linspace(0, np.pi / 2, 33)[1:-1]) ** 2
 _LEAST_SHARING = 3
 #: Among more cells than this, a survey's cells are as good as independent.
 _MOST_DIAGONALISED = 500
-#: A survey's weights are averaged over this width in arcsin √level (tests of fit).
+#: A survey's weights are averaged over this width in arcsin √level (coverage and power).
 _BANDWIDTH = 0.05
 
 

@@ -220,7 +220,7 @@ def improved(climber: Climber, found: Candidates, spent: Effort, moving: bool = 
     No lane ends below its start, and one is dropped only behind another. So the result is at least
     as likely as every regular start.
     """
-    # All the rounds of moves together may cost what twenty of the widest races do (wide products).
+    # All the rounds of moves together may cost what twenty of the widest races do.
     affordable = max(1, int(20 * effort.WORK_PER_STEP / (climber.work * climber.lanes)))
     wanted = max(2, int(spent.rounds * climber.k)) if moving else 0
     rounds, moved_from, finals = min(wanted, affordable), (False, -np.inf), found.finished[:1].sum()
