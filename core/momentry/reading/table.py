@@ -191,7 +191,12 @@ class Table:
         if self.dim == 1:
             values, inverse = np.unique(self.x, return_inverse=True)
         else:
-            values, inverse = np.unique(self.values, axis=0, return_inverse=True)
+            # np.unique compares whole rows as records, which takes several times as long.
+            order = np.lexsort(self.values.T[::-1])
+            rows, is_first = self.values[order], np.ones(len(order), bool)
+            is_first[1:] = (rows[1:] != rows[:-1]).any(axis=1)
+            values, inverse = rows[is_first], np.empty_like(order)
+            inverse[order] = is_first.cumsum() - 1
         found = self.pooled(values.reshape(-1, self.dim), inverse.ravel())
         return replace(found, columns=self.columns, offset=self.offset)
 
