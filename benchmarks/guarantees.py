@@ -3,7 +3,7 @@
 The boxes and true members of `tests/guarantee_cases.py`, at δ = 0.05 and ε = 0.25. `sample_size`
 is for the worst member of the box, and for the true one (`near`). Of 200 samples of the second
 size, 190 should give a region that covers the truth and lies within ε of it. They are drawn as
-frequency tables, with cells of 0.001.
+frequency tables, with cells of 0.001. The second box of two Poissons comes close to equal rates.
 """
 
 from functools import partial

@@ -1,9 +1,9 @@
 """Mixtures of t
 
-Both mixtures are fitted to the same 100,000 rows in 10 columns, which come from t with `df`
-degrees. "Apart" is the generic case above, with its means six times as far. A time includes the
-warnings, and not the standard errors, which take the t some 5 s when first read. "Lead" is the t
-mixture's log-likelihood less that of the true parameters.
+Three t and three Gaussians are fitted to the same 10⁵ rows in 10 columns, which come from t with
+`df` degrees. "Apart" is the generic case above, with its means six times as far. Times leave out
+the standard errors, which take the t some seconds when first read. "Lead" is its log-likelihood
+less the truth's.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from scipy.stats import multivariate_t
 
 import gaussian_cases as cases
-from measuring import fastest, fitted, seconds, table
+from measuring import fitted, processor_time, seconds, table
 
 ROWS, DIM = 100_000, 10
 
@@ -37,15 +37,15 @@ def drawn(case, k, df, rows=ROWS):
 def row(case, k, df):
     x, truth = drawn(case, k, df)
     (light, _), (heavy, fit) = (
-        fastest(lambda name=name: fitted(f"mixture({name}, k={k})", x), repeats=2)
+        processor_time(lambda name=name: fitted(f"mixture({name}, k={k})", x), repeats=2)
         for name in ("gaussian", "student_t")
     )
-    label, lead = f"{case.__name__.replace('_', ' ')}, k = {k}", fit.log_likelihood - truth
-    return label, f"{df:g}", seconds(light), seconds(heavy), f"{heavy / light:.1f}×", f"{lead:.0f}"
+    label, lead = case.__name__.replace("_", " "), fit.log_likelihood - truth
+    return label, f"{df:g}", seconds(heavy), f"{heavy / light:.1f}×", f"{lead:.0f}"
 
 
 def measure():
     fitted("mixture(gaussian, k=2)", drawn(apart, 2, 5, rows=10_000)[0])
     settings = [(apart, 3), (cases.unequal_pancakes, 3), (cases.generic, 3)]
     rows = (row(case, k, df) for case, k in settings for df in (4, np.inf))
-    return [table(["Case", "`df`", "Gaussian", "t", "Ratio", "Lead"], rows)]
+    return [table(["Case", "`df`", "Time", "Ratio", "Lead"], rows)]

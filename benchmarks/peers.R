@@ -8,8 +8,8 @@ start <- if (length(start)) setNames(start, sub("start_", "", names(start)))
 
 packages <- switch(job$peer,
   mclust = , ranking = , bootstrap = "mclust",
-  fitdist = c("fitdistrplus", "actuar"),
-  bootdist = , fitdistcens = "fitdistrplus",
+  fitdist = , fitdistcens = c("fitdistrplus", "actuar"),
+  bootdist = "fitdistrplus",
   fitDist = "gamlss",
   glm.nb = "MASS",
   poLCA = , restarts = "poLCA",

@@ -112,7 +112,7 @@ def moments():
     x = np.random.default_rng(0).normal(size=20_000_000)
     total, work = processor_time(x.sum, 9)[0], lambda: mt.sketch(x, 8, histogram=False)
     yield row("8 moments, 2·10⁷ rows", "`numpy.sum`", processor_time(work, 9)[0], total)
-    with mock.patch.object(power_sums, "find_spec", lambda name: None):
+    with mock.patch.object(power_sums, "_has_compiler", lambda: False):
         yield row("… without numba", "`numpy.sum`", processor_time(work, 9)[0], total)
 
 
