@@ -97,7 +97,15 @@ def test_signs_apart_from_their_limits_are_not_overlooked(read, tmp_path):
     for data in (frame, path):
         with pytest.raises(mt.DataError, match="'remark' marks non-detects"):
             read(data)
-        assert "'remark' marks non-detects" in read(data, columns="lead").notes
+        with pytest.raises(mt.DataError, match="'remark' marks non-detects"):
+            read(data, columns="lead")
+
+
+def test_signs_that_name_their_column_leave_the_others_free(read):
+    frame = pd.DataFrame({"pH": [6.5, 7.1], "lead_flag": ["<", ""], "Lead": [0.05, 0.3]})
+    assert "'lead_flag' marks non-detects" in read(frame, columns="pH").notes
+    with pytest.raises(mt.DataError, match="'lead_flag' marks non-detects"):
+        read(frame, columns="lead")
 
 
 @pytest.mark.parametrize("word", ["ND", "<LOD", "n.d."])

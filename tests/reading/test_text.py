@@ -5,6 +5,7 @@ import re
 import pytest
 from pytest import approx
 
+import momentry as mt
 from momentry import DataError
 
 REST = "".join(f"{x}.5\n" for x in range(700, 712))
@@ -102,7 +103,7 @@ def test_a_title_or_units_are_named(read_file, line):
         ("a,kg\n1,3\n# pause\n2,4\nSource: ours\n", "kg", [3, 4], "2 rows of"),
         ("a,kg\nx,3\ny,4\nTotal,7\nSource: ours,\n", "kg", [3, 4], "'Total', 'Source: ours'"),
         ("kg,a\n3,x\n4,y\n7,Total\n", "kg", [3, 4], "'Total'"),
-        ("a,kg\nx,3\nSubtotal,3\ny,4\n", "kg", [3, 3, 4], "labelled as a total"),
+        ("a,b,kg\nx,free,3\ny,free,5\nx,Total,7\ny,free,4\n", "kg", [3, 5, 7, 4], ""),
         ("a,kg\naverage,3\ngood,5\naverage,4\n", "kg", [3, 5, 4], ""),
         ("a,kg\nkg,3\nlb,4\n", "kg", [3, 4], ""),
         ("a kg\n1 300\n 500\n2 400\n", "kg", [300, 500, 400], ""),
@@ -213,3 +214,23 @@ def test_columns_that_are_left_out_are_named(read_file):
     found = read_file("x,ok,dose,\n1,True,5 mg,7\n2,False,6 mg,8\n")
     assert found.columns == ("x",)
     assert all(words in found.notes for words in ("'ok' (true", "unit 'mg'", "4 (no name)"))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "N,a,3.5 Subtotal,,3.5 S,b,4.5 S,c,1.5",
+        "Total,,9.5 N,a,3.5 S,b,4.5 S,c,1.5",
+        "N,a,3.5 N,b,1.25 N,Total,4.75 S,c,4.5 S,d,2.5",
+        "N,a,3.5 N,b,1.25 N-total,,4.75 S,c,4.5 S,d,2.5 S-total,,7 Total,,11.75",
+    ],
+)
+def test_a_total_among_the_rows_is_refused(tmp_path, rows):
+    (path := tmp_path / "a.csv").write_text("\n".join(["area,shop,kg", *rows.split()]))
+    with pytest.raises(mt.DataError, match="seems to sum other rows"):
+        mt.fit("gaussian", path)
+
+
+def test_totals_may_be_a_group_of_their_own(tmp_path):
+    (path := tmp_path / "a.csv").write_text("area,kg\nTotal,9.5\nN,3.5\nTotal,8.5\nN,2.5\n")
+    assert mt.fit_many("gaussian", path, by="area").params["mean"].tolist() == [3, 9]

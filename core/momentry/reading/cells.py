@@ -15,7 +15,7 @@ from momentry.errors import DataError
 from momentry.reading.columns import DURATIONS, SIGNS, Request
 from momentry.reading.contents import Block, Contents
 from momentry.reading.gaps import MISSING_VALUE
-from momentry.reading.layout.footers import TOTAL, footer
+from momentry.reading.layout.footers import TOTAL, footer, subtotal
 from momentry.reading.layout.rows import COMMENT, FOOTER_ROWS, HEAD_ROWS, NoRows, least_rows, mostly
 from momentry.reading.layout.tops import Layout
 
@@ -54,7 +54,7 @@ class Grid:
     typed: Callable[[Any, int], Any] | None = None
     remarks: list[str] = field(default_factory=list)
     _blank: int = 0
-    _totals: int = 0
+    _seeks_subtotals: bool = True
     _commented: int = 0
 
     def contents(
@@ -71,8 +71,13 @@ class Grid:
             raise _without_numbers(self.layout, columns)
 
         def blocks(wanted: list[int], blank_rows: bool) -> Iterator[Block]:
+            # In a column of groups or of levels, "Total" is one label among others.
+            has_levels = asked.in_groups or asked.labels or asked.covariates
+            labelling = [i for i, own in enumerate(head) if own is None or not i]
+            labelling = [i for i in labelling if not (has_levels and i in wanted)]
+            numeric = [i for i in wanted if head[i] is not None]
             for batch, share in self._without_footer(self._filled(batches(), blank_rows), notes):
-                self._count_totals(batch)
+                self._refuse_totals(batch, labelling, numeric)
                 yield [self.typed(batch, i) if self.typed else batch[i] for i in wanted], share
             notes.extend(self._account())
 
@@ -168,9 +173,22 @@ class Grid:
             )
         yield last[: len(last) - len(labels)], 1.0
 
-    def _count_totals(self, batch: Any) -> None:
-        if holds(batch.column(0), b"otal", b"OTAL"):
-            self._totals += pc.match_substring_regex(batch.column(0), TOTAL).true_count
+    def _refuse_totals(self, batch: Any, labelling: list[int], numeric: list[int]) -> None:
+        """Rows that start with a bare "Total", and those whose numbers bear out such a word."""
+        for i in labelling:
+            labels, row = batch[i], -1
+            if not ((self._seeks_subtotals or not i) and holds(labels, b"otal", b"OTAL")):
+                continue
+            if not i:
+                row = pc.index(pc.match_substring_regex(labels, TOTAL), True).as_py()
+            if row < 0 and self._seeks_subtotals:
+                row = subtotal(labels, [batch[j] for j in numeric])
+            if row >= 0:
+                raise DataError(
+                    f"a row labelled {labels[row].as_py().strip()[:40]!r} stands among the data, "
+                    "and seems to sum other rows. Remove such rows, or rename them if they are data"
+                )
+        self._seeks_subtotals = False
 
     def _account(self) -> Iterator[str]:
         if blank := self._blank:
@@ -184,11 +202,6 @@ class Grid:
             yield (
                 f"{_rows(remarks)} of {self.origin} held only a remark, and {_were(remarks)} left "
                 f"out; the first is {self.remarks[0][:60]!r}."
-            )
-        if self._totals:
-            yield (
-                f"{_rows(self._totals)} of {self.origin}, labelled as a total but not at the end, "
-                f"{_were(self._totals)} read as data. Remove any that sums other rows."
             )
 
 

@@ -162,6 +162,9 @@ def choose(
         flag = f"{names[i]!r} marks non-detects. Write each sign before its number, as in <0.05"
         if not named:
             raise DataError(f"the column {flag}; or choose other data with --column")
+        # The two ends of a row say for themselves whether it is censored.
+        if set(_signed(names, i, numeric)) & set(named) - set(map(find, request.open_ends)):
+            raise DataError(f"the column {flag}, and remove that column")
         notes.append(f"The values were read as they stand, but the column {flag}.")
     if request.weights is None:
         unused_head = [None if i in extras + tags else cells for i, cells in enumerate(head)]
@@ -209,6 +212,12 @@ def choose(
         if i in declared or (head[i] is None and reserves.get(i) not in (DURATIONS, SIGNS))
     }
     return Choice(columns, weights, notes, own_names, open_axes, tags, factor_axes)
+
+
+def _signed(names: Sequence[str], signs: int, numeric: list[int]) -> list[int]:
+    """The columns that one of signs may belong to: those that its name holds, or else any."""
+    words = [set(re.findall(r"[^\W_]+", name.lower())) for name in names]
+    return [i for i in numeric if words[i] and words[i] <= words[signs]] or numeric
 
 
 def _identifiers(

@@ -12,6 +12,7 @@ from momentry.numeric.ndarrays import Array
 from momentry.reading.assembly import Assembler
 from momentry.reading.columns import Request, choose
 from momentry.reading.gaps import MISSING_VALUE, Gaps
+from momentry.reading.layout.footers import TOTAL_TOLERANCE
 from momentry.reading.layout.rows import FOOTER_ROWS
 from momentry.reading.table import Table
 
@@ -20,8 +21,6 @@ Block = tuple[list[Any], float]
 
 #: A last value may be a total only if it is over this many times any other, as chance makes few so.
 _TOTAL_RATIO = 2
-#: How nearly it must equal their sum, which may have been taken before they were rounded.
-_TOTAL_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ def _is_total(end: Sequence[float], total: float) -> bool:
     """Whether a column with these last few values, and this sum, ends with its own total."""
     *above, last = end
     stands_out = abs(last) > _TOTAL_RATIO * max(map(abs, above), default=0)
-    return stands_out and isclose(total - last, last, rel_tol=_TOTAL_TOLERANCE)
+    return stands_out and isclose(total - last, last, rel_tol=TOTAL_TOLERANCE)
 
 
 def _with_all_tags(blocks: Iterator[tuple[Table, float]]) -> Iterator[tuple[Table, float]]:
