@@ -91,7 +91,8 @@ def test_classify_writes_what_fit_wrote(cli):
         cli("classify", "fit.json", "reordered.csv", "--classes", "again.csv", "--id", "who").code
         == 0
     )
-    assert Path("again.csv").read_text() == Path("first.csv").read_text()
+    again = pd.read_csv("again.csv", dtype=str).drop(columns="log_density")
+    assert again.equals(pd.read_csv("first.csv", dtype=str))
 
 
 def test_new_rows_may_be_few_or_incomplete(cli):

@@ -35,6 +35,10 @@ TailMean = Annotated[
         help="Add the mean above this quantile: the expected shortfall.", rich_help_panel=ANSWERS
     ),
 ]
+LowerTailMean = Annotated[
+    list[float] | None,
+    Option(help="Add the mean below this quantile, as for returns.", rich_help_panel=ANSWERS),
+]
 LimitedMean = Annotated[
     list[float] | None,
     Option(help="Add the mean of the values, each cut off at this limit.", rich_help_panel=ANSWERS),
@@ -72,6 +76,7 @@ class Answers:
     at: At = None
     quantile: Quantile = None
     tail_mean: TailMean = None
+    lower_tail_mean: LowerTailMean = None
     limited_mean: LimitedMean = None
     plot: Plot = None
     plot_kind: PlotKind = None
@@ -101,17 +106,17 @@ class Answers:
     @property
     def single(self) -> dict[str, Any]:
         """By their flags, the options that a table of groups does not take."""
-        return {"--tail-mean": self.tail_mean, "--limited-mean": self.limited_mean}
+        return {
+            "--tail-mean": self.tail_mean,
+            "--lower-tail-mean": self.lower_tail_mean,
+            "--limited-mean": self.limited_mean,
+        }
 
     def require_at(self, has_covariates: bool) -> None:
         """Refuse, before any work, what could not be answered."""
         if self.at and not has_covariates:
             raise DataError("--at goes with one fit that has covariates (--covariate)")
-        if (
-            has_covariates
-            and not self.at
-            and (self.quantile or self.tail_mean or self.limited_mean)
-        ):
+        if has_covariates and not self.at and (self.quantile or any(self.single.values())):
             raise DataError("with covariates, say where a quantile or a mean is wanted, with --at")
 
     @property
@@ -125,9 +130,18 @@ class Answers:
             places[-1] |= own
         return places
 
+    def _means(self, fit: Fit) -> MeanAnswers:
+        return MeanAnswers.of(
+            fit,
+            quantiles=self.quantile or (),
+            tails=self.tail_mean or (),
+            lower_tails=self.lower_tail_mean or (),
+            limits=self.limited_mean or (),
+        )
+
     def _of_member(self, fit: Fit) -> tuple[list[str], dict[str, Any]]:
         """The quantiles and the means, as lines and as fields."""
-        shares, means = self.quantile or [], MeanAnswers.of(fit, self.tail_mean, self.limited_mean)
+        shares, means = self.quantile or [], self._means(fit)
         lines = fit_text.quantile_lines(fit, shares) if self.report or not self.json else []
         quantiles = [{"q": q} | fit.quantile(q)._asdict() for q in shares if self.json]
         return lines + means.lines(), means.fields() | (
@@ -169,7 +183,7 @@ class Answers:
             warn(message)
         shares = self.quantile or []
         lines = ranking_text.quantile_lines(fits, shares) if self.report or not self.json else []
-        means = MeanAnswers.of(fits[0], self.tail_mean, self.limited_mean)
+        means = self._means(fits[0])
         lines += [f"under {fits[0].family.brief} alone: {line}" for line in means.lines()]
         if self.json:
             winner, *others = ranking_fields(fits, shares, every)
@@ -207,7 +221,7 @@ class Answers:
         if self.report:
             write_page(self.report, result, command, lines, self.plot_kind, shares)
         if self.plot:
-            marks = {"quantiles": shares} if isinstance(result, Fit) else {}
+            marks = {} if isinstance(result, Fits) else {"quantiles": shares}
             result.plot(self.plot, self.plot_kind, **marks)
 
 

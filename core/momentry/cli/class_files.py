@@ -49,8 +49,13 @@ class ClassFiles:
         if asker and given.is_binned:
             raise DataError(f"{asker} needs rows, and not bins; for intervals, add --censored")
 
-    def write(self, fit: Fit, given: Input, rows: object, printed: bool = False) -> None:
-        """The classes are ``printed`` if that is true, and no file is named for them."""
+    def write(
+        self, fit: Fit, given: Input, rows: object, printed: bool = False, scored: bool = False
+    ) -> None:
+        """The classes are ``printed`` if that is true, and no file is named for them.
+
+        Rows that are ``scored`` also get their log density.
+        """
         if not (isinstance(rows, Source) and (self.classes or self.probabilities or printed)):
             return
         found = RowClasses.under(fit, rows, given.how, len(given.ends) or 1)
@@ -59,7 +64,7 @@ class ClassFiles:
                 found.write_probabilities(file)
         if self.classes or printed:
             with written_to(self.classes) as file:
-                ruled_out = found.write_classes(file, given.id)
+                ruled_out = found.write_classes(file, given.id, scored)
             if ruled_out:
                 warn(
                     f"Rows that are impossible under the fit have no class: {ruled_out:,} of them."

@@ -33,7 +33,7 @@ def classify(
     files: Annotated[list[str], Argument(help=_FILES)],
     group: Group = None,
 ) -> None:
-    """Give new rows their classes under a saved fit, as CSV.
+    """Give new rows their classes and log densities under a saved fit, as CSV.
 
     The fit's columns are found by their names. Say how the rows were observed, as for `fit`.
     """
@@ -50,7 +50,7 @@ def classify(
                 "they are not, give --event, or --low, --high and --censored."
             )
         numbered = rows if source.how.wanted.columns else levels_from_data([fit.family], rows)[1]
-        class_files.write(fit, source, numbered, printed)
+        class_files.write(fit, source, numbered, printed, scored=True)
         for note in numbered.notes:
             warn(note)
 

@@ -120,4 +120,5 @@ def fit(
         if certify:
             region = confidence_region(result.family, data, limits, delta, time_limit=time_limit)
         class_files.write(result, source, data if isinstance(data, Source) else rows)
+        result = source.named(result, rows)
     answers.of_fit(result, context.obj, output, region)

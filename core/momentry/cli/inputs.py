@@ -17,6 +17,7 @@ from momentry.cli.output import progress_bar
 from momentry.data.samples.bins import Bins
 from momentry.data.samples.circumstances import Circumstances
 from momentry.data.samples.covariate_columns import Wanted, wanted_from
+from momentry.data.samples.observations import Observations
 from momentry.data.samples.sample import Sample
 from momentry.data.summaries.sketch import Sketch
 from momentry.errors import DataError, MomentryError
@@ -25,7 +26,10 @@ from momentry.reading.columns import Reading, Request
 from momentry.reading.opening import from_files, marked
 from momentry.reading.paths import expand
 from momentry.reading.source import Source
-from momentry.reading.table import joined
+from momentry.reading.table import Table, joined
+from momentry.report.plots.forest import LABELLED_ROWS
+from momentry.report.result import Fit
+from momentry.report.studies import studies_of
 from momentry.report.writing import check_json_name, check_outputs
 
 _CONNECTION_SECONDS = 10
@@ -178,6 +182,32 @@ class Input:
         request = Request(columns, weights, dim, open_ends=open_ends, **how.request, **more)
         with self.source(paths, request) as source:
             yield source
+
+    def named(self, fit: Fit, rows: object) -> Fit:
+        """The fit, with each study's ``id`` if they are few enough for a forest plot to show."""
+        studies = studies_of(fit)
+        if not (self.id and isinstance(rows, Source) and rows.local) or self.ends:
+            return fit
+        if studies is None or studies[2].sum() > LABELLED_ROWS:
+            return fit
+        names: dict[tuple[float, float], list[str]] = {}
+
+        def collect(table: Table) -> None:
+            assert table.tags and studies is not None
+            cells, columns = table.tags.cells[-1][table.places], table.absolute().values.T
+            own = (
+                self.how.columns.index(self.how.errors) + 1
+                if self.how.errors in self.how.columns
+                else 0
+            )
+            errors = columns[own] if own else np.full(len(table), studies[1, 0])
+            for x, error, name in zip(columns[0].tolist(), errors.tolist(), cells, strict=True):
+                names.setdefault((x, error), []).append(str(name or "–"))
+
+        rows.reduce(collect, lambda *_: None)
+        assert isinstance(fit.summary, Observations)
+        found = tuple((*study, ", ".join(own)) for study, own in names.items())
+        return replace(fit, summary=replace(fit.summary, names=found))
 
     @contextlib.contextmanager
     def source(self, paths: Sequence[str], request: Request) -> Iterator[Source]:

@@ -10,6 +10,7 @@ from momentry.report import ranking_text
 from momentry.report.class_tables import is_by_class, records
 from momentry.report.ranking import Ranking
 from momentry.report.result import Fit
+from momentry.report.studies import heterogeneity
 
 _OF_SURVEYS = ("design_effect", "effective_n")
 
@@ -33,6 +34,8 @@ def fit_fields(result: Fit, examined: bool = True) -> dict[str, Any]:
     family = result.family
     if is_by_class(result):
         costly["table"] = partial(records, result)
+    if examined and (between := heterogeneity(result)):
+        costly["heterogeneity"] = partial(asdict, between)
     return (
         {"family": repr(family.unlinked)}
         | ({"covariates": family.depends_on} if isinstance(family, Regression) else {})

@@ -274,23 +274,26 @@ class Distribution:
         """
         return self._quantile(q, upper=True)
 
-    def tail_mean(self, q: ArrayLike) -> Any:
+    def tail_mean(self, q: ArrayLike, *, lower: bool = False) -> Any:
         """The expected shortfall: the mean of the values in the highest share 1 − q.
 
         That is the mean of the quantiles above q, so an atom at the q-quantile counts in part. It
-        is infinite where the upper tail has no mean.
+        is infinite where the tail has no mean.
 
         Parameters
         ----------
         q
             A probability, or an array of them.
+        lower
+            Whether to take the lowest share q instead, as for returns.
 
         Returns
         -------
         float or numpy.ndarray
         """
         row, shape = self._row(q, "a tail mean")
-        found = tail_means(self.family, self.params, row, self.ppf(row))
+        tail = (row, 1 - row, -1) if lower else (1 - row, row, 1)
+        found = tail_means(self.family, self.params, self.ppf(row), *tail)
         return self._vouched("tail mean", row.reshape(shape), found.reshape(shape))
 
     def limited_mean(self, limit: ArrayLike) -> Any:
@@ -434,9 +437,14 @@ def _seen_logpdfs(member: Distribution, points: Array) -> Array:
 
 def class_shares(member: Distribution, points: Array) -> Array:
     """Its `class_probabilities`, at points in which labels are already numbers."""
+    return as_shares(class_terms(member, points))
+
+
+def class_terms(member: Distribution, points: Array) -> Array:
+    """log(weight · density) of each component at those points, along a first axis."""
     if member.family.dim > 1 and np.isnan(points).any():
-        return as_shares(_seen_logpdfs(member, points))
-    return as_shares(component_logpdfs(member.family, points, member.params))
+        return _seen_logpdfs(member, points)
+    return component_logpdfs(member.family, points, member.params)
 
 
 def as_shares(terms: Array) -> Array:

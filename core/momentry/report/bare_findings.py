@@ -14,6 +14,9 @@ from momentry.report.result import Fit
 class BareFindings(Findings):
     """``sentences`` are those of the warnings, by their codes."""
 
+    notes = (
+        "The table has not kept the rows, so these are Wald's intervals: too short on few rows.",
+    )
     summary_is_data = False
     correlations: Array | None = None
     irregular: frozenset[str] = frozenset()

@@ -27,6 +27,9 @@ USUAL_LEVEL = 0.95
 class Findings(ABC):
     """The parts of a fit that take further work, or that a saved file holds ready."""
 
+    #: Lines that are printed under the estimates.
+    notes: tuple[str, ...] = ()
+
     @property
     @abstractmethod
     def warnings(self) -> list[FitWarning]: ...

@@ -9,6 +9,8 @@ from momentry.data.samples.observations import Observations
 from momentry.estimate.outcome import BY_ROWS
 from momentry.report.class_tables import Cell, cells, is_by_class
 from momentry.report.fit_frames import Namer
+from momentry.report.papers import paper_for
+from momentry.report.studies import heterogeneity
 from momentry.wording import aligned, counted, for_notebook, html_table, listed, tagged
 
 if TYPE_CHECKING:
@@ -120,8 +122,10 @@ def quantile_lines(fit: "Fit", shares: Sequence[float]) -> list[str]:
 
 def quantiles_as_lines(fit: "Fit", shares: Sequence[float], found: "Derived") -> list[str]:
     whole = " before truncation" * is_truncated(fit)
+    is_of_maxima = len(fit.family.components) == 1 and paper_for(fit.distribution).is_of_maxima
     return [
         f"{q:g} quantile{whole} {with_interval(*own)}"
+        + f" (return period {1 / (1 - q):,.6g})" * (is_of_maxima and q >= 0.5)
         for q, *own in zip(shares, *found, strict=True)
     ]
 
@@ -168,8 +172,23 @@ def figure_lines(fit: "Fit") -> list[str]:
     return lines
 
 
+def study_lines(fit: "Fit") -> list[str]:
+    """What a meta-analysis reports besides the pooled effect."""
+    if not (found := heterogeneity(fit)):
+        return []
+    low, high = found.prediction_interval
+    digits = _digits(low, (high - low) / 4, 4)
+    return [
+        f"heterogeneity: Q {found.statistic:.4g} on {found.df:g} df, p = {found.p_value:.2g}, "
+        f"I² {found.i_squared:.0%}",
+        f"95% prediction interval for a new true value: {number(low, digits)} to "
+        f"{number(high, digits)}",
+    ]
+
+
 def footer(fit: "Fit") -> list[str]:
-    lines = [*hidden_lines(fit), *column_lines(fit.columns), *figure_lines(fit)]
+    lines = [*hidden_lines(fit), *column_lines(fit.columns), *figure_lines(fit), *study_lines(fit)]
+    lines += fit.findings.notes
     for test in fit.goodness[:10]:
         df = "" if test.df is None else f" on {test.df} df"
         lines.append(f"{test.name} test: {test.statistic:.3g}{df}, p = {test.p_value:.2g}")

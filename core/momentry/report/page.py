@@ -123,6 +123,7 @@ def _doubts(warnings: Sequence[str], verdicts: Sequence[str] = ()) -> str:
 
 
 def _estimates(fit: Fit, lines: Sequence[str]) -> str:
+    lines = [*fit_text.study_lines(fit), *lines]
     answers = f"<ul>{tagged('li', lines)}</ul>" if lines else ""
     figures = "; ".join(fit_text.figure_lines(fit))
     small = tagged("small", [figures[:1].upper() + figures[1:] + "."]) if figures else ""
@@ -140,14 +141,18 @@ def _of_fit(fit: Fit, lines: Sequence[str], kind: str | None, marks: Sequence[fl
     }
 
 
-def _of_ranking(ranking: Ranking) -> _Sections:
+def _of_ranking(ranking: Ranking, marks: Sequence[float]) -> _Sections:
     choice = (
         f"The model above has the lowest {CRITERIA[ranking.criterion]} of the "
         f"{counted(len(ranking), 'candidate')} ranked. A weight says how far the data favour a "
         "model over the others here, and not that any of them is right."
     )
     models = ranking_text.html_of_models(ranking, True)
-    return {"Other models": tagged("p", [choice]) + models + _image(ranking.plot)}
+    return {
+        "Other models": tagged("p", [choice])
+        + models
+        + _image(partial(ranking.plot, quantiles=marks))
+    }
 
 
 def _of_groups(fits: Fits, families: Sequence[str], kind: str | None) -> _Sections:
@@ -186,7 +191,7 @@ def write_page(
         model, columns = fit.family.brief, fit.columns
         # A ranking's quantiles are averages, which the winner's picture does not show.
         sections = _of_fit(fit, lines, kind, marks if result is fit else ())
-        sections |= _of_ranking(result) if isinstance(result, Ranking) else {}
+        sections |= _of_ranking(result, marks) if isinstance(result, Ranking) else {}
     sections["How this page was made"] = tagged("pre", [command])
     heading = f"{listed(columns)}: {model}" if 0 < len(columns) <= _NAMED_COLUMNS else model
     body = "\n".join(tagged("h2", [name]) + content for name, content in sections.items())

@@ -14,7 +14,7 @@ from momentry.report.averaging import averaged_quantile
 from momentry.report.findings import USUAL_LEVEL
 from momentry.report.plots.canvas import Target
 from momentry.report.plots.figures import leaders
-from momentry.report.result import Derived, Fit
+from momentry.report.result import Derived, Fit, checked_shares
 
 
 def score(fit: Fit, criterion: str) -> float:
@@ -120,7 +120,7 @@ class Ranking(list[Fit]):
         """
         return ranking_text.as_text(self, all) if self else "[]"
 
-    def plot(self, path: Target = None, kind: str | None = None) -> Any:
+    def plot(self, path: Target = None, kind: str | None = None, *, quantiles: Any = ()) -> Any:
         """Draw the best over the data, and the criterion against the number of components.
 
         Parameters
@@ -129,6 +129,8 @@ class Ranking(list[Fit]):
             A file to which the figure is saved.
         kind
             As for `Fit.plot`. The leaders then share those axes, with the winner's band.
+        quantiles
+            Probabilities whose averaged quantiles are marked, each with its interval.
 
         Returns
         -------
@@ -138,7 +140,8 @@ class Ranking(list[Fit]):
         # The sizes that did not pay show why the search ended.
         mixtures = (fit for *_, fit in self.left_out if fit and len(fit.family.components) > 1)
         behind = [fit for fit in mixtures if score(fit, self.criterion) > best]
-        return leaders([*self, *behind], self.criterion, path, kind)
+        shares = checked_shares(quantiles).ravel().tolist()
+        return leaders([*self, *behind], self.criterion, path, kind, shares, self.quantile)
 
     def __repr__(self) -> str:
         return self.summary()

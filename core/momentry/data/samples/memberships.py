@@ -20,7 +20,7 @@ from momentry.data.samples.observed import Observed
 from momentry.data.samples.row_checks import covariate_table
 from momentry.data.samples.sample import Shown
 from momentry.errors import DataError
-from momentry.model.distribution import Distribution, as_shares, class_shares, component_logpdfs
+from momentry.model.distribution import Distribution, as_shares, class_terms, component_logpdfs
 from momentry.model.family import Family, Pinned
 from momentry.model.regression import Regression, covariates_in
 from momentry.numeric.ndarrays import Array
@@ -82,7 +82,7 @@ def observed_shares(
         raise DataError("rows are classified in an array or a frame")
     shares = np.full((len(table.tags.rows), len(member.family.components)), np.nan)
     ends = 1 + isinstance(rows, Censored)
-    shares[table.places] = share_finder(member, fitted, how, source, ends, like)(table)
+    shares[table.places] = as_shares(term_finder(member, fitted, how, source, ends, like)(table))
     return shares[0] if is_one_number(rows) else shares
 
 
@@ -99,7 +99,7 @@ def require_conditions(fitted: Shown | None, how: Circumstances) -> None:
             raise DataError(f"the fit was made with {name}=; give it for these rows too (--{name})")
 
 
-def share_finder(
+def term_finder(
     member: Distribution,
     fitted: Shown | None,
     how: Circumstances,
@@ -107,10 +107,10 @@ def share_finder(
     ends: int,
     like: Any = None,
 ) -> Callable[[Table], Array]:
-    """From a block of the source to its rows' probabilities, as `Circumstances.rows` reads them."""
+    """From a block of the source to its rows' `class_terms`, as `Circumstances.rows` reads them."""
     family, covariates = member.family.unlinked, covariates_in(member.family)
     if how.has_only_covariates and ends == 1 and (family.dim > 1 or family.takes_labels):
-        return partial(_shares_by_weights, member, how.arguments, how.arrays(source, like))
+        return partial(_terms_by_weights, member, how.arguments, how.arrays(source, like))
     if family.dim > 1:
         raise DataError(f"{', '.join(how.arguments) or 'censoring'} needs a fit of one column")
     known = [own for own in _conditions_of(fitted) if isinstance(own, Known)]
@@ -121,19 +121,19 @@ def share_finder(
 
     conditions += (Covariates(covariates),) * bool(covariates)
 
-    def shares_of(table: Table) -> Array:
+    def terms_of(table: Table) -> Array:
         built = build(table)
         last = built.dim - 2 * how.is_truncated
         rows = recoded(covariates, slice(last - len(covariates), last), built).values
         for place, value in enumerate(values.values(), start=_FIRST_CONDITION):
             if is_one_number(value):
                 rows = np.insert(rows, place, value, axis=1)
-        return _shares(member, conditions, rows)
+        return _terms(member, conditions, rows)
 
-    return shares_of
+    return terms_of
 
 
-def _shares(member: Distribution, conditions: tuple[Condition, ...], rows: Array) -> Array:
+def _terms(member: Distribution, conditions: tuple[Condition, ...], rows: Array) -> Array:
     """For rows with the columns of `Observations`."""
     sample = Observed(count=len(rows), ends=Table(rows), conditions=conditions)
     records = sample.as_records(rows, family := member.family.unlinked)
@@ -150,15 +150,15 @@ def _shares(member: Distribution, conditions: tuple[Condition, ...], rows: Array
         # An atom and a density are compared on their common measure.
         exact = records[:, 0] == records[:, 1]
         terms[:, exact] = component_logpdfs(family, records[exact, 0], in_rows(values, exact))
-    return as_shares(terms)
+    return terms
 
 
-def _shares_by_weights(
+def _terms_by_weights(
     member: Distribution, arguments: Mapping[str, Any], arrays: Mapping[str, Table], table: Table
 ) -> Array:
     """For rows of labels or several columns, followed by the covariates of the weights.
 
-    Nothing else differs between rows, so the shares under any other weights are rescaled.
+    Nothing else differs between rows, so the terms under any other weights are rescaled.
     """
     family, table = member.family, table.as_floats()
     assert isinstance(family, Regression)
@@ -170,8 +170,8 @@ def _shares_by_weights(
     )
     each = Covariates(covariates).member(member, own.values).params
     ratios = [c.weight(each) / c.weight(even) + np.zeros(len(rows)) for c in base.components]
-    shares = class_shares(Distribution(base, even), rows.x) * np.transpose(ratios)
-    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+    with np.errstate(divide="ignore"):
+        return np.asarray(class_terms(Distribution(base, even), rows.x) + np.log(ratios))
 
 
 def _own_columns(member: Distribution, rows: Any) -> tuple[str, ...]:

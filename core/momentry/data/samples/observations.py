@@ -35,6 +35,8 @@ class Observations:
     bins: Bins | None = None
     #: Phrases that say how the data were observed.
     remarks: tuple[str, ...] = ()
+    #: For a forest plot: a value, its error, and the name of the rows that have those.
+    names: tuple[tuple[float, float, str], ...] = ()
 
     @staticmethod
     def of_bins(bins: Bins) -> "Observations":

@@ -186,16 +186,23 @@ def limited_means(family: Family, values: Values, limits: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def tail_means(family: Family, values: Values, levels: Array, quantiles: Array) -> Array:
-    """x + E (X − x)⁺/(1 − q), for a row of levels q and their quantiles x."""
-    found, known = quantiles.copy(), (levels < 1) & (quantiles < np.inf)
+def tail_means(
+    family: Family, values: Values, quantiles: Array, shares: Array, rests: Array, side: int = 1
+) -> Array:
+    """x + E (X − x)⁺/share, for a row of quantiles x; or its mirror image, on the ``side`` −1.
+
+    The tails hold these ``shares``. The ``rests`` are 1 less those, with all their digits.
+    """
+    found, known = quantiles.copy(), (shares > 0) & (side * quantiles < np.inf)
     if not known.any():
         return found
-    q, x = levels[known], quantiles[known]
-    # Far down, x itself may be infinite, or so large that it would swamp the rest.
-    origin = np.where(q < 0.5, 0, x)
-    total = np.where(q > 0, -q * (x - origin), 0)
-    for weight, centre, lower, upper in _components(family, values):
-        total += weight * (np.maximum(x, centre) - origin + upper.beyond(x) - lower.within(x))
-    found[known] = origin + total / (1 - q)
+    rest, x = rests[known], quantiles[known]
+    # Far on the other side, x itself may be infinite, or so large that it would swamp the mean.
+    origin = np.where(rest < 0.5, 0, x)
+    total = np.where(rest > 0, -rest * (x - origin), 0)
+    for weight, centre, *tails in _components(family, values):
+        other, own = tails[::side]
+        start = side * np.maximum(side * x, side * centre)
+        total += weight * (start - origin + side * (own.beyond(x) - other.within(x)))
+    found[known] = origin + total / shares[known]
     return found

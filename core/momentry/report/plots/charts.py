@@ -1,6 +1,6 @@
 """The distribution function of one or more fits, on the axes that a field draws it on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,11 +9,11 @@ from scipy.special import expit, logit
 
 from momentry.errors import DataError
 from momentry.numeric.ndarrays import Array
+from momentry.report.papers import Suited, paper_for
 from momentry.report.plots import ticks
 from momentry.report.plots.bands import Band, band_of, fitted_curve, is_out_of_reach
 from momentry.report.plots.canvas import footnote, plain_text
 from momentry.report.plots.empirical import Curve, Empirical, Window, empirical_of
-from momentry.report.plots.papers import Suited, paper_for
 from momentry.report.plots.scales import Scale
 from momentry.wording import counted, listed
 
@@ -42,6 +42,8 @@ class Layer(NamedTuple):
     fit: "Fit"
     colour: str = "C0"
     label: str | None = None
+    #: Gives the quantiles that are marked, if they are averaged over models and not the fit's own.
+    averaged: Callable[[Any, float], Any] | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -257,7 +259,11 @@ def draw_chart(
             odds = np.append(odds, reached[np.abs(reached) < _FURTHEST / 2])
     # `Fit.quantile` is that of the distribution before truncation.
     shares = list(shares) if set(windows) == {Window()} else []
-    marks = [np.array(layer.fit.quantile(shares, level)) for layer in layers if shares]
+    marks = [
+        np.array((layer.averaged or layer.fit.quantile)(shares, level))
+        for layer in layers
+        if shares
+    ]
     marked = logit(np.array(shares, dtype=float))
     reach = _reach(kind, odds, marked)
     bands = [
@@ -298,6 +304,7 @@ def _mark(chart: Chart, layer: Layer, shares: Sequence[float], found: Array) -> 
     alone = layer.label is None
     for share, (x, low, high) in zip(shares, found.T, strict=True):
         label = f"{share:g} quantile: {x:,.4g} ({low:,.4g} to {high:,.4g})" if alone else None
+        label = f"averaged {label}" if layer.averaged else label
         points = np.clip([low, x, high], *chart.ends)
         chart.line(
             Curve(points, np.full(3, logit(share))),

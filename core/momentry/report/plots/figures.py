@@ -9,6 +9,7 @@ from momentry.estimate.criteria import CRITERIA
 from momentry.model.regression import Regression
 from momentry.reading.table import Table
 from momentry.report.findings import USUAL_LEVEL
+from momentry.report.papers import paper_for
 from momentry.report.plots.canvas import Target, finished, new_figure, plain_text
 from momentry.report.plots.charts import (
     CDF,
@@ -22,13 +23,13 @@ from momentry.report.plots.charts import (
 )
 from momentry.report.plots.criteria import draw_criterion, has_sizes
 from momentry.report.plots.empirical import Window, empirical_of, observations_of
-from momentry.report.plots.forest import LABELLED_ROWS, draw_forest, forest_height, studies_of
-from momentry.report.plots.papers import paper_for
+from momentry.report.plots.forest import LABELLED_ROWS, draw_forest, forest_height
 from momentry.report.plots.pictures import Picture, Survival, picture_of
 from momentry.report.plots.plane import draw_plane
 from momentry.report.plots.profiles import draw_profiles, has_profiles, height_of, profiles_of
 from momentry.report.plots.scales import has_heavy_tail
 from momentry.report.plots.trends import trend_figure
+from momentry.report.studies import studies_of
 
 if TYPE_CHECKING:
     from momentry.report.regression_fits import RegressionFit
@@ -90,8 +91,8 @@ def value_name(columns: Sequence[str]) -> str:
     return " to ".join(columns) or "value"
 
 
-def chart_for(fit: "Fit") -> str | None:
-    """The chart that the fit's field would draw, if any suits."""
+def chart_for(fit: "Fit", shares: Sequence[float] = ()) -> str | None:
+    """The chart that the fit's field would draw, if any suits, with room for these quantiles."""
     if objection(fit, CDF):
         return None
     data, suited = empirical_of(fit), paper_for(fit.distribution)
@@ -102,7 +103,7 @@ def chart_for(fit: "Fit") -> str | None:
         return CDF if objection(fit, PROBABILITY) else PROBABILITY
     if suited.is_of_maxima and len(fit.family.components) == 1:
         return RETURN_LEVEL
-    if exact.all() and has_heavy_tail(data.high, data.masses):
+    if exact.all() and min(shares, default=1) >= 0.5 and has_heavy_tail(data.high, data.masses):
         return TAIL
     return PROBABILITY if data.window == Window() else CDF
 
@@ -138,7 +139,7 @@ def _draw_alone(axes: Any, fit: "Fit", kind: str, level: float, shares: Sequence
 def _draw_overview(canvas: Any, fit: "Fit", level: float, shares: Sequence[float]) -> None:
     """The fit over the data, and beside it a view in which a misfit shows."""
     (left, right), member = canvas.subplots(1, 2), fit.distribution
-    picture, kind = _picture(fit), chart_for(fit)
+    picture, kind = _picture(fit), chart_for(fit, shares)
     if kind and isinstance(picture, Survival):
         _draw_alone(left, fit, kind, level, shares)
         picture.check(right, member)
@@ -192,8 +193,18 @@ def figure(
     return finished(canvas, target)
 
 
-def leaders(fits: Sequence["Fit"], criterion: str, target: Target, kind: str | None = None) -> Any:
-    """The best of a ranking, over the data; and its criterion against k, where that varies."""
+def leaders(
+    fits: Sequence["Fit"],
+    criterion: str,
+    target: Target,
+    kind: str | None,
+    shares: Sequence[float],
+    averaged: Callable[[Any, float], Any],
+) -> Any:
+    """The best of a ranking, over the data; and its criterion against k, where that varies.
+
+    The quantiles at ``shares`` are marked, as ``averaged`` gives them.
+    """
     best = fits[0]
     require_kind(kind)
     _require_data(best)
@@ -201,7 +212,7 @@ def leaders(fits: Sequence["Fit"], criterion: str, target: Target, kind: str | N
         return figure(best, target, kind)
     if kind is not None:
         require_suited(best, kind)
-    over_data = partial(_draw_leaders, fits, criterion, kind)
+    over_data = partial(_draw_leaders, fits, criterion, kind, shares, averaged)
     (width, height), draw = _in_several(best) or ((8, 4.5), over_data)
     single = best.family.dim == 1 and not best.family.takes_labels
     title = f"the best fits by {CRITERIA[criterion]}" if single else best.family.brief
@@ -215,15 +226,25 @@ def leaders(fits: Sequence["Fit"], criterion: str, target: Target, kind: str | N
     return finished(canvas, target)
 
 
-def _draw_leaders(fits: Sequence["Fit"], criterion: str, kind: str | None, canvas: Any) -> None:
+def _draw_leaders(
+    fits: Sequence["Fit"],
+    criterion: str,
+    kind: str | None,
+    shares: Sequence[float],
+    averaged: Callable[[Any, float], Any],
+    canvas: Any,
+) -> None:
     """In a chart, the band is the winner's own."""
     best, axes, picture = fits[0], canvas.subplots(), _picture(fits[0])
     labelled = [
         (fit, plain_text(f"{fit.family}, {CRITERIA[criterion]} {getattr(fit, criterion):.1f}"))
         for fit in fits[:_LEADERS]
     ]
-    if kind := kind or (chart_for(best) if isinstance(picture, Survival) else None):
-        chart = draw_chart(axes, kind, [Layer(best)], value_name(best.columns), USUAL_LEVEL)
+    if kind := kind or (
+        chart_for(best, shares) if shares or isinstance(picture, Survival) else None
+    ):
+        layer = Layer(best, averaged=averaged)
+        chart = draw_chart(axes, kind, [layer], value_name(best.columns), USUAL_LEVEL, shares)
         (winner,) = (line for line in axes.lines if line.get_gid() == "fit")
         winner.set_label(labelled[0][1])
         for rank, (fit, label) in enumerate(labelled[1:], start=1):

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import ndtri
 
-from momentry.data.samples.conditions import Errors
+from momentry.data.samples.observations import Observations
 from momentry.errors import DataError
 from momentry.numeric.ndarrays import Array
 from momentry.report.plots.canvas import footnote, plain_text, shortened
-from momentry.report.plots.empirical import observations_of
+from momentry.report.studies import studies_of
 
 if TYPE_CHECKING:
     from momentry.report.result import Fit
@@ -69,22 +69,10 @@ def draw_intervals(axes: Any, intervals: Array, labels: Sequence[str], areas: An
         own.tick_params(axis="y", length=0)
 
 
-def studies_of(fit: "Fit") -> Array | None:
-    """Rows of values, errors and frequencies, in the order of the values; None without errors."""
-    given = observations_of(fit.summary)
-    if given is None or given.conditions != (Errors(),):
-        return None
-    if not (given.low == given.high).all() and not given.grouped:
-        return None
-    x = (given.low + given.high) / 2
-    found = np.array([x, given.table.values[:, 3], given.table.frequencies])
-    return found[:, np.argsort(x)] if np.isfinite(x).all() else None
-
-
 def draw_forest(axes: Any, fit: "Fit", name: str, level: float) -> None:
     """Each study with its own interval, and below them the centre of the fit, as a diamond."""
     studies, member = studies_of(fit), fit.distribution
-    assert studies is not None
+    assert studies is not None and isinstance(fit.summary, Observations)
     x, errors, frequencies = studies
     margins = ndtri((1 + level) / 2) * errors
     has_mean = np.isfinite(member.mean)
@@ -97,7 +85,11 @@ def draw_forest(axes: Any, fit: "Fit", name: str, level: float) -> None:
     spread = member.variance if np.isfinite(member.variance) else 0
     weights = frequencies / np.maximum(errors**2 + spread, 1e-300)
     intervals = np.column_stack([np.array([x, x - margins, x + margins]), pooled])
-    labels = [f"{count:,.6g} rows" * (count != 1) for count in frequencies.tolist()]
+    names = {(value, error): own for value, error, own in fit.summary.names}
+    labels = [
+        names.get((value, error), f"{count:,.6g} rows" * (count != 1))
+        for value, error, count in studies.T.tolist()
+    ]
     areas = np.append(4 + 70 * weights / weights.max(), 0)
     draw_intervals(axes, intervals, [*labels, "mean" if has_mean else "median"], areas)
     middle, low, high = np.where(np.isnan(pooled), pooled[0], pooled).clip(*axes.get_xlim())

@@ -42,7 +42,7 @@ def observations_record(given: Observations) -> Record:
         "truncated": given.truncated,
         "grouped": given.grouped,
         "remarks": given.remarks,
-    }
+    } | ({"names": given.names} if given.names else {})
 
 
 def read_observations(record: Record, find: Callable[[str], Family]) -> Observations:
@@ -56,4 +56,5 @@ def read_observations(record: Record, find: Callable[[str], Family]) -> Observat
         truncated=record["truncated"],
         grouped=record["grouped"],
         remarks=tuple(map(str, record["remarks"])),
+        names=tuple((float(x), float(sd), str(name)) for x, sd, name in record.get("names", ())),
     )
