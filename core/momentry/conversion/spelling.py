@@ -5,8 +5,8 @@ The patterns are in the syntax that Python and Arrow share, so that both read a 
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from momentry.conversion.typed_cells import DATE_ADVICE
@@ -88,8 +88,9 @@ def are_numbers(cells: Sequence[str]) -> bool:
     >>> are_numbers(["ND", "ND", "0.3"]), are_numbers(["ND", "SD"]), are_numbers(["a", "b", "1"])
     (True, False, False)
     """
-    meant = (cell for cell in cells if is_number(cell) or UNDETECTED.fullmatch(cell))
-    return any(islice(meant, len(cells) // 2, None)) and any(map(is_number, cells))
+    counts = Counter(cells)
+    meant = sum(n for cell, n in counts.items() if is_number(cell) or UNDETECTED.fullmatch(cell))
+    return meant > len(cells) // 2 and any(map(is_number, counts))
 
 
 def are_signs(cells: Sequence[str]) -> bool:

@@ -117,6 +117,10 @@ class Starts(LinkedStage):
         return found
 
     @cached_property
+    def _free(self) -> list[int]:
+        return [c for members in self._kinds.values() for c in members]
+
+    @cached_property
     def _possible(self) -> Array:
         """Which records each component can have given."""
         if not isinstance(self.sample, Observed) or self.sample.blurred:
@@ -221,6 +225,11 @@ class Starts(LinkedStage):
         base, share = self.family.base, self.lanes // 3 + 2
         if not len(self._linked):
             return partition_starts.partitions(base, self.points, share, self.rng)
+        fixed = ~np.isin(np.arange(self.k), self._free)
+        if len(self._free) == 1 and not self._possible[fixed].all(axis=1).any():
+            # As in zero inflation, it can only leave few or most of some rows to the others.
+            shares = np.where(fixed, [[0.1 / fixed.sum()], [0.7 / fixed.sum()]], [[0.9], [0.3]])
+            return np.repeat(shares[..., None], len(self.records), axis=2)
         order = np.argsort(self._residuals)
         line = Table(self._residuals[order, None], self.records.frequencies[order])
         runs = partition_starts.on_a_line(line, self.k, share, self.rng)[..., order.argsort()]
@@ -243,13 +252,12 @@ class Starts(LinkedStage):
     def moves(self, state: Array) -> Array:
         """One component is drawn afresh; or two trade their rows beyond a cut in a covariate."""
         (classes,), (weights,), (logs,) = self.classes(state[None])
-        free = [c for members in self._kinds.values() for c in members]
-        if len(free) < 2 or not len(self._linked):
+        if len(self._free) < 2 or not len(self._linked):
             return state[None][:0]
         misfit = (-np.fmax.reduce(logs + np.log(weights), axis=0)).argsort().argsort() + 1.0
         found = np.tile(classes, (self.lanes, 1, 1))
         for i, own in enumerate(found):
-            c, d = self.rng.permutation(free)[:2]
+            c, d = self.rng.permutation(self._free)[:2]
             if i % 4 == 3:
                 j = self.rng.integers(self.covariates.shape[1])
                 x, is_factor = self.covariates[:, j], self.family.covariates[j].labels is not None

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from functools import cache
 from itertools import islice
 
 from momentry.conversion.spelling import is_missing, is_value
@@ -115,7 +116,7 @@ def is_wordy(rows: Sequence[Row]) -> bool:
 
 def mostly(cells: Sequence[str], test: Callable[[str], object]) -> bool:
     """Whether more than half of the cells pass the test."""
-    passing = filter(test, cells)
+    passing = filter(cache(test), cells)
     return next(islice(passing, len(cells) // 2, None), None) is not None
 
 
