@@ -121,11 +121,11 @@ def momentry_forms() -> list[Callable[..., mt.Family]]:
 
 
 def _tied(family: mt.Family, k: int) -> list[mt.Family]:
-    """Mixtures of Gaussians under each structure that is not the plain one."""
-    if family not in (gaussian, gaussian.in_dimension(family.dim)):
-        return []
-    if family.dim == 1:
+    """Mixtures of an elliptical family under each structure that is not the plain one."""
+    if family == gaussian:
         return [mixture(family, k=k, shared="variance")] * (k > 1)
+    if family.dim == 1 or family.elliptical is None:
+        return []
     codes = list(STRUCTURES)[:-1] if k > 1 else ["EII", "EEI"]
     return [mixture(family, k=k, structure=code) for code in codes]
 

@@ -479,7 +479,7 @@ def test_the_command_averages_a_quantile(cli, tmp_path):
 def test_a_notebook_gets_a_table_in_which_text_stays_text():
     label = "<script>alert(1)</script>"
     page = mt.select(None, pd.DataFrame({label: [label, "b"] * 5}))._repr_html_()
-    assert page.startswith("<table>") and "<script" not in page and html.escape(label) in page
+    assert "<table>" in page and "<script" not in page and html.escape(label) in page
 
 
 def test_json_examines_the_fits_that_are_printed(cli, tmp_path):

@@ -324,6 +324,17 @@ def test_plain_select_knows_shares_and_parts_of_one_total():
     assert "gaussian" in repr(mt.select(None, rng.normal(50, 0.1, (60, 2)))[0].family)
 
 
+def test_plain_select_tries_heavy_tails_only_where_rows_lie_far_out():
+    rng = np.random.default_rng(0)
+    x = stats.multivariate_t([0, 0], df=2).rvs(150, random_state=rng)
+    best = mt.select(None, x)[0]
+    assert "student_t" in repr(best.family)
+    assert len(best.family.components) == 1
+    assert not any(
+        "student_t" in repr(f.family) for f in mt.select(None, rng.normal(size=(150, 2)))
+    )
+
+
 def test_a_dirichlet_is_counted_in_its_shares():
     count = mt.moment_count("dirichlet(dim=3)")
     assert (count.value, count.moments_of) == (2, "X/ΣX")

@@ -126,8 +126,8 @@ def _is_of_kind(family: Family, kind: Kind) -> bool:
     if kind in (Kind.SHARES, Kind.PARTS):
         return family.given_totals and is_counts(family) == (kind is Kind.PARTS)
     if family.dim > 1:
-        # One without moments is given each row's total, or would double the time of a clustering.
-        return family.has_moments and (is_counts(family) or is_density(family))
+        is_plain = family.has_moments or family.elliptical is not None
+        return is_plain and not family.given_totals and (is_counts(family) or is_density(family))
     return is_counts(family) if kind is Kind.COUNTS else is_density(family)
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from momentry.choice import rules
 from momentry.choice.candidates import built_from, with_low_end
 from momentry.choice.entries import Entries, Entry, in_order
-from momentry.choice.evidence import rows_beyond, shortfall_at_low_end
+from momentry.choice.evidence import has_outlying_rows, rows_beyond, shortfall_at_low_end
 from momentry.choice.rules import Verdict
 from momentry.choice.traits import (
     flexibility,
@@ -80,10 +80,14 @@ class Contest:
 
     def run(self) -> None:
         swept = [base for base in self._bases if layout_for(base)]
-        for base in swept:
+        heavy = [base for base in swept if not base.has_moments]
+        for base in (base for base in swept if base not in heavy):
             self.entries.add_together(partial(self._structures, base), self._sizes, self._grows)
+        if self._grows and heavy:
+            self._fit_heavy_tails(heavy)
         # Where no model of a sweep suits the rows, one that is fitted alone gives the reason.
         bases = [base for base in self._bases if base not in swept or not self.entries.found]
+        bases = [base for base in bases if base not in heavy]
         simple = self._in_any_unit([base for base in bases if not flexibility(base)])
         bases = [base for base in bases if base in simple or flexibility(base)]
         singles = bases if 1 in self._sizes else []
@@ -102,6 +106,18 @@ class Contest:
         self._add_if(hopeful, [base for base in singles if flexibility(base) > 1])
         if self._grows and self._lacks_low_values():
             self._add_if_leading(with_low_end(list(filter(is_mixable, simple))))
+
+    def _fit_heavy_tails(self, bases: Sequence[Family]) -> None:
+        """They double the time, so the rows must call for them; and they need no more classes."""
+        self._add([])
+        best = next(iter(self.verdict.ranked), None)
+        if not (best and has_outlying_rows(best.member, self.treatment.data)):
+            self.spared |= dict.fromkeys(bases, rules.NEEDLESS)
+            return
+        for base in bases:
+            self.entries.add_together(
+                partial(self._structures, base), range(1, best.size + 1), True
+            )
 
     def _lacks_low_values(self) -> bool:
         """Whether the best smooth family expects them, and no other model settles the matter."""

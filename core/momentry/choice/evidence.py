@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import kl_div, rel_entr
+from scipy.special import chdtri, kl_div, rel_entr
 
 from momentry.data.samples.exact_rows import Rows, read_rows
 from momentry.data.samples.observed import Observed
@@ -24,6 +24,8 @@ from momentry.reading.source import Source
 _SLICES, _TAIL_SLICES = 32, 12
 #: A component needs this effective number of distinct cells, as a Gaussian of half a step has.
 _FEWEST_CELLS = 1.8
+#: A row is outlying if no more than this share of samples would hold one so far out.
+_CHANCE = 0.01
 
 
 def rows_of(found: Estimate, data: Data) -> Sample:
@@ -90,6 +92,21 @@ def shortfall_at_low_end(member: Distribution, sample: Sample) -> float:
         counts.sum() * (high[zeros].max() if zeros.any() else low.min()),
     )
     return float(2 * kl_div(seen, expected) / sample.records.weighting_effect * (seen < expected))
+
+
+def has_outlying_rows(member: Distribution, data: Data) -> bool:
+    """Whether Gaussian classes leave some rows far out, or give a few a class of their own.
+
+    Within a class, -2 log f is a constant and a χ². Classes of unlike volumes look the same.
+    """
+    if not isinstance(data, Source) or data.table is None or data.incomplete:
+        return False
+    rows = data.table.absolute()
+    count, dim = rows.respondents.sum(), member.family.dim
+    if count * min(c.weight(member.params) for c in member.family.components) < dim + 1:
+        return True
+    depths = -2 * member.logpdf(rows.values)
+    return bool(depths.max() - np.median(depths) > chdtri(dim, _CHANCE / count) - chdtri(dim, 0.5))
 
 
 def can_spike(family: Family) -> bool:

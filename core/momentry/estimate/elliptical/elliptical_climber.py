@@ -175,14 +175,14 @@ def maxima_under(
     if scene.tails and sampled:
         lanes = min(lanes, max(effort.FEW_LANES, STARTS_PER_COMPONENT * k))
     climber = EllipticalClimber(scene, structure, k, lanes, sampled)
+    nested = [own for own in given if own.state.structure in structure.nested]
     if k == 1:
         start = climber.from_partitions(np.ones((1, 1, len(scene.rows))))
         if not scene.tails:
             return scene.maxima(climber.steps, climber.converged(start, rivalry=False))
-        both = np.vstack([start, *(own.state.within(structure).lane() for own in given)])
+        both = np.vstack([start, *(own.state.within(structure).lane() for own in nested)])
         return climber.maxima(climber.candidates(*climber.converged(both, rivalry=False)))
     progress.note("searching the structure %s with %d components", structure.code, k)
-    nested = [own for own in given if own.state.structure in structure.nested]
     starts = [*(own.state.within(structure).lane()[None] for own in nested), climber.starts()]
     if others := [scene.classes(own.state)[0] for own in given if own not in nested]:
         starts.append(climber.from_partitions(np.array(others)))
