@@ -116,6 +116,15 @@ def test_select_tries_further_shapes_where_the_simple_families_fail():
     assert str(mt.select(None, x)[0].family) == "gev"
 
 
+@pytest.mark.parametrize(("seed", "n", "slant"), [(2, 40, 8), (4, 15, 4), (5, 25, 8)])
+def test_a_limit_beyond_a_valley_is_found_alone_and_among_groups(seed, n, slant):
+    x = stats.skewnorm(slant).rvs(n, random_state=np.random.default_rng(seed))
+    gaps = x - x.min()
+    limit = stats.halfnorm(0, np.sqrt(np.mean(gaps**2))).logpdf(gaps).sum()
+    for fit in (mt.fit("skew_normal", x), mt.fit_many("skew_normal", x[:, None])[0]):
+        assert fit.log_likelihood > limit - 0.01
+
+
 def test_exposure_scales_the_rate_of_a_total():
     x = np.array([0, 0, 1234, 0, 311, 0, 4107, 0, 796, 0, 2483, 0])
     years = np.array([1, 1, 1, 0.5, 0.5, 0.25, 1, 0.75, 0.1, 1, 2, 2])

@@ -24,6 +24,7 @@ from momentry.estimate.general.moving_ends import (
 )
 from momentry.estimate.general.placement import Shapes
 from momentry.estimate.general.problem import Problem
+from momentry.estimate.general.single_starts import are_near_limits
 from momentry.estimate.general.standard_members import standard_members
 from momentry.estimate.general.widths import Widths
 from momentry.estimate.inference.covariance import inverted
@@ -80,6 +81,10 @@ def group_maxima(family: Family, data: Samples, poor: float) -> GroupMaxima | No
         errors[weak], variances[weak] = _errors(batch, z[weak], hessians[weak])
     inside = variances < 0.8 * precision.FAR_OUT**2
     kept = ~_has_stalled(batch, found, inside) & _are_steady(batch, z, groups, errors)
+    if not several:
+        kept &= ~are_near_limits(batch.family, z, hessians, batch.samples.counts[groups]).any(
+            axis=1
+        )
     errors[:, : z.shape[1]] *= batch.frame.factor[groups]
     theta, flaws = batch.coordinates.parameters(z), {}
     x, starts = batch.samples.points.x, batch.samples.points.starts

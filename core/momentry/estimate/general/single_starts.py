@@ -44,6 +44,8 @@ _GUESS_CELLS = 8
 _UNEVEN = 1.5
 #: The profile is taken at these logarithms of the dispersion, from the data's.
 _DISPERSIONS = np.arange(-11.0, 4)
+#: A parameter is vague within so many standard errors of 0. On its way to a limit it is held here.
+_SURE, _FAR_OUT = 4.0, (100.0, 10_000.0)
 
 
 class Starts(NamedTuple):
@@ -143,17 +145,41 @@ def further_starts(stage: Stage, z: Array | None, expansion: Expansion | None) -
         return np.empty((0, stage.family.size))
     if z is None or is_hopeless(value, stage.count, np.log(problem.scale).sum()):
         return _wider(stage, value)
-    none = np.empty((0, len(z)))
+    assert expansion
+    vague = are_near_limits(stage.family, z[None], expansion.hessian, np.array([stage.count]))[0]
+    limits = _towards_limits(stage, z, vague) if vague.any() else np.empty((0, len(z)))
     if not (isinstance(sample, Observed) and sample.conditions):
-        return none
+        return limits
     records = sample.records
     columns = Ragged(records.values[:, 2:], records.frequencies, np.array([0, len(records)]))
     if not are_uneven(sample.conditions, columns)[0]:
-        return none
+        return limits
     coarse = sample.coarsened(effort.COARSE_ROWS, stage.family)
     likelihood = stage.likelihood if coarse is sample else Likelihood(coordinates, coarse)
     found = across_dispersion(coordinates, z[None], problem.scale**2, likelihood.expansion)
-    return coordinates.parameters(found.z) if len(found.z) else none
+    return np.vstack([limits, coordinates.parameters(found.z)]) if len(found.z) else limits
+
+
+def are_near_limits(family: Family, z: Array, hessians: Array, counts: Array) -> Array:
+    """Marks, in each lane, the real parameters that are vague and whose limits are members.
+
+    Such a limit can be an edge at the outermost row, with a valley between it and the maximum.
+    Many rows rule it out unless the maximum is well on the way there.
+    """
+    limited = coordinates_of(family).linear & [bool(family.limit(n)) for n in family.entry_names]
+    if not limited.any():
+        return np.zeros(z.shape, dtype=bool)
+    variances = np.linalg.pinv(np.nan_to_num(-hessians, posinf=0, neginf=0)).diagonal(0, 1, 2)
+    possible = (counts[:, None] < effort.COARSE_ROWS) | (np.abs(z) > _SURE)
+    return np.asarray(limited & possible & (z**2 < _SURE**2 * variances) & (abs(z) < _FAR_OUT[0]))
+
+
+def _towards_limits(stage: Stage, z: Array, which: Array) -> Array:
+    """The other parameters follow, as these are held ever further out."""
+    for size in _FAR_OUT:
+        z = np.where(which, np.copysign(size, z), z)
+        z = stage.ascended(z[None], effort.NEGLIGIBLE, effort.NEAR_STEPS, frozen=which).z[0]
+    return stage.coordinates.parameters(z[None])
 
 
 def _overall(stage: Stage) -> Shapes:
