@@ -125,6 +125,14 @@ def test_a_limit_beyond_a_valley_is_found_alone_and_among_groups(seed, n, slant)
         assert fit.log_likelihood > limit - 0.01
 
 
+@pytest.mark.slow
+def test_tails_that_are_too_slow_to_simulate_keep_the_plain_profile():
+    x = np.random.default_rng(3).normal(100, 10, 80)
+    fit = mt.fit("student_t", x.clip(0, 108), event=x < 108)
+    profile = fit.intervals(method="profile")["location"]
+    assert fit.intervals()["location"] == pytest.approx(profile, rel=1e-3)
+
+
 def test_exposure_scales_the_rate_of_a_total():
     x = np.array([0, 0, 1234, 0, 311, 0, 4107, 0, 796, 0, 2483, 0])
     years = np.array([1, 1, 1, 0.5, 0.5, 0.25, 1, 0.75, 0.1, 1, 2, 2])

@@ -4,6 +4,7 @@ An interval's end is a hypothesis. Samples are drawn from the member there, and 
 the quantity held and with it free. The end belongs where the data's own fall is their quantile.
 """
 
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -29,6 +30,9 @@ _SAMPLES = 1000
 _WORK = 2.4e5
 #: A row costs one more density for every so many coefficients of covariates.
 _CHEAP_COEFFICIENTS = 4
+#: One step of all samples may take so many seconds, about a hundred times the usual. One lane in so
+#: many shows whether it would.
+_LONGEST_STEP, _PILOT = 5.0, 50
 
 
 class _Draws(NamedTuple):
@@ -74,6 +78,8 @@ def simulated_falls(surface: Surface, z: Array, normals: Array, level: float) ->
     else:
         assert isinstance(surface, GeneralSurface)
         draws = _general_draws(surface, z, rows, each)
+    if _is_too_slow(draws):
+        return np.full(len(places), np.nan)
     falls, alike = _falls(surface, draws, z.repeat(each, axis=0), normals.repeat(each, axis=0))
     if family is not family.unlinked:
         # Slopes bias a width to one side, where a two-sided cutoff would put all of the misses.
@@ -84,6 +90,17 @@ def simulated_falls(surface: Surface, z: Array, normals: Array, level: float) ->
         for own, known in zip(falls, np.isfinite(falls), strict=True)
     ]
     return np.resize(found, len(z))[places.ravel()]
+
+
+def _is_too_slow(draws: _Draws) -> bool:
+    """A formula that hides a quadrature would take many minutes, and only a clock can tell."""
+    objective, lanes = draws.objective(), np.arange(0, len(draws.truth), _PILOT)
+    for _ in range(2):
+        start = time.thread_time()
+        objective(draws.released(draws.truth[lanes]), lanes)
+        if (time.thread_time() - start) * _PILOT < _LONGEST_STEP:
+            return False
+    return True
 
 
 def _general_draws(surface: GeneralSurface, z: Array, rows: int, each: int) -> _Draws:
