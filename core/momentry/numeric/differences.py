@@ -37,6 +37,7 @@ def _stencil(size: int) -> tuple[Array, Array, Array]:
     return offsets, slopes[:size], second
 
 
+@np.errstate(all="ignore")
 def _short_of_edges(moved: Callable[[Array, Array], Array], possible: Array, steps: Array) -> Array:
     """Steps that keep an end of the support well clear of the rows, unless a row lies on it."""
     shorter, size = steps, steps.shape[-1]
