@@ -1,7 +1,8 @@
 """Clustering
 
 `select` over all covariance structures and sizes, beside `Mclust`. In one column it also tries
-every other family that suits. A BIC below mclust's is a better model.
+every other family that suits. A BIC below mclust's is a better model. The first call in a process
+takes a second or more longer, which is left out.
 """
 
 from functools import partial
@@ -55,6 +56,8 @@ def ranked(data, most):
 
 
 def beside_mclust(cases):
+    # The first ranking in a process compiles the families' formulas.
+    ranked(pd.read_csv(SHARED / "data" / cases[0]["data"]), 2)
     rows, ratios, below = [], [], 0
     for case in cases:
         data, most = pd.read_csv(SHARED / "data" / case["data"]), case["select"][1]
