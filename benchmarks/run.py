@@ -4,6 +4,7 @@ import importlib
 import os
 import re
 import sys
+import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -15,6 +16,11 @@ PAGES = {
 }
 
 
+def wrapped(part):
+    """A paragraph in lines of the page's width; a table as it is."""
+    return part if part.startswith("|") else textwrap.fill(part, 100, break_on_hyphens=False)
+
+
 def main(names):
     if unknown := set(names) - set(PAGES):
         sys.exit(f"there is no benchmark {min(unknown)}; there are {', '.join(PAGES)}")
@@ -24,7 +30,7 @@ def main(names):
     sys.path.append(str(ROOT / "tests"))
     for name in names or PAGES:
         module = importlib.import_module(name)
-        section = "\n\n".join([f"## {module.__doc__.strip()}", *module.measure()])
+        section = "\n\n".join([f"## {module.__doc__.strip()}", *map(wrapped, module.measure())])
         page, start, end = PAGES[name], f"<!-- {name} -->", "<!-- end -->"
         before, after = re.split(f"{start}.*?{end}", page.read_text(), maxsplit=1, flags=re.S)
         page.write_text(f"{before}{start}\n{section}\n{end}{after}")
