@@ -79,15 +79,14 @@ class Contest:
         return in_order(found, entries.criterion)
 
     def run(self) -> None:
-        swept = [base for base in self._bases if layout_for(base)]
-        heavy = [base for base in swept if not base.has_moments]
-        for base in (base for base in swept if base not in heavy):
+        heavy = [base for base in self._bases if layout_for(base) and not base.has_moments]
+        bases = [base for base in self._bases if base not in heavy]
+        for base in (swept := list(filter(layout_for, bases))):
             self.entries.add_together(partial(self._structures, base), self._sizes, self._grows)
         if self._grows and heavy:
             self._fit_heavy_tails(heavy)
         # Where no model of a sweep suits the rows, one that is fitted alone gives the reason.
-        bases = [base for base in self._bases if base not in swept or not self.entries.found]
-        bases = [base for base in bases if base not in heavy]
+        bases = [base for base in bases if base not in swept or not self.entries.found]
         simple = self._in_any_unit([base for base in bases if not flexibility(base)])
         bases = [base for base in bases if base in simple or flexibility(base)]
         singles = bases if 1 in self._sizes else []

@@ -90,6 +90,10 @@ class Ragged:
         """One number for each group, as one for each of its records."""
         return np.asarray(numbers).repeat(self.lengths, axis=0)
 
+    def extremes(self) -> Array:
+        """Each sample's least and greatest `x`, as two columns."""
+        return np.column_stack([self.reduced(pick, self.x) for pick in (np.minimum, np.maximum)])
+
     def reduced(self, ufunc: np.ufunc, numbers: Array) -> Array:
         """Over the records of each group; 0 for a group that has none."""
         if self._all_filled:

@@ -87,9 +87,7 @@ def group_maxima(family: Family, data: Samples, poor: float) -> GroupMaxima | No
         )
     errors[:, : z.shape[1]] *= batch.frame.factor[groups]
     theta, flaws = batch.coordinates.parameters(z), {}
-    x, starts = batch.samples.points.x, batch.samples.points.starts
-    extremes = np.column_stack([own.reduceat(x, starts[:-1]) for own in (np.minimum, np.maximum)])
-    orders = orders_beside(batch.family, theta, extremes[groups])
+    orders = orders_beside(batch.family, theta, batch.samples.points.extremes()[groups])
     ordinary = inside & found.converged & _are_broad(batch, theta, groups, several)
     regular = orders.min(axis=1) > REGULAR_ORDER
     plain_rows = batch.samples.kind.has_values and standard_members(batch.family) is not None

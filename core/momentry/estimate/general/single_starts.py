@@ -253,10 +253,7 @@ def _covering_guesses(
     value: Callable[[Array, Array], Array],
 ) -> Starts:
     """For each sample the likeliest guess, since one from its quartiles may miss its extremes."""
-    every, found = np.arange(len(overall)), []
-    extremes = np.column_stack(
-        [points.reduced(pick, points.x) for pick in (np.minimum, np.maximum)]
-    )
+    every, extremes, found = np.arange(len(overall)), points.extremes(), []
     if standard := standard_members(coordinates.family):
         widths = overall.variances.ravel() ** 0.5
         z = coordinates.of(standard.around(overall.means.ravel(), widths, extremes))

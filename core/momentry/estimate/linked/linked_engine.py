@@ -97,7 +97,7 @@ class LinkedEngine(LikelihoodEngine):
             part is problem.sample and last.count == last.points.count,
         )
         null = first.coordinates.of(first.without_slopes(first.null.params))
-        if is_all and problem.k == 1 and not first.null.collapsed:
+        if is_all and not first.null.collapsed:
             self._null_height = float(last.likelihood.value(null[None])[0])
         progress.note("climbing on %d rows", len(first.records))
         if problem.k == 1:
@@ -111,7 +111,7 @@ class LinkedEngine(LikelihoodEngine):
             found = best_first(found, partial(self._finished, last))
         # A regular maximum is preferred to a higher one that is not, but never to the plain fit.
         if is_all and not first.null.collapsed and first.null.method == "likelihood":
-            level = last.likelihood.value(null[None])[0] if problem.k > 1 else -np.inf
+            level = self._null_height if problem.k > 1 else -np.inf
             if not found or found[0].value < level - effort.NEGLIGIBLE:
                 found = [finished(last, null), *found]
         return [own for own in found if np.isfinite(own.value)]
